@@ -1,0 +1,33 @@
+//! Arguments and presentation. Each command is one file, with its `Args` and its `run`.
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The exit status for bad input or usage.
+const BAD_INPUT: u8 = 2;
+
+/// A peephole superoptimizer: finds the rewrites that compilers miss, proves them and applies them.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let result: anyhow::Result<ExitCode> = match Cli::parse().command {};
+    result.unwrap_or_else(|error| {
+        let closed_pipe = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
+        if error.chain().filter_map(|cause| cause.downcast_ref()).any(closed_pipe) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("error: {error:#}");
+        ExitCode::from(BAD_INPUT)
+    })
+}

@@ -1,0 +1,291 @@
+//! The values of a function: parameters, constants and instructions.
+
+use smallvec::SmallVec;
+
+use super::{Block, Flags, Op, Signature, SymbolId, Type, Value};
+
+/// A value that needs no instruction. Its type is on its [`Inst`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Constant {
+    /// An integer (zero-extended), a pointer with this address, or a float with these bits.
+    Bits(u128),
+    /// `undef`
+    Undef,
+    /// `poison`
+    Poison,
+    /// A symbol's address plus a number of bytes.
+    Address(SymbolId, i64),
+    /// The address of a block of the same function.
+    BlockAddress(Block),
+    /// The lanes of a vector or the members of an aggregate, each a constant.
+    Elements(Box<[Value]>),
+    /// A constant that is not modelled, known by its origin alone.
+    Opaque(Origin),
+}
+
+/// Where a value or block came from, as an index that only its format's reader understands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin(pub u32);
+
+/// What a call or an opaque instruction may do to memory that the program can see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum MemoryEffect {
+    /// Nothing: the result depends on the operands alone.
+    None,
+    /// It may read.
+    Read,
+    /// It may read, write, allocate or do input and output.
+    Write,
+}
+
+/// What running an instruction may do besides giving its result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Effects {
+    /// Its use of memory.
+    pub memory: MemoryEffect,
+    /// Whether control surely reaches the next instruction: no endless loop, exit, error or unwinding.
+    pub returns: bool,
+}
+
+impl Effects {
+    /// It may do anything.
+    pub const UNKNOWN: Effects = Effects { memory: MemoryEffect::Write, returns: false };
+    /// It only computes.
+    pub const PURE: Effects = Effects { memory: MemoryEffect::None, returns: true };
+}
+
+/// The ordering of an atomic operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the names are C's")]
+pub enum Ordering {
+    Relaxed,
+    Acquire,
+    Release,
+    AcqRel,
+    SeqCst,
+}
+
+/// How memory is accessed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Access {
+    /// Whether it is `volatile`.
+    pub volatile: bool,
+    /// Its ordering, if it is atomic.
+    pub atomic: Option<Ordering>,
+    /// Whether the memory never changes (`invariant.load`).
+    pub invariant: bool,
+}
+
+impl Access {
+    /// Whether it may be removed, merged or moved: neither volatile nor atomic.
+    pub const fn is_plain(self) -> bool {
+        !self.volatile && self.atomic.is_none()
+    }
+}
+
+/// What an atomic read-modify-write stores, given the old value and the operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RmwOp {
+    /// The operand.
+    Exchange,
+    /// The complement of their `and`.
+    Nand,
+    /// An integer operation on them.
+    Int(Op),
+    /// A float operation on them.
+    Float(FloatOp),
+}
+
+bitflags::bitflags! {
+    /// The outcomes of a float comparison that make it true. The bits are those of LLVM's `fcmp` predicates.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct FloatPredicate: u8 {
+        /// The operands are equal.
+        const EQUAL = 1;
+        /// The first is greater.
+        const GREATER = 2;
+        /// The first is less.
+        const LESS = 4;
+        /// One is a NaN.
+        const UNORDERED = 8;
+    }
+}
+
+/// An IEEE operation or conversion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the names are LLVM's")]
+pub enum FloatOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Neg,
+    Cmp(FloatPredicate),
+    Ext,
+    Trunc,
+    ToSigned,
+    ToUnsigned,
+    FromSigned,
+    FromUnsigned,
+}
+
+/// Address arithmetic: the first operand, plus `offset`, plus each other operand sign-extended and scaled.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Gep {
+    /// The constant part, in bytes.
+    pub offset: i64,
+    /// The bytes that one step of each index moves.
+    pub scales: SmallVec<[i64; 2]>,
+}
+
+/// What is known of a call besides its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    /// How the arguments and the result are passed.
+    pub signature: Signature,
+    /// What the attributes of the call and of its callee allow it to do.
+    pub effects: Effects,
+    /// Whether it can return a second time, as `setjmp` does.
+    pub returns_twice: bool,
+}
+
+/// An instruction that is not modelled. It passes through untouched, but for its operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Opaque {
+    /// What to call it in a message, such as "inline assembly".
+    pub name: String,
+    /// What it may do.
+    pub effects: Effects,
+    /// Whether it ends its block.
+    pub terminator: bool,
+}
+
+/// What a value is. The comments give the operands in order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// The parameter with this index.
+    Param(u32),
+    /// A constant.
+    Const(Constant),
+    /// An operation of the table. It also compares pointers, selects or freezes any type, and works on vectors
+    /// lane by lane; [`Function::int_op`](super::Function::int_op) picks out the plain integer case.
+    Op(Op, Flags),
+    /// A float operation, on vectors lane by lane.
+    Float(FloatOp),
+    /// value: the same bits as another type.
+    Bitcast,
+    /// pointer: its address, truncated or zero-extended.
+    PtrToInt,
+    /// integer: a pointer with that address.
+    IntToPtr,
+    /// base, indices...
+    Gep(Box<Gep>),
+    /// count: stack memory for that many items.
+    Alloca {
+        /// The bytes in one item.
+        size: u64,
+        /// The alignment in bytes.
+        align: u32,
+    },
+    /// address
+    Load(Access),
+    /// value, address
+    Store(Access),
+    /// address, operand: gives the old value.
+    AtomicRmw(RmwOp, Access),
+    /// address, expected, new: gives the old value and whether it was the expected one.
+    CmpXchg(Access),
+    /// A memory fence.
+    Fence(Ordering),
+    /// callee, arguments... Intrinsics that have no kind of their own are calls of their symbol.
+    Call(Box<Call>),
+    /// condition: undefined behaviour unless it is true.
+    Assume,
+    /// aggregate: the member at this path.
+    ExtractValue(SmallVec<[u32; 2]>),
+    /// aggregate, member
+    InsertValue(SmallVec<[u32; 2]>),
+    /// vector, index
+    ExtractElement,
+    /// vector, lane, index
+    InsertElement,
+    /// vector, vector: these lanes of the two together, and poison for `None`.
+    Shuffle(Box<[Option<u32>]>),
+    /// One value for each of these incoming edges.
+    Phi(SmallVec<[Block; 4]>),
+    /// Goes to the block's only successor.
+    Jump,
+    /// condition: goes to the first successor if it is true, else to the second.
+    Branch,
+    /// value: goes to successor `i + 1` if it equals case `i`, else to the first.
+    Switch(Box<[u128]>),
+    /// address: goes to the successor that has it.
+    IndirectBranch,
+    /// The result, if there is one.
+    Return,
+    /// Undefined behaviour.
+    Unreachable,
+    /// Anything else.
+    Opaque(Box<Opaque>),
+}
+
+impl Kind {
+    /// Whether it ends a block.
+    pub fn is_terminator(&self) -> bool {
+        match self {
+            Kind::Jump | Kind::Branch | Kind::Switch(_) | Kind::IndirectBranch | Kind::Return | Kind::Unreachable => {
+                true
+            }
+            Kind::Opaque(opaque) => opaque.terminator,
+            _ => false,
+        }
+    }
+
+    /// What it may do besides giving its result. Undefined behaviour is not an effect.
+    pub fn effects(&self) -> Effects {
+        let returning = |memory| Effects { memory, returns: true };
+        match self {
+            Kind::Load(access) | Kind::Store(access) if access.volatile => Effects::UNKNOWN,
+            Kind::Load(access) if access.is_plain() => returning(MemoryEffect::Read),
+            Kind::Load(_) | Kind::Store(_) | Kind::Fence(_) => returning(MemoryEffect::Write),
+            Kind::AtomicRmw(..) | Kind::CmpXchg(_) => Effects::UNKNOWN,
+            Kind::Call(call) => call.effects,
+            Kind::Opaque(opaque) => opaque.effects,
+            _ => Effects::PURE,
+        }
+    }
+
+    /// Whether it can go once nothing uses its result.
+    pub fn is_removable(&self) -> bool {
+        let effects = self.effects();
+        effects.returns
+            && effects.memory < MemoryEffect::Write
+            && !self.is_terminator()
+            && !matches!(self, Kind::Assume | Kind::Opaque(_))
+    }
+}
+
+/// A value of a function. Its operands and users are kept by the [`Function`](super::Function).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inst {
+    /// What it is.
+    pub kind: Kind,
+    /// The type of its result.
+    pub ty: Type,
+    /// Whether poison or `undef` here is undefined behaviour (`noundef`).
+    pub noundef: bool,
+    /// A `range` attribute or metadata: outside `start..end`, wrapping around, the result is poison.
+    pub range: Option<Box<(u128, u128)>>,
+    /// What it was read from. A value made since has none.
+    pub origin: Option<Origin>,
+    /// The instruction whose debug location it has: its own origin, or that of the instruction it replaced.
+    pub location: Option<Origin>,
+}
+
+impl Inst {
+    /// A new value with no promises and no origin.
+    pub fn new(kind: Kind, ty: Type) -> Inst {
+        Inst { kind, ty, noundef: false, range: None, origin: None, location: None }
+    }
+}

@@ -1,0 +1,29 @@
+//! The intermediate representation, in two forms that share one table of operations ([`Op`]).
+//!
+//! A [`Function`] is a whole SSA function, with control flow and memory. A [`Graph`] is a pure integer
+//! expression; with its inputs and what is known of them it is a [`Fragment`], the unit of search and proof.
+
+pub mod bits;
+mod cost;
+mod fact;
+mod fragment;
+mod function;
+mod graph;
+mod inst;
+mod module;
+mod op;
+mod types;
+
+pub use bits::Width;
+pub use cost::Cost;
+pub use fact::Fact;
+pub use fragment::{Definedness, Fragment, Input, Rewrite};
+pub use function::{Block, Function, Use, Value};
+pub use graph::{Graph, Node, NodeId, NodeKind};
+pub use inst::{
+    Access, Call, Constant, Effects, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect, Opaque, Ordering, Origin,
+    RmwOp,
+};
+pub use module::{Definition, Linkage, Module, Relocation, Symbol, SymbolId, Variable, Visibility};
+pub use op::{Flags, Op, Shape};
+pub use types::{Aggregate, AggregateId, Extension, Param, Scalar, Signature, Type};

@@ -1,0 +1,130 @@
+//! A translation unit: symbols, data and functions.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use super::{Aggregate, AggregateId, Block, Function};
+
+/// A [`Symbol`] of a module.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SymbolId(u32);
+entity_impl!(SymbolId, "symbol");
+
+/// How a symbol meets others of its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// It is seen in this module only.
+    Internal,
+    /// There is one definition in the program.
+    External,
+    /// Another definition may take its place; if it is only declared, it may be null.
+    Weak,
+    /// A zeroed variable that merges with others of its name.
+    Common,
+}
+
+/// Who outside its executable or shared library sees a symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names are ELF's")]
+pub enum Visibility {
+    Default,
+    Hidden,
+    Protected,
+}
+
+/// A place in a variable's bytes that the linker fills in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    /// Where, in bytes from the variable's start.
+    pub offset: u64,
+    /// How many bytes.
+    pub size: u8,
+    /// The symbol whose address is stored.
+    pub target: SymbolId,
+    /// The block of the function `target` whose address is stored instead.
+    pub block: Option<Block>,
+    /// What is added to the address.
+    pub addend: i64,
+    /// Whether the address of the place itself is subtracted.
+    pub relative: bool,
+}
+
+/// The contents of a global variable.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Variable {
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its first bytes. The rest are zero.
+    pub bytes: Vec<u8>,
+    /// The addresses among those bytes.
+    pub relocations: Vec<Relocation>,
+}
+
+/// What a symbol names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Definition {
+    /// Something that another module defines.
+    Elsewhere,
+    /// The function of this module that has the symbol.
+    Function,
+    /// Data.
+    Variable(Variable),
+    /// Another symbol's address plus a number of bytes.
+    Alias(SymbolId, i64),
+    /// Something that is not modelled, with what to call it in a message.
+    Opaque(String),
+}
+
+/// A named function or variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    /// Its name.
+    pub name: String,
+    /// What it names.
+    pub definition: Definition,
+    /// How it links.
+    pub linkage: Linkage,
+    /// Who sees it.
+    pub visibility: Visibility,
+    /// Whether it is known to resolve within the same executable or shared library.
+    pub dso_local: bool,
+    /// Whether each thread has its own.
+    pub thread_local: bool,
+    /// Whether its memory is never written.
+    pub constant: bool,
+    /// Its alignment in bytes.
+    pub align: u32,
+    /// The section that it asks for.
+    pub section: Option<String>,
+}
+
+impl Symbol {
+    /// An external symbol with nothing special about it.
+    pub fn new(name: impl Into<String>, definition: Definition) -> Symbol {
+        Symbol {
+            name: name.into(),
+            definition,
+            linkage: Linkage::External,
+            visibility: Visibility::Default,
+            dso_local: false,
+            thread_local: false,
+            constant: false,
+            align: 1,
+            section: None,
+        }
+    }
+}
+
+/// A translation unit.
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// Every function and variable that is defined or declared.
+    pub symbols: PrimaryMap<SymbolId, Symbol>,
+    /// The functions that have bodies.
+    pub functions: Vec<Function>,
+    /// The layouts of the aggregates that are used as values.
+    pub aggregates: PrimaryMap<AggregateId, Aggregate>,
+    /// Functions to run before `main`, with their priorities.
+    pub constructors: Vec<(u16, SymbolId)>,
+    /// Functions to run at exit, with their priorities.
+    pub destructors: Vec<(u16, SymbolId)>,
+}

@@ -1,0 +1,31 @@
+//! A peephole superoptimizer: it finds the rewrites that compilers miss, proves them and applies them.
+//!
+//! The modules read in the order of the flow, and each uses only those above it.
+
+pub mod ir;
+
+pub mod semantics;
+
+// analysis
+
+// formats
+
+// rules
+
+// harvest
+
+// prove
+
+// search
+
+// generalize
+
+// learn
+
+// rewrite
+
+// passes
+
+// x86
+
+// report
