@@ -6,7 +6,7 @@ pub mod ir;
 
 pub mod semantics;
 
-// analysis
+pub mod analysis;
 
 // formats
 
