@@ -1,0 +1,107 @@
+; The lowest one bit of x alone, or zero.
+
+define i32 @src(i32 noundef %x) {
+  %bit31 = and i32 %x, -2147483648
+  %set31 = icmp ne i32 %bit31, 0
+  %answer31 = select i1 %set31, i32 -2147483648, i32 0
+  %bit30 = and i32 %x, 1073741824
+  %set30 = icmp ne i32 %bit30, 0
+  %answer30 = select i1 %set30, i32 1073741824, i32 %answer31
+  %bit29 = and i32 %x, 536870912
+  %set29 = icmp ne i32 %bit29, 0
+  %answer29 = select i1 %set29, i32 536870912, i32 %answer30
+  %bit28 = and i32 %x, 268435456
+  %set28 = icmp ne i32 %bit28, 0
+  %answer28 = select i1 %set28, i32 268435456, i32 %answer29
+  %bit27 = and i32 %x, 134217728
+  %set27 = icmp ne i32 %bit27, 0
+  %answer27 = select i1 %set27, i32 134217728, i32 %answer28
+  %bit26 = and i32 %x, 67108864
+  %set26 = icmp ne i32 %bit26, 0
+  %answer26 = select i1 %set26, i32 67108864, i32 %answer27
+  %bit25 = and i32 %x, 33554432
+  %set25 = icmp ne i32 %bit25, 0
+  %answer25 = select i1 %set25, i32 33554432, i32 %answer26
+  %bit24 = and i32 %x, 16777216
+  %set24 = icmp ne i32 %bit24, 0
+  %answer24 = select i1 %set24, i32 16777216, i32 %answer25
+  %bit23 = and i32 %x, 8388608
+  %set23 = icmp ne i32 %bit23, 0
+  %answer23 = select i1 %set23, i32 8388608, i32 %answer24
+  %bit22 = and i32 %x, 4194304
+  %set22 = icmp ne i32 %bit22, 0
+  %answer22 = select i1 %set22, i32 4194304, i32 %answer23
+  %bit21 = and i32 %x, 2097152
+  %set21 = icmp ne i32 %bit21, 0
+  %answer21 = select i1 %set21, i32 2097152, i32 %answer22
+  %bit20 = and i32 %x, 1048576
+  %set20 = icmp ne i32 %bit20, 0
+  %answer20 = select i1 %set20, i32 1048576, i32 %answer21
+  %bit19 = and i32 %x, 524288
+  %set19 = icmp ne i32 %bit19, 0
+  %answer19 = select i1 %set19, i32 524288, i32 %answer20
+  %bit18 = and i32 %x, 262144
+  %set18 = icmp ne i32 %bit18, 0
+  %answer18 = select i1 %set18, i32 262144, i32 %answer19
+  %bit17 = and i32 %x, 131072
+  %set17 = icmp ne i32 %bit17, 0
+  %answer17 = select i1 %set17, i32 131072, i32 %answer18
+  %bit16 = and i32 %x, 65536
+  %set16 = icmp ne i32 %bit16, 0
+  %answer16 = select i1 %set16, i32 65536, i32 %answer17
+  %bit15 = and i32 %x, 32768
+  %set15 = icmp ne i32 %bit15, 0
+  %answer15 = select i1 %set15, i32 32768, i32 %answer16
+  %bit14 = and i32 %x, 16384
+  %set14 = icmp ne i32 %bit14, 0
+  %answer14 = select i1 %set14, i32 16384, i32 %answer15
+  %bit13 = and i32 %x, 8192
+  %set13 = icmp ne i32 %bit13, 0
+  %answer13 = select i1 %set13, i32 8192, i32 %answer14
+  %bit12 = and i32 %x, 4096
+  %set12 = icmp ne i32 %bit12, 0
+  %answer12 = select i1 %set12, i32 4096, i32 %answer13
+  %bit11 = and i32 %x, 2048
+  %set11 = icmp ne i32 %bit11, 0
+  %answer11 = select i1 %set11, i32 2048, i32 %answer12
+  %bit10 = and i32 %x, 1024
+  %set10 = icmp ne i32 %bit10, 0
+  %answer10 = select i1 %set10, i32 1024, i32 %answer11
+  %bit9 = and i32 %x, 512
+  %set9 = icmp ne i32 %bit9, 0
+  %answer9 = select i1 %set9, i32 512, i32 %answer10
+  %bit8 = and i32 %x, 256
+  %set8 = icmp ne i32 %bit8, 0
+  %answer8 = select i1 %set8, i32 256, i32 %answer9
+  %bit7 = and i32 %x, 128
+  %set7 = icmp ne i32 %bit7, 0
+  %answer7 = select i1 %set7, i32 128, i32 %answer8
+  %bit6 = and i32 %x, 64
+  %set6 = icmp ne i32 %bit6, 0
+  %answer6 = select i1 %set6, i32 64, i32 %answer7
+  %bit5 = and i32 %x, 32
+  %set5 = icmp ne i32 %bit5, 0
+  %answer5 = select i1 %set5, i32 32, i32 %answer6
+  %bit4 = and i32 %x, 16
+  %set4 = icmp ne i32 %bit4, 0
+  %answer4 = select i1 %set4, i32 16, i32 %answer5
+  %bit3 = and i32 %x, 8
+  %set3 = icmp ne i32 %bit3, 0
+  %answer3 = select i1 %set3, i32 8, i32 %answer4
+  %bit2 = and i32 %x, 4
+  %set2 = icmp ne i32 %bit2, 0
+  %answer2 = select i1 %set2, i32 4, i32 %answer3
+  %bit1 = and i32 %x, 2
+  %set1 = icmp ne i32 %bit1, 0
+  %answer1 = select i1 %set1, i32 2, i32 %answer2
+  %bit0 = and i32 %x, 1
+  %set0 = icmp ne i32 %bit0, 0
+  %answer0 = select i1 %set0, i32 1, i32 %answer1
+  ret i32 %answer0
+}
+
+define i32 @tgt(i32 noundef %x) {
+  %neg = sub i32 0, %x
+  %out = and i32 %x, %neg
+  ret i32 %out
+}

@@ -1,0 +1,107 @@
+; 1 if x has an odd number of ones, else 0.
+
+define i32 @src(i32 noundef %x) {
+  %bit0 = and i32 %x, 1
+  %down1 = lshr i32 %x, 1
+  %bit1 = and i32 %down1, 1
+  %parity1 = xor i32 %bit0, %bit1
+  %down2 = lshr i32 %x, 2
+  %bit2 = and i32 %down2, 1
+  %parity2 = xor i32 %parity1, %bit2
+  %down3 = lshr i32 %x, 3
+  %bit3 = and i32 %down3, 1
+  %parity3 = xor i32 %parity2, %bit3
+  %down4 = lshr i32 %x, 4
+  %bit4 = and i32 %down4, 1
+  %parity4 = xor i32 %parity3, %bit4
+  %down5 = lshr i32 %x, 5
+  %bit5 = and i32 %down5, 1
+  %parity5 = xor i32 %parity4, %bit5
+  %down6 = lshr i32 %x, 6
+  %bit6 = and i32 %down6, 1
+  %parity6 = xor i32 %parity5, %bit6
+  %down7 = lshr i32 %x, 7
+  %bit7 = and i32 %down7, 1
+  %parity7 = xor i32 %parity6, %bit7
+  %down8 = lshr i32 %x, 8
+  %bit8 = and i32 %down8, 1
+  %parity8 = xor i32 %parity7, %bit8
+  %down9 = lshr i32 %x, 9
+  %bit9 = and i32 %down9, 1
+  %parity9 = xor i32 %parity8, %bit9
+  %down10 = lshr i32 %x, 10
+  %bit10 = and i32 %down10, 1
+  %parity10 = xor i32 %parity9, %bit10
+  %down11 = lshr i32 %x, 11
+  %bit11 = and i32 %down11, 1
+  %parity11 = xor i32 %parity10, %bit11
+  %down12 = lshr i32 %x, 12
+  %bit12 = and i32 %down12, 1
+  %parity12 = xor i32 %parity11, %bit12
+  %down13 = lshr i32 %x, 13
+  %bit13 = and i32 %down13, 1
+  %parity13 = xor i32 %parity12, %bit13
+  %down14 = lshr i32 %x, 14
+  %bit14 = and i32 %down14, 1
+  %parity14 = xor i32 %parity13, %bit14
+  %down15 = lshr i32 %x, 15
+  %bit15 = and i32 %down15, 1
+  %parity15 = xor i32 %parity14, %bit15
+  %down16 = lshr i32 %x, 16
+  %bit16 = and i32 %down16, 1
+  %parity16 = xor i32 %parity15, %bit16
+  %down17 = lshr i32 %x, 17
+  %bit17 = and i32 %down17, 1
+  %parity17 = xor i32 %parity16, %bit17
+  %down18 = lshr i32 %x, 18
+  %bit18 = and i32 %down18, 1
+  %parity18 = xor i32 %parity17, %bit18
+  %down19 = lshr i32 %x, 19
+  %bit19 = and i32 %down19, 1
+  %parity19 = xor i32 %parity18, %bit19
+  %down20 = lshr i32 %x, 20
+  %bit20 = and i32 %down20, 1
+  %parity20 = xor i32 %parity19, %bit20
+  %down21 = lshr i32 %x, 21
+  %bit21 = and i32 %down21, 1
+  %parity21 = xor i32 %parity20, %bit21
+  %down22 = lshr i32 %x, 22
+  %bit22 = and i32 %down22, 1
+  %parity22 = xor i32 %parity21, %bit22
+  %down23 = lshr i32 %x, 23
+  %bit23 = and i32 %down23, 1
+  %parity23 = xor i32 %parity22, %bit23
+  %down24 = lshr i32 %x, 24
+  %bit24 = and i32 %down24, 1
+  %parity24 = xor i32 %parity23, %bit24
+  %down25 = lshr i32 %x, 25
+  %bit25 = and i32 %down25, 1
+  %parity25 = xor i32 %parity24, %bit25
+  %down26 = lshr i32 %x, 26
+  %bit26 = and i32 %down26, 1
+  %parity26 = xor i32 %parity25, %bit26
+  %down27 = lshr i32 %x, 27
+  %bit27 = and i32 %down27, 1
+  %parity27 = xor i32 %parity26, %bit27
+  %down28 = lshr i32 %x, 28
+  %bit28 = and i32 %down28, 1
+  %parity28 = xor i32 %parity27, %bit28
+  %down29 = lshr i32 %x, 29
+  %bit29 = and i32 %down29, 1
+  %parity29 = xor i32 %parity28, %bit29
+  %down30 = lshr i32 %x, 30
+  %bit30 = and i32 %down30, 1
+  %parity30 = xor i32 %parity29, %bit30
+  %down31 = lshr i32 %x, 31
+  %bit31 = and i32 %down31, 1
+  %parity31 = xor i32 %parity30, %bit31
+  ret i32 %parity31
+}
+
+define i32 @tgt(i32 noundef %x) {
+  %count = call i32 @llvm.ctpop.i32(i32 %x)
+  %out = and i32 %count, 1
+  ret i32 %out
+}
+
+declare i32 @llvm.ctpop.i32(i32)

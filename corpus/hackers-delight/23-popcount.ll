@@ -1,0 +1,106 @@
+; The number of ones in x.
+
+define i32 @src(i32 noundef %x) {
+  %bit0 = and i32 %x, 1
+  %down1 = lshr i32 %x, 1
+  %bit1 = and i32 %down1, 1
+  %count1 = add i32 %bit0, %bit1
+  %down2 = lshr i32 %x, 2
+  %bit2 = and i32 %down2, 1
+  %count2 = add i32 %count1, %bit2
+  %down3 = lshr i32 %x, 3
+  %bit3 = and i32 %down3, 1
+  %count3 = add i32 %count2, %bit3
+  %down4 = lshr i32 %x, 4
+  %bit4 = and i32 %down4, 1
+  %count4 = add i32 %count3, %bit4
+  %down5 = lshr i32 %x, 5
+  %bit5 = and i32 %down5, 1
+  %count5 = add i32 %count4, %bit5
+  %down6 = lshr i32 %x, 6
+  %bit6 = and i32 %down6, 1
+  %count6 = add i32 %count5, %bit6
+  %down7 = lshr i32 %x, 7
+  %bit7 = and i32 %down7, 1
+  %count7 = add i32 %count6, %bit7
+  %down8 = lshr i32 %x, 8
+  %bit8 = and i32 %down8, 1
+  %count8 = add i32 %count7, %bit8
+  %down9 = lshr i32 %x, 9
+  %bit9 = and i32 %down9, 1
+  %count9 = add i32 %count8, %bit9
+  %down10 = lshr i32 %x, 10
+  %bit10 = and i32 %down10, 1
+  %count10 = add i32 %count9, %bit10
+  %down11 = lshr i32 %x, 11
+  %bit11 = and i32 %down11, 1
+  %count11 = add i32 %count10, %bit11
+  %down12 = lshr i32 %x, 12
+  %bit12 = and i32 %down12, 1
+  %count12 = add i32 %count11, %bit12
+  %down13 = lshr i32 %x, 13
+  %bit13 = and i32 %down13, 1
+  %count13 = add i32 %count12, %bit13
+  %down14 = lshr i32 %x, 14
+  %bit14 = and i32 %down14, 1
+  %count14 = add i32 %count13, %bit14
+  %down15 = lshr i32 %x, 15
+  %bit15 = and i32 %down15, 1
+  %count15 = add i32 %count14, %bit15
+  %down16 = lshr i32 %x, 16
+  %bit16 = and i32 %down16, 1
+  %count16 = add i32 %count15, %bit16
+  %down17 = lshr i32 %x, 17
+  %bit17 = and i32 %down17, 1
+  %count17 = add i32 %count16, %bit17
+  %down18 = lshr i32 %x, 18
+  %bit18 = and i32 %down18, 1
+  %count18 = add i32 %count17, %bit18
+  %down19 = lshr i32 %x, 19
+  %bit19 = and i32 %down19, 1
+  %count19 = add i32 %count18, %bit19
+  %down20 = lshr i32 %x, 20
+  %bit20 = and i32 %down20, 1
+  %count20 = add i32 %count19, %bit20
+  %down21 = lshr i32 %x, 21
+  %bit21 = and i32 %down21, 1
+  %count21 = add i32 %count20, %bit21
+  %down22 = lshr i32 %x, 22
+  %bit22 = and i32 %down22, 1
+  %count22 = add i32 %count21, %bit22
+  %down23 = lshr i32 %x, 23
+  %bit23 = and i32 %down23, 1
+  %count23 = add i32 %count22, %bit23
+  %down24 = lshr i32 %x, 24
+  %bit24 = and i32 %down24, 1
+  %count24 = add i32 %count23, %bit24
+  %down25 = lshr i32 %x, 25
+  %bit25 = and i32 %down25, 1
+  %count25 = add i32 %count24, %bit25
+  %down26 = lshr i32 %x, 26
+  %bit26 = and i32 %down26, 1
+  %count26 = add i32 %count25, %bit26
+  %down27 = lshr i32 %x, 27
+  %bit27 = and i32 %down27, 1
+  %count27 = add i32 %count26, %bit27
+  %down28 = lshr i32 %x, 28
+  %bit28 = and i32 %down28, 1
+  %count28 = add i32 %count27, %bit28
+  %down29 = lshr i32 %x, 29
+  %bit29 = and i32 %down29, 1
+  %count29 = add i32 %count28, %bit29
+  %down30 = lshr i32 %x, 30
+  %bit30 = and i32 %down30, 1
+  %count30 = add i32 %count29, %bit30
+  %down31 = lshr i32 %x, 31
+  %bit31 = and i32 %down31, 1
+  %count31 = add i32 %count30, %bit31
+  ret i32 %count31
+}
+
+define i32 @tgt(i32 noundef %x) {
+  %count = call i32 @llvm.ctpop.i32(i32 %x)
+  ret i32 %count
+}
+
+declare i32 @llvm.ctpop.i32(i32)
