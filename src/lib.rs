@@ -26,6 +26,6 @@ pub mod analysis;
 
 // passes
 
-// x86
+pub mod x86;
 
 // report

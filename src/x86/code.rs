@@ -1,0 +1,162 @@
+//! Machine code after register allocation: what machine rules rewrite, and what the encoder and the printer read.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use iced_x86::{ConditionCode, Instruction, Register};
+
+use crate::ir::SymbolId;
+
+/// A set of whole registers and the flags: bit `n` is the general register numbered `n`, bit `16 + n` is `xmm<n>`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegSet(pub u64);
+
+impl RegSet {
+    /// The status flags, as one.
+    pub const FLAGS: RegSet = RegSet(1 << 32);
+
+    /// The whole register that `register` is part of. Empty for one that is neither general nor SSE.
+    pub fn of(register: Register) -> RegSet {
+        match register {
+            _ if register.is_gpr() => RegSet(1 << register.full_register().number()),
+            _ if register.is_xmm() => RegSet(1 << (16 + register.number())),
+            _ => RegSet(0),
+        }
+    }
+
+    /// Whether the two share a member.
+    pub const fn meets(self, other: RegSet) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = RegSet;
+
+    fn bitor(self, other: RegSet) -> RegSet {
+        RegSet(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for RegSet {
+    fn bitor_assign(&mut self, other: RegSet) {
+        self.0 |= other.0;
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = RegSet;
+
+    fn bitand(self, other: RegSet) -> RegSet {
+        RegSet(self.0 & other.0)
+    }
+}
+
+impl Sub for RegSet {
+    type Output = RegSet;
+
+    fn sub(self, other: RegSet) -> RegSet {
+        RegSet(self.0 & !other.0)
+    }
+}
+
+/// A block of a function's [`MachineBlocks`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Label(u32);
+entity_impl!(Label, "L");
+
+/// What a `rip`-relative operand or a direct call refers to. The operand's displacement is added to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reference {
+    /// A symbol that is known to be near.
+    Symbol(SymbolId),
+    /// A function, through the procedure linkage table if need be.
+    Plt(SymbolId),
+    /// A symbol's entry in the global offset table.
+    Got(SymbolId),
+    /// The argument of `__tls_get_addr` for a thread-local symbol.
+    TlsIndex(SymbolId),
+    /// The function's constant with this index.
+    Constant(u32),
+    /// The function's jump table with this index.
+    Table(u32),
+    /// A block of the function.
+    Block(Label),
+}
+
+/// What may be done to an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// It may be rewritten, but its memory access, if it has one, may be volatile.
+    #[default]
+    Plain,
+    /// Its memory operand is a spill slot, which nothing else can see or alias.
+    Spill,
+    /// It stays as it is, next to its pinned neighbours: a call, an atomic, a sequence that the linker rewrites.
+    Pinned,
+}
+
+/// An instruction with its operands in place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MachineInst {
+    /// The instruction.
+    pub inst: Instruction,
+    /// What its address operand refers to.
+    pub reference: Option<Reference>,
+    /// What may be done to it.
+    pub role: Role,
+    /// For a call, the registers that hold its arguments. A call overwrites the flags and the caller-saved registers.
+    pub arguments: RegSet,
+}
+
+impl From<Instruction> for MachineInst {
+    fn from(inst: Instruction) -> MachineInst {
+        MachineInst { inst, reference: None, role: Role::Plain, arguments: RegSet(0) }
+    }
+}
+
+/// How control leaves a block.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// To one block.
+    Jump(Label),
+    /// To the first block if the flags meet the condition, else to the second.
+    Branch(ConditionCode, [Label; 2]),
+    /// To the address in a register, which is that of one of these blocks.
+    Indirect(Register, Vec<Label>),
+    /// To the caller.
+    Return,
+    /// By this jump to another function, once the frame is gone.
+    TailCall(MachineInst),
+    /// Never.
+    Unreachable,
+}
+
+impl Exit {
+    /// The blocks that it can go to.
+    pub fn successors(&self) -> &[Label] {
+        match self {
+            Exit::Jump(target) => std::slice::from_ref(target),
+            Exit::Branch(_, targets) => targets,
+            Exit::Indirect(_, targets) => targets,
+            Exit::Return | Exit::TailCall(_) | Exit::Unreachable => &[],
+        }
+    }
+}
+
+/// Straight-line machine code.
+#[derive(Clone, Debug)]
+pub struct MachineBlock {
+    /// The instructions, without the jumps, the prologue or the epilogue.
+    pub insts: Vec<MachineInst>,
+    /// What follows them.
+    pub exit: Exit,
+    /// What must hold its value after the last instruction: what the exit and the successors read, the stack and
+    /// frame pointers, and the callee-saved registers that the prologue does not save. Flags are dead on entry.
+    pub live_out: RegSet,
+    /// How often it is expected to run for each call of the function.
+    pub frequency: f32,
+}
+
+/// A function's blocks. The first is its entry.
+pub type MachineBlocks = PrimaryMap<Label, MachineBlock>;
