@@ -10,7 +10,7 @@ pub mod analysis;
 
 // formats
 
-// rules
+pub mod rules;
 
 // harvest
 

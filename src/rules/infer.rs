@@ -1,0 +1,93 @@
+//! Width inference: which terms must have one width.
+
+use super::{Class, Literal, Template, TermId, TermKind};
+use crate::ir::Shape;
+
+/// The smallest classes that the typing of the operations allows, numbered in order of appearance.
+/// Gives each term's class, and the first term of each class.
+pub(super) fn classes(template: &Template) -> (Vec<Class>, Vec<TermId>) {
+    // Slot 0 stands for `i1`, and slot `n + 1` for term `n`. A set's leader is its lowest slot.
+    let mut parents: Vec<usize> = (0..=template.terms.len()).collect();
+    let slot = |id: TermId| id.index() + 1;
+    let mut unite = |a: usize, b: usize| {
+        let (a, b) = (leader(&mut parents, a), leader(&mut parents, b));
+        parents[a.max(b)] = a.min(b);
+    };
+    for (id, term) in template.iter() {
+        let Some(op) = term.op() else { continue };
+        let (first, last) = (slot(term.args()[0]), slot(term.args()[op.arity() - 1]));
+        match op.shape() {
+            Shape::Unary | Shape::Binary | Shape::Ternary => term.args().iter().for_each(|&a| unite(slot(a), slot(id))),
+            Shape::Predicate => [(first, last), (slot(id), 0)].into_iter().for_each(|(a, b)| unite(a, b)),
+            Shape::ThreeWay => unite(first, last),
+            Shape::Extend | Shape::Truncate => {}
+            Shape::Choice => {
+                [(first, 0), (slot(term.args()[1]), last), (last, slot(id))].into_iter().for_each(|(a, b)| unite(a, b));
+            }
+        }
+    }
+    template.demanded.iter().chain([&template.replacement]).for_each(|&id| unite(slot(id), slot(template.pattern)));
+    template.conditions.iter().for_each(|&id| unite(slot(id), 0));
+
+    let (mut classes, mut firsts) = (Vec::with_capacity(template.terms.len()), Vec::new());
+    for (id, _) in template.iter() {
+        classes.push(match leader(&mut parents, slot(id)) {
+            0 => Class::BOOL,
+            first if first < slot(id) => classes[first - 1],
+            _ => {
+                firsts.push(id);
+                Class(firsts.len() as u16 - 1)
+            }
+        });
+    }
+    (classes, firsts)
+}
+
+fn leader(parents: &mut [usize], mut slot: usize) -> usize {
+    while parents[slot] != slot {
+        parents[slot] = parents[parents[slot]];
+        slot = parents[slot];
+    }
+    slot
+}
+
+/// Splits the classes of `template` into its inferred [`classes`]. Every term keeps its widths.
+pub(super) fn split_classes(template: &mut Template) {
+    let (classes, firsts) = classes(template);
+    let old: Vec<Class> = firsts.iter().map(|&id| template[id].class).collect();
+    for (term, class) in template.terms.iter_mut().zip(classes) {
+        term.class = class;
+        if let TermKind::Literal(literal) = &mut term.kind
+            && let Literal::WidthOf(other) = *literal
+        {
+            let part = old.iter().position(|&class| class == other);
+            *literal = part.map_or(Literal::Int(1), |part| Literal::WidthOf(Class(part as u16)));
+        }
+    }
+    for widths in &mut template.widths {
+        *widths = old.iter().map(|class| class.width(widths)).collect();
+    }
+    template.widths.sort_unstable();
+    template.widths.dedup();
+}
+
+/// What the text calls each class: its first variable or symbolic constant, or else the first operation that
+/// makes that width. A name that is taken gets a number.
+pub(super) fn class_names(template: &Template, count: usize, input_name: impl Fn(TermId) -> String) -> Vec<String> {
+    let mut stems: Vec<String> = Vec::new();
+    let name = |class: usize| {
+        let members = || template.iter().filter(|(_, term)| usize::from(term.class.0) == class);
+        let resizes = |shape| matches!(shape, Shape::Extend | Shape::Truncate | Shape::ThreeWay);
+        let stem = (members().find(|(_, term)| term.is_input()).map(|(id, _)| input_name(id)))
+            .or_else(|| {
+                members().find_map(|(_, term)| term.op().filter(|op| resizes(op.shape()))).map(|op| op.to_string())
+            })
+            .unwrap_or_else(|| "literal".to_owned());
+        stems.push(stem.clone());
+        match stems.iter().filter(|&other| *other == stem).count() {
+            1 => stem,
+            nth => format!("{stem}{nth}"),
+        }
+    };
+    (0..count).map(name).collect()
+}

@@ -1,0 +1,26 @@
+//! Rules: rewrites that are generic in their constants and widths, their text form, and the database.
+//!
+//! ```
+//! use peepsmith::rules::Rule;
+//!
+//! let rule: Rule = "sdiv(n, K) => n >>u log2(K) if n >=s 0 && pow2(K) for i32, i64".parse()?;
+//! assert_eq!(rule.to_string(), "sdiv(x, C) => lshr(x, log2(C)) if pow2(C) && nonneg(x) for i32, i64");
+//! assert_eq!(rule.instantiate(&[32]).fragment.inputs.len(), 2);
+//! # Ok::<(), peepsmith::rules::ParseError>(())
+//! ```
+
+mod canonical;
+mod infer;
+mod instance;
+mod lex;
+mod parse;
+mod print;
+mod rule;
+mod template;
+#[cfg(test)]
+mod tests;
+
+pub use parse::ParseError;
+pub use print::tuple;
+pub use rule::{Defect, Malformed, Rule, RuleId};
+pub use template::{Class, Dependence, Literal, Template, Term, TermId, TermKind, USUAL_WIDTHS, Widths};

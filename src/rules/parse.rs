@@ -1,0 +1,401 @@
+//! Reading the text form.
+//!
+//! ```text
+//! rule       = ("let" name "=" expression ";")* expression "=>" expression ["if" conditions] ["for" widths]
+//! conditions = condition ("&&" condition)*
+//! condition  = "noundef(" variable ")" | "demanded(" expression ")" | expression
+//! widths     = ["(" name, ... ")" "in"] tuple, ...
+//! tuple      = "i32" | "(" "i8", ... ")"
+//! ```
+
+use std::str::FromStr;
+
+use super::lex::{CONJUNCTION, Cursor, Precedence};
+use super::rule::MAX_TERMS;
+use super::{Class, Defect, Literal, Rule, Template, Term, TermId, TermKind, USUAL_WIDTHS, Widths, infer};
+use crate::ir::{Flags, Op, Width, bits};
+
+/// Bounds the parser's recursion.
+const MAX_DEPTH: usize = 200;
+/// With more classes than this, trying every mix of the usual widths would give thousands of tuples.
+const MAX_UNSTATED_CLASSES: usize = 4;
+
+/// Why a line is no rule.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("column {column}: {message}")]
+pub struct ParseError {
+    /// The place, in characters from 1.
+    pub column: usize,
+    /// The cause.
+    pub message: String,
+}
+
+type Parsed<T> = Result<T, ParseError>;
+
+impl FromStr for Rule {
+    type Err = ParseError;
+
+    fn from_str(line: &str) -> Parsed<Rule> {
+        let mut parser = Parser::new(line);
+        parser.bindings()?;
+        parser.template.pattern = parser.expression(0)?;
+        parser.expect("=>")?;
+        parser.template.replacement = parser.expression(0)?;
+        parser.finish()?;
+        Rule::new(&parser.template).map_err(|error| parser.error_in(error.term, error.defect))
+    }
+}
+
+struct Parser<'a> {
+    cursor: Cursor<'a>,
+    template: Template,
+    /// Where each term stands in the line.
+    offsets: Vec<usize>,
+    /// Variables, symbolic constants, and what `let` has bound.
+    names: Vec<(&'a str, TermId)>,
+    /// Each `width(name)`, to be resolved once the classes are known.
+    width_uses: Vec<(TermId, &'a str)>,
+    /// Each `true` and `false`.
+    truths: Vec<TermId>,
+    depth: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn new(line: &'a str) -> Self {
+        Parser {
+            cursor: Cursor::new(line),
+            template: Template { terms: Vec::with_capacity(24), ..Template::default() },
+            offsets: Vec::with_capacity(24),
+            names: Vec::new(),
+            width_uses: Vec::new(),
+            truths: Vec::new(),
+            depth: 0,
+        }
+    }
+
+    fn error_at(&self, offset: usize, message: impl ToString) -> ParseError {
+        ParseError { column: self.cursor.column(offset), message: message.to_string() }
+    }
+
+    fn error_in(&self, term: TermId, message: impl ToString) -> ParseError {
+        self.error_at(self.offsets[term.index()], message)
+    }
+
+    fn expected(&self, what: &str) -> ParseError {
+        let message = match self.cursor.peek() {
+            None => format!("expected {what}, but the line ends"),
+            Some('<' | '>' | '/' | '%') => {
+                "say whether this is signed or unsigned, as in `<s`, `>=u` or `>>s`".to_owned()
+            }
+            Some(found) => format!("expected {what}, found `{}`", found.escape_debug()),
+        };
+        self.error_at(self.cursor.offset(), message)
+    }
+
+    fn expect(&mut self, token: &str) -> Parsed<()> {
+        if self.cursor.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
+    }
+
+    fn word(&mut self, what: &str) -> Parsed<&'a str> {
+        self.cursor.word().ok_or_else(|| self.expected(what))
+    }
+
+    /// One or more items with commas between them.
+    fn list<T, List: Default + Extend<T>>(&mut self, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<List> {
+        let mut items = List::default();
+        loop {
+            items.extend([item(self)?]);
+            if !self.cursor.eat(",") {
+                return Ok(items);
+            }
+        }
+    }
+
+    fn enclosed<T>(&mut self, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.expect("(")?;
+        let inner = inner(self)?;
+        self.expect(")").map(|()| inner)
+    }
+
+    fn push(&mut self, at: usize, kind: TermKind) -> TermId {
+        self.offsets.push(at);
+        self.template.push(Term { kind, class: Class::BOOL })
+    }
+
+    fn int(&mut self, at: usize, value: i128) -> TermId {
+        self.push(at, TermKind::Literal(Literal::Int(value)))
+    }
+
+    fn apply(&mut self, at: usize, op: Op, args: &[TermId]) -> TermId {
+        self.push(at, Term::new(op, Flags::empty(), args, Class::BOOL).kind)
+    }
+
+    fn apply_int(&mut self, at: usize, op: Op, left: TermId, right: i128) -> TermId {
+        let right = self.int(at, right);
+        self.apply(at, op, &[left, right])
+    }
+
+    fn named(&self, name: &str) -> Option<TermId> {
+        self.names.iter().find(|(known, _)| *known == name).map(|&(_, id)| id)
+    }
+
+    fn bindings(&mut self) -> Parsed<()> {
+        while self.cursor.eat("let") {
+            let at = self.cursor.offset();
+            let name = self.word("a name")?;
+            self.expect("=")?;
+            let value = self.expression(0)?;
+            if self.named(name).is_some() {
+                return Err(self.error_at(at, format!("`{name}` is in use already")));
+            }
+            self.names.push((name, value));
+            self.expect(";")?;
+        }
+        Ok(())
+    }
+
+    /// An expression whose operators all bind tighter than `floor`.
+    fn expression(&mut self, floor: Precedence) -> Parsed<TermId> {
+        let mut left = self.operand()?;
+        while let Some((token, op, precedence)) = self.cursor.infix().filter(|infix| infix.2 > floor) {
+            let at = self.cursor.offset();
+            self.cursor.eat(token);
+            let right = self.expression(precedence)?;
+            left = self.apply(at, op, &[left, right]);
+        }
+        Ok(left)
+    }
+
+    fn operand(&mut self) -> Parsed<TermId> {
+        let at = self.cursor.offset();
+        // Small terms are written out at each use, so a rule's text may have several times its terms.
+        if self.depth == MAX_DEPTH || self.offsets.len() > 16 * MAX_TERMS {
+            return Err(self.error_at(at, "the rule is too large"));
+        }
+        self.depth += 1;
+        let term = if self.cursor.sees("(") {
+            self.enclosed(|parser| parser.expression(0))?
+        } else if self.cursor.eat("~") || self.cursor.eat("!") {
+            let value = self.operand()?;
+            self.apply_int(at, Op::Xor, value, -1)
+        } else if self.cursor.eat("-") {
+            if self.cursor.peek().is_some_and(|c| c.is_ascii_digit()) {
+                self.number(at, -1)?
+            } else {
+                let args = [self.int(at, 0), self.operand()?];
+                self.apply(at, Op::Sub, &args)
+            }
+        } else if self.cursor.peek().is_some_and(|c| c.is_ascii_digit()) {
+            self.number(at, 1)?
+        } else {
+            match self.word("an expression")? {
+                name if self.cursor.sees("(") || self.cursor.sees(".") => self.call(at, name)?,
+                name => self.leaf(at, name)?,
+            }
+        };
+        self.depth -= 1;
+        Ok(term)
+    }
+
+    fn number(&mut self, at: usize, sign: i128) -> Parsed<TermId> {
+        let word = self.word("a number")?;
+        let magnitude = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u128::from_str_radix(hex, 16));
+        let magnitude = magnitude.map_err(|_| self.error_at(at, format!("`{word}` is no number of up to 128 bits")))?;
+        Ok(self.int(at, (magnitude as i128).wrapping_mul(sign)))
+    }
+
+    fn leaf(&mut self, at: usize, name: &'a str) -> Parsed<TermId> {
+        let number = self.names.len() as u32;
+        let kind = match name {
+            "width" => TermKind::Literal(Literal::Width),
+            "smin" => TermKind::Literal(Literal::SignedMin),
+            "smax" => TermKind::Literal(Literal::SignedMax),
+            "poison" => TermKind::Poison,
+            "true" | "false" => {
+                let truth = self.int(at, (name == "true").into());
+                self.truths.push(truth);
+                return Ok(truth);
+            }
+            "if" | "for" | "let" | "undef" => {
+                return Err(self.error_at(at, format!("expected an expression, found `{name}`")));
+            }
+            _ if let Some(known) = self.named(name) => return Ok(known),
+            _ if name.starts_with(char::is_uppercase) => TermKind::Symbol(number),
+            _ => TermKind::Variable(number),
+        };
+        let id = self.push(at, kind);
+        if self.template[id].is_input() {
+            self.names.push((name, id));
+        }
+        Ok(id)
+    }
+
+    fn call(&mut self, at: usize, name: &str) -> Parsed<TermId> {
+        if name == "width" {
+            let class = self.enclosed(|parser| parser.word("a name"))?;
+            let id = self.push(at, TermKind::Literal(Literal::Width));
+            self.width_uses.push((id, class));
+            return Ok(id);
+        }
+        let mut flags = Flags::empty();
+        while self.cursor.eat(".") {
+            let (at, word) = (self.cursor.offset(), self.word("a flag")?);
+            flags |= Flags::from_word(word).ok_or_else(|| self.error_at(at, format!("`{word}` is no flag")))?;
+        }
+        let args: Vec<TermId> = self.enclosed(|parser| parser.list(|parser| parser.expression(0)))?;
+        Ok(match (name, args.as_slice(), Op::from_name(name)) {
+            (_, _, Some(op)) if args.len() == op.arity() => {
+                self.push(at, Term::new(op, flags, &args, Class::BOOL).kind)
+            }
+            (_, _, Some(op)) => {
+                return Err(self.error_at(at, format!("`{op}` takes {}, not {} operands", op.arity(), args.len())));
+            }
+            ("log2", &[value], _) if flags.is_empty() => self.apply(at, Op::Cttz, &[value]),
+            ("nonneg", &[value], _) if flags.is_empty() => self.apply_int(at, Op::Sge, value, 0),
+            ("pow2", &[value], _) if flags.is_empty() => {
+                let count = self.apply(at, Op::Ctpop, &[value]);
+                self.apply_int(at, Op::Eq, count, 1)
+            }
+            ("mask", &[value], _) if flags.is_empty() => {
+                let next = self.apply_int(at, Op::Add, value, 1);
+                let common = self.apply(at, Op::And, &[next, value]);
+                self.apply_int(at, Op::Eq, common, 0)
+            }
+            ("log2" | "nonneg" | "pow2" | "mask", ..) => {
+                return Err(self.error_at(at, format!("`{name}` takes one operand and no flag")));
+            }
+            ("noundef" | "demanded", ..) => {
+                return Err(self.error_at(at, format!("`{name}` is a whole condition, after `if` or `&&`")));
+            }
+            _ => return Err(self.error_at(at, format!("`{name}` is no operation"))),
+        })
+    }
+
+    fn condition(&mut self) -> Parsed<()> {
+        if self.cursor.eat("noundef") {
+            let variable = self.enclosed(|parser| parser.expression(0))?;
+            self.template.noundef.push(variable);
+        } else if self.template.demanded.is_none() && self.cursor.eat("demanded") {
+            self.template.demanded = Some(self.enclosed(|parser| parser.expression(0))?);
+        } else {
+            let condition = self.expression(CONJUNCTION)?;
+            self.template.conditions.push(condition);
+        }
+        if self.cursor.sees("||") {
+            return Err(self.error_at(self.cursor.offset(), "a condition with `||` needs parentheses around it"));
+        }
+        Ok(())
+    }
+
+    /// Reads the conditions and the widths, and gives each term its class.
+    fn finish(&mut self) -> Parsed<()> {
+        let mut separator = "if";
+        while self.cursor.eat(separator) {
+            self.condition()?;
+            separator = "&&";
+        }
+        // For inference, a truth value is held to `i1` as a condition is.
+        let stated = self.template.conditions.len();
+        self.template.conditions.extend(&self.truths);
+        let (classes, firsts) = infer::classes(&self.template);
+        self.template.conditions.truncate(stated);
+        self.template.terms.iter_mut().zip(classes).for_each(|(term, class)| term.class = class);
+        for (id, name) in std::mem::take(&mut self.width_uses) {
+            let class = self.class(self.offsets[id.index()], name, firsts.len())?;
+            self.template.terms[id.index()].kind = TermKind::Literal(Literal::WidthOf(class));
+        }
+        let count = firsts.len();
+        self.template.widths =
+            if self.cursor.eat("for") { self.stated_widths(count)? } else { self.usual_widths(count)? };
+        if self.cursor.peek().is_some() {
+            return Err(self.expected("the end of the rule"));
+        }
+        self.check_literals()
+    }
+
+    fn class_names(&self, count: usize) -> Vec<String> {
+        let name = |id| self.names.iter().find(|(_, term)| *term == id).map_or("", |(name, _)| name).to_owned();
+        infer::class_names(&self.template, count, name)
+    }
+
+    fn class(&self, at: usize, name: &str, count: usize) -> Parsed<Class> {
+        if let Some(id) = self.named(name) {
+            return Ok(self.template[id].class);
+        }
+        let names = self.class_names(count);
+        let class = names.iter().position(|known| known == name).map(|class| Class(class as u16));
+        class
+            .ok_or_else(|| self.error_at(at, format!("`{name}` names no width; the rule's are ({})", names.join(", "))))
+    }
+
+    fn width(&mut self) -> Parsed<Width> {
+        let (at, word) = (self.cursor.offset(), self.word("a width such as `i32`")?);
+        let width = word.strip_prefix('i').and_then(|digits| digits.parse().ok());
+        width.filter(|width| (1..=bits::MAX_WIDTH).contains(width)).ok_or_else(|| self.error_at(at, Defect::BadWidth))
+    }
+
+    fn stated_widths(&mut self, count: usize) -> Parsed<Vec<Widths>> {
+        let start = self.cursor.offset();
+        let mut order: Vec<Class> = (0..count as u16).map(Class).collect();
+        if self.cursor.has_header() {
+            let class = |parser: &mut Self| {
+                let (at, name) = (parser.cursor.offset(), parser.word("a name")?);
+                parser.class(at, name, count)
+            };
+            order = self.enclosed(|parser| parser.list(class))?;
+            self.expect("in")?;
+        }
+        let wrong_count = |parser: &Self, at| match count {
+            0 => parser.error_at(at, "every value of the rule is an i1, so it takes no `for`"),
+            _ => parser.error_at(at, format!("give one width for each of ({})", parser.class_names(count).join(", "))),
+        };
+        if order.len() != count || (0..count as u16).any(|class| !order.contains(&Class(class))) {
+            return Err(wrong_count(self, start));
+        }
+        self.list(|parser| {
+            let at = parser.cursor.offset();
+            let stated: Widths = match parser.cursor.sees("(") {
+                true => parser.enclosed(|parser| parser.list(Self::width))?,
+                false => Widths::from_elem(parser.width()?, 1),
+            };
+            if stated.len() != count {
+                return Err(wrong_count(parser, at));
+            }
+            let mut widths = stated.clone();
+            order.iter().zip(stated).for_each(|(class, width)| widths[usize::from(class.0)] = width);
+            Ok(widths)
+        })
+    }
+
+    /// Every well-typed mix of the usual widths.
+    fn usual_widths(&self, count: usize) -> Parsed<Vec<Widths>> {
+        if count > MAX_UNSTATED_CLASSES {
+            return Err(self.expected(&format!("`for` and the widths of ({})", self.class_names(count).join(", "))));
+        }
+        let choices = USUAL_WIDTHS.len();
+        let mix = |n: usize| (0..count).map(|class| USUAL_WIDTHS[n / choices.pow(class as u32) % choices]).collect();
+        let mut mixes: Vec<Widths> = (0..choices.pow(count as u32)).map(mix).collect();
+        let culprit = self.template.ill_typed(&mixes[0]);
+        mixes.retain(|widths| self.template.ill_typed(widths).is_none());
+        match culprit.filter(|_| mixes.is_empty()) {
+            Some(term) => {
+                Err(self.error_in(term, "this is ill typed at i8, i16, i32 and i64; state widths with `for`"))
+            }
+            None => Ok(mixes),
+        }
+    }
+
+    /// A number that fits none of its widths is a slip, not a way to write its low bits.
+    fn check_literals(&self) -> Parsed<()> {
+        for (id, term) in self.template.iter() {
+            if let TermKind::Literal(Literal::Int(value)) = term.kind {
+                let widest = self.template.widths.iter().map(|widths| term.class.width(widths)).max().unwrap_or(1);
+                let low = bits::wrap(value, widest);
+                if value != low as i128 && value != bits::signed(low, widest) {
+                    return Err(self.error_in(id, format!("{value} does not fit in i{widest}")));
+                }
+            }
+        }
+        Ok(())
+    }
+}

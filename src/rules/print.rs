@@ -1,0 +1,257 @@
+//! Writing the text form.
+
+use std::fmt;
+
+use super::canonical::{SMALL, tree_sizes};
+use super::lex::{COMPARISON, CONJUNCTION, INFIX, Precedence, SUM};
+use super::{Class, Dependence, Literal, Rule, Template, TermId, TermKind, infer};
+use crate::ir::{Op, Width};
+
+/// Numbers of this magnitude or more are mostly masks, which read better in hexadecimal.
+const HEXADECIMAL_FROM: u128 = 0x3fff;
+
+/// A rule as its text has it: a small term is a new term at each use, and the classes are those that a reader infers.
+pub(super) struct Text {
+    template: Template,
+    /// The terms that `let` binds.
+    named: Vec<TermId>,
+    dependence: Vec<Dependence>,
+}
+
+impl Text {
+    pub fn new(rule: &Rule) -> Text {
+        let mut uses = vec![0; rule.terms.len()];
+        rule.terms
+            .iter()
+            .flat_map(|term| term.args())
+            .copied()
+            .chain(rule.roots())
+            .for_each(|id| uses[id.index()] += 1);
+        let sizes = tree_sizes(rule);
+        // Two uses of one `freeze` must not read as two choices.
+        let is_named =
+            |id: TermId| uses[id.index()] > 1 && (sizes[id.index()] > SMALL || rule[id].op() == Some(Op::Freeze));
+
+        let (mut spelled, mut copies, mut named) = (Template::default(), vec![None; rule.terms.len()], Vec::new());
+        for (id, _) in rule.iter().filter(|&(id, _)| is_named(id)) {
+            let copy = spell(rule, id, &mut copies, &mut spelled);
+            copies[id.index()] = Some(copy);
+            named.push(copy);
+        }
+        let roots = rule.map_roots(|id| spell(rule, id, &mut copies, &mut spelled));
+        let mut template = Template { terms: spelled.terms, ..roots };
+        infer::split_classes(&mut template);
+        Text { dependence: template.dependence(), template, named }
+    }
+
+    pub fn into_template(self) -> Template {
+        self.template
+    }
+
+    /// The rule up to its `for` clause.
+    pub fn body(&self) -> String {
+        let rule = &self.template;
+        let bindings: String =
+            self.named.iter().map(|&id| format!("let {} = {}; ", self.term(id), self.value(id))).collect();
+        let conditions: Vec<String> = (rule.conditions.iter().map(|&id| self.condition(id)))
+            .chain(rule.noundef.iter().map(|&id| format!("noundef({})", self.term(id))))
+            .chain(rule.demanded.map(|id| format!("demanded({})", self.term(id))))
+            .collect();
+        let guard = if conditions.is_empty() { "" } else { " if " };
+        format!(
+            "{bindings}{} => {}{guard}{}",
+            self.term(rule.pattern),
+            self.term(rule.replacement),
+            conditions.join(" && ")
+        )
+    }
+
+    fn class_names(&self) -> Vec<String> {
+        infer::class_names(&self.template, self.template.widths[0].len(), |id| self.term(id))
+    }
+
+    fn term(&self, id: TermId) -> String {
+        match self.named.iter().position(|&named| named == id) {
+            Some(number) => numbered("t", number, self.named.len()),
+            None => self.value(id),
+        }
+    }
+
+    fn value(&self, id: TermId) -> String {
+        let term = &self.template[id];
+        let TermKind::Op(op, flags, [a, b, _]) = term.kind else {
+            return leaf(&self.template, id, || self.class_names());
+        };
+        if let Some((sign, operand)) = self.prefix(id) {
+            // `-(1)` is a subtraction, where `-1` is a literal.
+            let bare = self.infix(operand).is_none() && self.int(operand).is_none();
+            return if bare {
+                format!("{sign}{}", self.term(operand))
+            } else {
+                format!("{sign}({})", self.term(operand))
+            };
+        }
+        if let Some((token, outer)) = self.operator(id) {
+            let side = |arg: TermId| match self.infix(arg) {
+                Some(inner) if !reads_plainly(outer, inner) => format!("({})", self.term(arg)),
+                _ => self.term(arg),
+            };
+            return format!("{} {token} {}", side(a), side(b));
+        }
+        let is_logarithm =
+            op == Op::Cttz && flags.is_empty() && self.dependence[a.index()] == Dependence::Constants && {
+                let mut powers = self.template.conditions.iter().filter_map(|&condition| self.power_of_two(condition));
+                powers.any(|power| self.term(power) == self.term(a))
+            };
+        let flags: String = flags.words().map(|word| format!(".{word}")).collect();
+        let args: Vec<String> = term.args().iter().map(|&arg| self.term(arg)).collect();
+        format!("{}{flags}({})", if is_logarithm { "log2" } else { op.name() }, args.join(", "))
+    }
+
+    fn condition(&self, id: TermId) -> String {
+        let mask = || {
+            let [next, value] = self.operands(self.against(id, Op::Eq, 0)?, Op::And)?;
+            (self.against(next, Op::Add, 1)? == value && self.template[value].is_input()).then_some(("mask", value))
+        };
+        let sugar = (self.power_of_two(id).map(|value| ("pow2", value)))
+            .or_else(|| Some(("nonneg", self.against(id, Op::Sge, 0)?)))
+            .or_else(mask);
+        sugar.map_or_else(|| self.term(id), |(name, value)| format!("{name}({})", self.term(value)))
+    }
+
+    fn power_of_two(&self, id: TermId) -> Option<TermId> {
+        Some(self.operands(self.against(id, Op::Eq, 1)?, Op::Ctpop)?[0])
+    }
+
+    fn int(&self, id: TermId) -> Option<i128> {
+        match self.template[id].kind {
+            TermKind::Literal(Literal::Int(value)) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The operands of a term that is written out as a flagless `op`.
+    fn operands(&self, id: TermId, op: Op) -> Option<[TermId; 2]> {
+        match self.template[id].kind {
+            TermKind::Op(own, flags, [a, b, _]) if own == op && flags.is_empty() && !self.named.contains(&id) => {
+                Some([a, b])
+            }
+            _ => None,
+        }
+    }
+
+    /// The `x` of `op(x, right)`.
+    fn against(&self, id: TermId, op: Op, right: i128) -> Option<TermId> {
+        self.operands(id, op).filter(|&[_, b]| self.int(b) == Some(right)).map(|[a, _]| a)
+    }
+
+    fn prefix(&self, id: TermId) -> Option<(char, TermId)> {
+        let term = &self.template[id];
+        match term.kind {
+            _ if !term.flags().is_empty() => None,
+            TermKind::Op(Op::Sub, _, [a, b, _]) if self.int(a) == Some(0) => Some(('-', b)),
+            TermKind::Op(Op::Xor, _, [a, b, _]) if self.int(b) == Some(-1) => {
+                Some((if term.class == Class::BOOL { '!' } else { '~' }, a))
+            }
+            _ => None,
+        }
+    }
+
+    /// Right shifts and divisions read better by name than with a letter for their sign.
+    fn operator(&self, id: TermId) -> Option<(&'static str, Precedence)> {
+        let term = &self.template[id];
+        let op =
+            term.op().filter(|&op| term.flags().is_empty() && !op.can_trap() && !matches!(op, Op::LShr | Op::AShr))?;
+        INFIX.iter().find(|infix| infix.1 == op && infix.2 > CONJUNCTION).map(|infix| (infix.0, infix.2))
+    }
+
+    /// The precedence of a term that is written with an infix operator where it is used.
+    fn infix(&self, id: TermId) -> Option<Precedence> {
+        self.operator(id).filter(|_| !self.named.contains(&id) && self.prefix(id).is_none()).map(|(_, level)| level)
+    }
+}
+
+/// Whether an operand needs no parentheses, whichever language's precedence the reader is used to.
+fn reads_plainly(outer: Precedence, inner: Precedence) -> bool {
+    match outer {
+        COMPARISON => inner >= SUM,
+        SUM => inner > SUM,
+        _ => false,
+    }
+}
+
+/// Copies the tree under `id`. Only inputs, and the terms that `copies` holds already, are shared.
+fn spell(rule: &Template, id: TermId, copies: &mut [Option<TermId>], spelled: &mut Template) -> TermId {
+    copies[id.index()].unwrap_or_else(|| {
+        let term = rule[id].map_args(|arg| spell(rule, arg, copies, spelled));
+        let copy = spelled.push(term);
+        copies[id.index()] = Some(copy).filter(|_| term.is_input());
+        copy
+    })
+}
+
+fn numbered(stem: &str, number: usize, count: usize) -> String {
+    if count == 1 { stem.to_owned() } else { format!("{stem}{}", number + 1) }
+}
+
+fn leaf(rule: &Template, id: TermId, class_names: impl Fn() -> Vec<String>) -> String {
+    match rule[id].kind {
+        TermKind::Literal(Literal::Int(value)) if rule[id].class == Class::BOOL => (value != 0).to_string(),
+        TermKind::Literal(Literal::Int(value)) if value.unsigned_abs() < HEXADECIMAL_FROM => value.to_string(),
+        TermKind::Literal(Literal::Int(value)) => {
+            format!("{}{:#x}", if value < 0 { "-" } else { "" }, value.unsigned_abs())
+        }
+        TermKind::Literal(Literal::Width) => "width".to_owned(),
+        TermKind::Literal(Literal::WidthOf(class)) => format!("width({})", class_names()[usize::from(class.0)]),
+        TermKind::Literal(Literal::SignedMin) => "smin".to_owned(),
+        TermKind::Literal(Literal::SignedMax) => "smax".to_owned(),
+        TermKind::Poison => "poison".to_owned(),
+        _ => rule.input_name(id),
+    }
+}
+
+impl Template {
+    /// What the text calls a variable or a symbolic constant of a rule. The variable of a `phi`'s edge is `p`.
+    pub fn input_name(&self, id: TermId) -> String {
+        let family = |id: TermId| match self[id].kind {
+            TermKind::Symbol(number) => Some(("C", number)),
+            TermKind::Variable(number) => {
+                let selects = self.terms.iter().any(|term| term.op() == Some(Op::Phi) && term.args()[0] == id);
+                Some((if selects { "p" } else { "x" }, number))
+            }
+            _ => None,
+        };
+        let Some((stem, own)) = family(id) else { return String::new() };
+        let kin: Vec<_> = self.iter().filter_map(|(id, _)| family(id)).filter(|other| other.0 == stem).collect();
+        let rank = kin.iter().filter(|other| other.1 < own).count();
+        match ["x", "y", "z", "w"].get(rank) {
+            Some(&letter) if stem == "x" && kin.len() <= 4 => letter.to_owned(),
+            _ => numbered(stem, rank, kin.len()),
+        }
+    }
+}
+
+/// One tuple of a `for` clause.
+pub fn tuple(widths: &[Width]) -> String {
+    let names: Vec<String> = widths.iter().map(|width| format!("i{width}")).collect();
+    match names.as_slice() {
+        [] => "i1".to_owned(),
+        [name] => name.clone(),
+        _ => format!("({})", names.join(", ")),
+    }
+}
+
+impl fmt::Display for Rule {
+    /// The alternate form, `{:#}`, leaves out the `for` clause.
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let text = Text::new(self);
+        f.write_str(&text.body())?;
+        let tuples: Vec<String> = text.template.widths.iter().map(|widths| tuple(widths)).collect();
+        match text.class_names().as_slice() {
+            _ if f.alternate() => Ok(()),
+            [] => Ok(()),
+            [_] => write!(f, " for {}", tuples.join(", ")),
+            names => write!(f, " for ({}) in {}", names.join(", "), tuples.join(", ")),
+        }
+    }
+}
