@@ -10,17 +10,25 @@
 //! ```
 
 mod canonical;
+mod entry;
 mod infer;
 mod instance;
 mod lex;
+mod packed;
 mod parse;
 mod print;
 mod rule;
+mod store;
 mod template;
 #[cfg(test)]
 mod tests;
 
+pub use entry::{Entry, FACTS, Kind, Occurrence, Proof};
 pub use parse::ParseError;
 pub use print::tuple;
 pub use rule::{Defect, Malformed, Rule, RuleId};
+pub use store::{
+    Added, DEFAULT_PATH, Fault, Loaded, Order, ProgramTotal, Query, Record, SCHEMA_VERSION, Searched, SecondOpinion,
+    Stats, Store, StoreError, Writer, load, load_texts,
+};
 pub use template::{Class, Dependence, Literal, Template, Term, TermId, TermKind, USUAL_WIDTHS, Widths};

@@ -184,6 +184,12 @@ impl fmt::Display for RuleId {
     }
 }
 
+impl serde::Serialize for RuleId {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl FromStr for RuleId {
     type Err = std::num::ParseIntError;
 

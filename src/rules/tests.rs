@@ -21,7 +21,7 @@ fn canonical_text_is_unchanged() {
         "x << 1 => x + x if noundef(x) for i7",
         "x | C => x if demanded(~C) for i16",
         "lshr(x, width - 1) != 0 => x <s 0 for i8, i64",
-        "phi(p, x, x) => x for i32",
+        "phi(p, 2, 4) & 1 => 0 for i32",
     ] {
         assert_eq!(rule(text).to_string(), text);
     }

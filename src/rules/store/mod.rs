@@ -1,0 +1,201 @@
+//! The rule database: one SQLite file.
+//!
+//! It uses SQLite's rollback journal rather than a write-ahead log, so that it is a single file at rest and can be
+//! read from a read-only folder or a network file system. Writers take turns, each for one short transaction.
+
+mod load;
+mod query;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Transaction, TransactionBehavior};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+pub use load::{Loaded, load, load_texts};
+pub use query::{Order, ProgramTotal, Query, Record, SecondOpinion, Stats};
+pub use write::{Added, Searched, Writer};
+
+use super::{Kind, RuleId};
+
+/// Where commands write unless they are given another database.
+pub const DEFAULT_PATH: &str = "peepsmith.db";
+/// The newest schema that this build reads, and the one that it writes.
+pub const SCHEMA_VERSION: i32 = 1;
+
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Peep");
+const PATIENCE: Duration = Duration::from_secs(600);
+static SHIPPED: &[u8] = include_bytes!("../../../rules.db");
+
+/// Why a database could not be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {fault}", .path.display())]
+pub struct StoreError {
+    /// The database.
+    pub path: PathBuf,
+    /// What went wrong.
+    pub fault: Fault,
+}
+
+/// What can go wrong with a database.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say it")]
+pub enum Fault {
+    #[error("there is no such database; `peepsmith learn` or `peepsmith rules import` makes one")]
+    Missing,
+    #[error("the database cannot be opened; check the folder and the permissions")]
+    Inaccessible,
+    #[error("this is not a peepsmith rule database")]
+    Foreign,
+    #[error("the database has schema version {0}, and this peepsmith reads up to {SCHEMA_VERSION}; upgrade peepsmith")]
+    Newer(i32),
+    #[error("the database or its folder is read-only")]
+    ReadOnly,
+    #[error("the database is damaged")]
+    Damaged,
+    #[error("the disk is full; what was stored before is intact")]
+    Full,
+    #[error("another process has kept the database locked for {} minutes", PATIENCE.as_secs() / 60)]
+    Locked,
+    #[error("{0}")]
+    Sqlite(rusqlite::Error),
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Fault {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::NotADatabase) => Fault::Foreign,
+            Some(ErrorCode::CannotOpen) => Fault::Inaccessible,
+            Some(ErrorCode::ReadOnly) => Fault::ReadOnly,
+            Some(ErrorCode::DatabaseCorrupt) => Fault::Damaged,
+            Some(ErrorCode::DiskFull) => Fault::Full,
+            Some(ErrorCode::DatabaseBusy) => Fault::Locked,
+            _ => Fault::Sqlite(error),
+        }
+    }
+}
+
+/// An open database.
+pub struct Store {
+    connection: Connection,
+    path: PathBuf,
+}
+
+impl Store {
+    /// Opens `path` to read.
+    pub fn open(path: &Path) -> Result<Store, StoreError> {
+        if path.try_exists().is_ok_and(|exists| !exists) {
+            return Err(StoreError { path: path.to_owned(), fault: Fault::Missing });
+        }
+        // Only a connection that may write can roll back the journal of a killed writer. SQLite opens a
+        // write-protected file to read.
+        let store = Store::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let blank = store.attempt(|connection| {
+            connection.execute_batch("PRAGMA query_only = ON; PRAGMA mmap_size = 1073741824")?;
+            is_blank(connection)
+        })?;
+        // A writer has made the file and not yet its tables.
+        if blank { Store::in_memory().map(|empty| Store { path: store.path, ..empty }) } else { Ok(store) }
+    }
+
+    /// Opens `path` to read and write, and makes the database if there is none.
+    pub fn create(path: &Path) -> Result<Store, StoreError> {
+        Store::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?.prepared()
+    }
+
+    /// The rules that are built into the binary, to read.
+    pub fn shipped() -> Result<Store, StoreError> {
+        Store::with("the shipped rules".as_ref(), || {
+            let mut connection = Connection::open_in_memory()?;
+            connection.deserialize_bytes(MAIN_DB, SHIPPED)?;
+            connection.execute_batch("PRAGMA mmap_size = 1073741824")?;
+            Ok(connection)
+        })
+    }
+
+    /// An empty database that is never saved.
+    pub fn in_memory() -> Result<Store, StoreError> {
+        Store::with("the database in memory".as_ref(), Connection::open_in_memory)?.prepared()
+    }
+
+    /// The file, or a description of a database that is none.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Reads every page, to find damage that no query has met yet.
+    pub fn verify(&self) -> Result<(), StoreError> {
+        self.attempt(|connection| {
+            let verdict: String = connection.query_one("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+            if verdict == "ok" { Ok(()) } else { Err(Fault::Damaged) }
+        })
+    }
+
+    /// Forgets which fragments were searched, and shrinks the file. This is the form to ship.
+    pub fn strip(&self) -> Result<(), StoreError> {
+        let unused = "DELETE FROM searched; DELETE FROM places WHERE id NOT IN (SELECT place FROM occurrences); VACUUM";
+        self.attempt(|connection| Ok(connection.execute_batch(unused)?))
+    }
+
+    fn connect(path: &Path, flags: OpenFlags) -> Result<Store, StoreError> {
+        // SQLite takes a file of one byte for an empty database, and would overwrite it.
+        if path.metadata().is_ok_and(|file| file.len() == 1) {
+            return Err(StoreError { path: path.to_owned(), fault: Fault::Foreign });
+        }
+        Store::with(path, || {
+            // With a folder before it, no name is taken for a URI or for `:memory:`.
+            let connection =
+                Connection::open_with_flags(Path::new(".").join(path), flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+            connection.busy_timeout(PATIENCE)?;
+            Ok(connection)
+        })
+    }
+
+    fn with(path: &Path, connect: impl FnOnce() -> rusqlite::Result<Connection>) -> Result<Store, StoreError> {
+        match connect() {
+            Ok(connection) => Ok(Store { connection, path: path.to_owned() }),
+            Err(error) => Err(StoreError { path: path.to_owned(), fault: error.into() }),
+        }
+    }
+
+    fn prepared(self) -> Result<Store, StoreError> {
+        self.attempt(|connection| {
+            is_blank(connection)?;
+            let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
+            let blank = is_blank(connection)?;
+            // Writing here, if only to take it back, finds a read-only database before any work is done.
+            connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+            if blank {
+                connection.pragma_update(None, "user_version", SCHEMA_VERSION)?;
+                connection.execute_batch(include_str!("schema.sql"))?;
+                transaction.commit()?;
+            }
+            Ok(())
+        })?;
+        Ok(self)
+    }
+
+    fn attempt<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, StoreError> {
+        work(&self.connection).map_err(|fault| StoreError { path: self.path.clone(), fault })
+    }
+}
+
+/// Whether the database holds nothing at all. Any other must be ours, in a version that this build knows.
+fn is_blank(connection: &Connection) -> Result<bool, Fault> {
+    let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) \
+                  FROM pragma_application_id, pragma_user_version";
+    match connection.query_one(header, [], |row| row.try_into())? {
+        (0, 0, 0) => Ok(true),
+        (APPLICATION_ID, SCHEMA_VERSION, _) => Ok(false),
+        (APPLICATION_ID, version, _) if version > SCHEMA_VERSION => Err(Fault::Newer(version)),
+        _ => Err(Fault::Foreign),
+    }
+}
+
+/// Ties a proof to what was proved. It catches edits and damage; it is no signature.
+fn seal(id: RuleId, kind: Kind, text: &[u8], features: &[u8]) -> i64 {
+    [kind.name().as_bytes(), features, text].into_iter().fold(id.0, |seed, part| xxh3_64_with_seed(part, seed)) as i64
+}

@@ -1,0 +1,320 @@
+//! Questions to a database.
+
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, Value, ValueRef};
+use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params_from_iter};
+use serde::Serialize;
+
+use super::{Fault, Store, StoreError, load, seal};
+use crate::ir::Width;
+use crate::rules::{Entry, Kind, Occurrence, Proof, Rule, RuleId};
+
+/// All that is stored of a rule, but for its places.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Record {
+    /// The rule.
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// How often it was seen: in the program that the query named, or else in all.
+    pub occurrences: i64,
+    /// Whether this very text has been proved. If not, it is not applied.
+    pub proved: bool,
+    /// Why it is not applied although it is true.
+    pub held_back: Option<String>,
+    /// Whether LLVM's `-O2` does it, if that has been tried.
+    pub done_by_llvm: Option<bool>,
+    /// How it came into the database.
+    pub origin: String,
+    /// Its last proof.
+    #[serde(flatten)]
+    pub proof: Proof,
+    /// What another solver said.
+    pub second_opinion: Option<SecondOpinion>,
+}
+
+/// The answer of a second solver that did not refute the rule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct SecondOpinion {
+    /// Its name and version.
+    pub solver: String,
+    /// False if it ran out of time at some width.
+    pub proved: bool,
+}
+
+/// What to list rules by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Order {
+    /// The most frequent first.
+    #[default]
+    Occurrences,
+    /// The greatest fall in cost first.
+    Saving,
+    /// Saving times occurrences, the greatest first.
+    Benefit,
+    /// The pattern's root operation.
+    #[value(alias = "operation")]
+    Op,
+    /// The widest width, the narrowest first.
+    Width,
+    /// The program in which the rule occurs most.
+    Program,
+    /// The kinds of condition.
+    Fact,
+    /// The id.
+    Id,
+}
+
+/// Which rules to list. A rule must pass every filter that is set.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    /// Of this kind.
+    pub kind: Option<Kind>,
+    /// With all of these operations in the pattern.
+    pub ops: Vec<String>,
+    /// With one of these at the pattern's root.
+    pub roots: Vec<String>,
+    /// Proved at this width.
+    pub width: Option<Width>,
+    /// Needing all of these kinds of condition; `none` stands for needing none.
+    pub facts: Vec<String>,
+    /// Lowering the cost by at least this.
+    pub min_saving: Option<i64>,
+    /// Seen at least this often.
+    pub min_occurrences: Option<i64>,
+    /// Seen in this program. Only its occurrences then count.
+    pub program: Option<String>,
+    /// Not known to be done by LLVM's `-O2`.
+    pub not_done_by_llvm: bool,
+    /// Held back.
+    pub held_back: bool,
+    /// On which a second solver ran out of time.
+    pub timeouts: bool,
+    /// The order. Ties go to the more frequent rule.
+    pub order: Order,
+    /// At most this many.
+    pub limit: Option<u32>,
+}
+
+/// The totals of a database.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[expect(missing_docs, reason = "each is the number of what it names")]
+pub struct Stats {
+    pub rules: i64,
+    pub x86_rules: i64,
+    pub conditional: i64,
+    pub unproved: i64,
+    pub held_back: i64,
+    pub missed_by_llvm: i64,
+    pub done_by_llvm: i64,
+    pub second_solver_proved: i64,
+    pub second_solver_timeouts: i64,
+    pub occurrences: i64,
+    pub fragments_searched: i64,
+    pub programs: Vec<ProgramTotal>,
+}
+
+/// What was seen in one program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ProgramTotal {
+    /// Its name.
+    pub program: String,
+    /// The occurrences of all rules in it.
+    pub occurrences: i64,
+}
+
+const COLUMNS: &str = "r.id, kind, r.rule, features, seal, packed, cost_before, cost_after, insts_before, insts_after, \
+                       ops, widths, facts, held_back, llvm, origin, solver, queries, second_solver, second_proved";
+
+impl Entry {
+    /// The IR rule that it holds, unless it is of another kind or its text is no rule.
+    pub fn rule(&self) -> Option<Rule> {
+        (self.kind == Kind::Ir).then(|| load::decode(self.text.as_bytes(), &self.packed)).flatten()
+    }
+}
+
+impl Query {
+    /// The query for each rule's `id`, count `n` and sort `key`, and its parameters.
+    fn sql(&self) -> (String, Vec<Value>) {
+        let (mut source, mut count, mut values) = ("rules r", "r.occurrences", Vec::new());
+        if let Some(program) = &self.program {
+            source = "(SELECT rule AS seen, count(*) AS times FROM occurrences \
+                      WHERE place IN (SELECT id FROM places WHERE program = ?) GROUP BY rule) CROSS JOIN rules r ON r.id = seen";
+            count = "times";
+            values.push(program.clone().into());
+        }
+        let mut filters = String::from("1");
+        let mut require = |filter: &str, given: &[Value]| {
+            filters += &format!(" AND {filter}");
+            values.extend_from_slice(given);
+        };
+        let word = |word: &dyn ToString| Value::from(format!(" {} ", word.to_string()));
+        self.kind.inspect(|kind| require("kind = ?", &[kind.to_string().into()]));
+        self.ops.iter().for_each(|op| require("instr(ops, ?)", &[word(op)]));
+        if !self.roots.is_empty() {
+            let any = vec!["instr(ops, ?) = 1"; self.roots.len()].join(" OR ");
+            require(&format!("({any})"), &self.roots.iter().map(|op| word(op)).collect::<Vec<_>>());
+        }
+        self.width.inspect(|width| require("instr(widths, ?)", &[word(width)]));
+        for fact in &self.facts {
+            if fact == "none" { require("length(facts) < 2", &[]) } else { require("instr(facts, ?)", &[word(fact)]) }
+        }
+        self.min_saving.inspect(|&least| require("cost_before - cost_after >= ?", &[least.into()]));
+        self.min_occurrences.inspect(|&least| require(&format!("{count} >= ?"), &[least.into()]));
+        let switches = [
+            (self.not_done_by_llvm, "kind = 'ir' AND llvm IS NOT 1"),
+            (self.held_back, "held_back IS NOT NULL"),
+            (self.timeouts, "second_proved = 0"),
+        ];
+        switches.into_iter().filter(|(on, _)| *on).for_each(|(_, filter)| require(filter, &[]));
+        let key = match self.order {
+            Order::Occurrences => "0",
+            Order::Saving => "cost_after - cost_before",
+            Order::Benefit => &format!("(cost_after - cost_before) * {count}"),
+            Order::Op => "substr(ops, 2, instr(substr(ops, 2), ' '))",
+            Order::Width => "CAST(widths AS INTEGER)",
+            Order::Program => "coalesce(r.program, x'')",
+            Order::Fact => "iif(length(facts) < 2, x'', facts)",
+            Order::Id => "r.id",
+        };
+        let limit = self.limit.map_or(-1, i64::from);
+        let select = format!("SELECT r.id AS id, {count} AS n, {key} AS key FROM {source} WHERE {filters}");
+        (format!("{select} ORDER BY key, n DESC, id LIMIT {limit}"), values)
+    }
+}
+
+impl Store {
+    /// The rules that `query` asks for.
+    pub fn list(&self, query: &Query) -> Result<Vec<Record>, StoreError> {
+        // Only ids are sorted, and only the rows within the limit are read in full.
+        let (ids, values) = query.sql();
+        let sql = format!("SELECT {COLUMNS}, n FROM ({ids}) chosen CROSS JOIN rules r ON r.id = chosen.id");
+        self.rows(&sql, params_from_iter(values), read_record)
+    }
+
+    /// The rule that has this id.
+    pub fn get(&self, id: RuleId) -> Result<Option<Record>, StoreError> {
+        self.attempt(|connection| record(connection, id))
+    }
+
+    /// The ids that begin with the hexadecimal digits `prefix`.
+    pub fn ids_with_prefix(&self, prefix: &str) -> Result<Vec<RuleId>, StoreError> {
+        let [Ok(low), Ok(high)] = [format!("{prefix:0<12}"), format!("{prefix:f<12}")].map(|id| id.parse::<RuleId>())
+        else {
+            return Ok(Vec::new());
+        };
+        self.rows("SELECT id FROM rules WHERE id BETWEEN ? AND ?", [low, high], |row| row.get(0))
+    }
+
+    /// Where rule `id` was seen, in order of place.
+    pub fn occurrences(&self, id: RuleId) -> Result<Vec<Occurrence>, StoreError> {
+        let sql = "SELECT site, program, file, line, function FROM occurrences JOIN places p ON p.id = place \
+                   WHERE rule = ? ORDER BY program, file, line, function, site";
+        self.rows(sql, [id], |row| {
+            let (site, program, file, line, function): (i64, _, _, _, _) = row.try_into()?;
+            Ok(Occurrence { site: site as u64, program, file, line, function })
+        })
+    }
+
+    /// The totals.
+    pub fn stats(&self) -> Result<Stats, StoreError> {
+        let mut stats = Stats::default();
+        let sql = "SELECT id, kind, rule, features, seal, length(facts) > 1, held_back NOT NULL, llvm, second_proved FROM rules";
+        self.rows(sql, [], |row| {
+            let (llvm, second): (Option<bool>, Option<bool>) = (row.get(7)?, row.get(8)?);
+            stats.rules += 1;
+            stats.x86_rules += i64::from(row.get::<_, Kind>(1)? == Kind::X86);
+            stats.unproved += i64::from(!is_sealed(row)?);
+            stats.conditional += row.get::<_, i64>(5)?;
+            stats.held_back += row.get::<_, i64>(6)?;
+            stats.missed_by_llvm += i64::from(llvm == Some(false));
+            stats.done_by_llvm += i64::from(llvm == Some(true));
+            stats.second_solver_proved += i64::from(second == Some(true));
+            stats.second_solver_timeouts += i64::from(second == Some(false));
+            Ok(())
+        })?;
+        let by_program = "SELECT program, sum(n) FROM (SELECT place, count(*) AS n FROM occurrences GROUP BY place) \
+                          JOIN places ON id = place GROUP BY 1 ORDER BY 2 DESC, 1";
+        stats.programs =
+            self.rows(by_program, [], |row| Ok(ProgramTotal { program: row.get(0)?, occurrences: row.get(1)? }))?;
+        stats.occurrences = stats.programs.iter().map(|total| total.occurrences).sum();
+        stats.fragments_searched = self.rows("SELECT count(*) FROM searched", [], |row| row.get(0))?[0];
+        Ok(stats)
+    }
+
+    pub(super) fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, StoreError> {
+        self.attempt(|connection| {
+            Ok(connection.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+        })
+    }
+}
+
+pub(super) fn record(connection: &Connection, id: RuleId) -> Result<Option<Record>, Fault> {
+    let mut statement =
+        connection.prepare_cached(&format!("SELECT {COLUMNS}, occurrences FROM rules r WHERE id = ?"))?;
+    Ok(statement.query_one([id], read_record).optional()?)
+}
+
+/// For a row that begins as [`COLUMNS`] does.
+fn is_sealed(row: &Row) -> rusqlite::Result<bool> {
+    let bytes = |column| row.get_ref_unwrap(column).as_bytes().unwrap_or_default();
+    Ok(row.get_ref(4)?.as_i64().ok() == Some(seal(row.get(0)?, row.get(1)?, bytes(2), bytes(3))))
+}
+
+fn read_record(row: &Row) -> rusqlite::Result<Record> {
+    // Damaged text is still shown, so that the rule can be named.
+    let text = |column| String::from_utf8_lossy(row.get_ref_unwrap(column).as_bytes().unwrap_or_default());
+    let words = |column| text(column).split_ascii_whitespace().map(str::to_owned).collect();
+    let second = row.get::<_, Option<String>>(18)?.zip(row.get(19)?);
+    Ok(Record {
+        entry: Entry {
+            id: row.get(0)?,
+            kind: row.get(1)?,
+            text: text(2).into_owned(),
+            features: text(3).into_owned(),
+            packed: row.get(5)?,
+            cost_before: row.get(6)?,
+            cost_after: row.get(7)?,
+            insts_before: row.get(8)?,
+            insts_after: row.get(9)?,
+            ops: words(10),
+            widths: text(11).split_ascii_whitespace().filter_map(|width| width.parse().ok()).collect(),
+            facts: words(12),
+        },
+        proved: is_sealed(row)?,
+        held_back: row.get(13)?,
+        done_by_llvm: row.get(14)?,
+        origin: row.get(15)?,
+        proof: Proof { solver: row.get(16)?, queries: row.get(17)? },
+        second_opinion: second.map(|(solver, proved)| SecondOpinion { solver, proved }),
+        occurrences: row.get(20)?,
+    })
+}
+
+impl ToSql for RuleId {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        (self.0 as i64).to_sql(assign)
+    }
+}
+
+impl FromSql for RuleId {
+    fn column_result(value: ValueRef) -> FromSqlResult<RuleId> {
+        value.as_i64().map(|id| RuleId(id as u64))
+    }
+}
+
+impl ToSql for Kind {
+    fn to_sql(&self, assign: Assign) -> rusqlite::Result<()> {
+        self.name().to_sql(assign)
+    }
+}
+
+impl FromSql for Kind {
+    fn column_result(value: ValueRef) -> FromSqlResult<Kind> {
+        let name = value.as_bytes()?;
+        [Kind::Ir, Kind::X86].into_iter().find(|kind| kind.name().as_bytes() == name).ok_or(FromSqlError::InvalidType)
+    }
+}
