@@ -206,7 +206,7 @@ impl Template {
     }
 
     /// Other roots, the same widths and no terms. `map` is called in the order of [`Template::roots`].
-    pub(super) fn map_roots(&self, mut map: impl FnMut(TermId) -> TermId) -> Template {
+    pub fn map_roots(&self, mut map: impl FnMut(TermId) -> TermId) -> Template {
         Template {
             terms: Vec::new(),
             pattern: map(self.pattern),
