@@ -1,9 +1,21 @@
 //! What can be known of a function without running it.
 
 mod cfg;
+mod demanded;
 mod dominators;
+mod facts;
+mod guards;
+mod known;
 mod loops;
+#[cfg(test)]
+mod tests;
+mod transfer;
 
 pub use cfg::Cfg;
+pub use demanded::Demand;
 pub use dominators::Dominators;
+pub use facts::Facts;
+pub use guards::Condition;
+pub use known::Known;
 pub use loops::{Loop, Loops};
+pub use transfer::transfer;
