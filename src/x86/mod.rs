@@ -2,5 +2,6 @@
 
 pub mod code;
 mod cpu;
+pub mod semantics;
 
 pub use cpu::Features;

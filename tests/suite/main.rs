@@ -1,0 +1,6 @@
+//! The integration tests, in one binary to save linking.
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod processor;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod x86_semantics;
