@@ -14,7 +14,7 @@ pub mod rules;
 
 // harvest
 
-// prove
+pub mod prove;
 
 // search
 

@@ -187,6 +187,21 @@ impl Graph {
         reached
     }
 
+    /// The width of a node's last operand, which is the width that the operation works at. A leaf's is its own.
+    pub fn operand_width(&self, id: NodeId) -> Width {
+        self[self[id].args().last().copied().unwrap_or(id)].width
+    }
+
+    /// The greatest width of any node.
+    pub fn widest(&self) -> Width {
+        self.nodes.iter().map(|node| node.width).max().unwrap_or(1)
+    }
+
+    /// Forgets all but the first `len` nodes.
+    pub fn truncate(&mut self, len: usize) {
+        self.nodes.truncate(len);
+    }
+
     /// The cost of one node; nothing for a leaf.
     pub fn cost(&self, id: NodeId) -> Cost {
         match (self[id].op(), self[id].args().last()) {

@@ -21,6 +21,12 @@ impl<D: Domain> Val<D> {
     pub fn new(bits: D::Bits) -> Self {
         Val { bits, poison: D::truth(false), undefined: D::truth(false) }
     }
+
+    /// The poison constant.
+    #[inline(always)]
+    pub fn poison(width: Width) -> Self {
+        Val { poison: D::truth(true), ..Val::new(D::constant(width, 0)) }
+    }
 }
 
 impl<D: Domain> Clone for Val<D> {
@@ -172,23 +178,30 @@ fn breaks<D: Domain>(op: Op, flag: Flags, w: Width, to: Width, a: &D::Bits, b: &
 
 /// The value of each node of `graph`. `free` gives the value of each input, and each `freeze`'s choice.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn evaluate_graph<D: Domain>(graph: &Graph, mut free: impl FnMut(NodeId) -> Val<D>) -> Vec<Val<D>> {
-    let mut values: Vec<Val<D>> = Vec::with_capacity(graph.len());
-    for (id, node) in graph.iter() {
+pub fn evaluate_graph<D: Domain>(graph: &Graph, free: impl FnMut(NodeId) -> Val<D>) -> Vec<Val<D>> {
+    let mut values = Vec::with_capacity(graph.len());
+    evaluate_rest(graph, &mut values, free);
+    values
+}
+
+/// Like [`evaluate_graph`], where `values` already holds the values of the first nodes.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn evaluate_rest<D: Domain>(graph: &Graph, values: &mut Vec<Val<D>>, mut free: impl FnMut(NodeId) -> Val<D>) {
+    for id in (values.len() as u32..graph.len() as u32).map(NodeId) {
+        let node = &graph[id];
         let value = match node.kind {
             NodeKind::Input(_) => free(id),
             NodeKind::Const(value) => Val::new(D::constant(node.width, value)),
-            NodeKind::Poison => Val { poison: D::truth(true), ..Val::new(D::constant(node.width, 0)) },
+            NodeKind::Poison => Val::poison(node.width),
             NodeKind::Op(op, flags, [a, b, c]) => {
-                let w = graph[node.args()[op.arity() - 1]].width;
                 let choice = (op == Op::Freeze).then(|| free(id));
                 let args = [&values[a.index()], choice.as_ref().unwrap_or(&values[b.index()]), &values[c.index()]];
-                apply(op, flags, w, node.width, &args[..op.arity() + usize::from(choice.is_some())])
+                let args = &args[..op.arity() + usize::from(choice.is_some())];
+                apply(op, flags, graph.operand_width(id), node.width, args)
             }
         };
         values.push(value);
     }
-    values
 }
 
 #[inline(always)]

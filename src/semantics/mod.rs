@@ -12,5 +12,5 @@ mod smt;
 pub use constant::{Outcome, evaluate, fold};
 pub use domain::Domain;
 pub use lanes::{Lanes, Word};
-pub use meaning::{Val, apply, bits_of, evaluate_graph};
+pub use meaning::{Val, apply, bits_of, evaluate_graph, evaluate_rest};
 pub use smt::Smt;

@@ -1,0 +1,234 @@
+//! Deciding whether a replacement refines its source.
+//!
+//! Tests on vector lanes refute most wrong rewrites in microseconds. Only Z3 proves, and only at the real widths.
+
+mod choices;
+mod counterexample;
+mod query;
+mod refinement;
+mod sample;
+mod solver;
+mod testing;
+
+use std::time::{Duration, Instant};
+
+use z3::ast::Bool;
+
+pub use counterexample::{Counterexample, Failure, InputValue};
+pub use solver::solver_name;
+pub(crate) use solver::{Answer, Solver, isolated};
+pub(crate) use testing::{Test, Tests, by_word};
+
+use crate::ir::{Fragment, Rewrite};
+use query::{Encoding, Query};
+
+/// How a proof ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// The replacement refines the source on every input, poison and `undef` included.
+    Proved,
+    /// It does not.
+    Refuted(Counterexample),
+    /// A limit was reached first.
+    Unknown,
+}
+
+/// How much the solver may do for one query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Z3's `rlimit`. It counts work, so the verdict is the same on every run. A million is about 0.2 seconds.
+    pub resources: u32,
+    /// When to give up whatever work is left.
+    pub deadline: Option<Instant>,
+}
+
+impl Limits {
+    /// For bulk work, where a hard proof is better skipped.
+    pub const BRIEF: Limits = Limits { resources: 1_500_000, deadline: None };
+    /// For a proof that someone asked for.
+    pub const PATIENT: Limits = Limits { resources: 400_000_000, deadline: None };
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits { resources: 15_000_000, deadline: None }
+    }
+}
+
+/// The work done through one [`Prover`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    /// Candidates that a search evaluated on test inputs.
+    pub candidates: u64,
+    /// Queries put to Z3.
+    pub solver_calls: u64,
+    /// The wall-clock time that they took.
+    pub solver_time: Duration,
+}
+
+/// Proves rewrites. It is cheap to make, and no verdict depends on the queries before it.
+#[derive(Clone, Debug, Default)]
+pub struct Prover {
+    /// The limits of each query.
+    pub limits: Limits,
+    /// The work so far.
+    pub statistics: Statistics,
+}
+
+impl Prover {
+    /// A prover that has done nothing yet.
+    pub fn new(limits: Limits) -> Prover {
+        Prover { limits, statistics: Statistics::default() }
+    }
+
+    /// Whether the replacement may take the root's place anywhere. A `freeze` in the source may have users that the
+    /// fragment does not show, so the replacement must suit whatever value it chose.
+    pub fn prove(&mut self, rewrite: &Rewrite) -> Verdict {
+        self.decide(rewrite, Encoding::default())
+    }
+
+    /// Like [`Prover::prove`], for a source that is a whole function. Nothing else sees its `freeze`s, so each may
+    /// choose the value that suits the replacement.
+    pub fn prove_function(&mut self, rewrite: &Rewrite) -> Verdict {
+        let free_freezes = query::free_freezes(rewrite).contains(&true);
+        self.decide(rewrite, Encoding { free_freezes, ..Encoding::default() })
+    }
+
+    /// Whether no input was shown to meet the fragment's conditions and give its root an ordinary value.
+    /// Such a fragment proves anything.
+    pub fn is_vacuous(&mut self, fragment: &Fragment) -> bool {
+        let tested = by_word!(fragment.graph.widest(), W => Tests::<W>::new(fragment).ordinary().next().is_some());
+        !tested && !isolated(|| matches!(Solver::new(self).check(&query::is_ordinary(fragment)), Answer::Sat(_)))
+    }
+
+    fn decide(&mut self, rewrite: &Rewrite, encoding: Encoding) -> Verdict {
+        let is_hard = rewrite.fragment.graph.iter().any(|(id, _)| query::is_hard(&rewrite.fragment.graph, id));
+        if !encoding.free_freezes
+            && let Some(counterexample) = testing::refute(rewrite, is_hard)
+        {
+            return Verdict::Refuted(counterexample);
+        }
+        let verdict = self.solve(rewrite, encoding);
+        if verdict == Verdict::Proved && query::undef_matters(rewrite, encoding) {
+            return self.solve(rewrite, Encoding { undef: true, ..encoding });
+        }
+        verdict
+    }
+
+    fn solve(&mut self, rewrite: &Rewrite, encoding: Encoding) -> Verdict {
+        let mut attempt = |encoding| {
+            isolated(|| match Query::new(rewrite, encoding) {
+                Some(query) => choices::decide(&query, &mut Solver::new(self)),
+                None => Verdict::Unknown,
+            })
+        };
+        // What holds for any product holds for the real one. A refutation would not carry over.
+        // Nor would a proof in which the source chose an operand after seeing the product.
+        if !encoding.free_freezes
+            && query::opaque_nodes(rewrite).contains(&true)
+            && attempt(Encoding { opaque: true, ..encoding }) == Verdict::Proved
+        {
+            return Verdict::Proved;
+        }
+        attempt(encoding)
+    }
+}
+
+/// A counterexample that tests find without the solver. Finding none proves nothing.
+pub fn refute(rewrite: &Rewrite) -> Option<Counterexample> {
+    testing::refute(rewrite, false)
+}
+
+/// The query behind [`Prover::prove`] in SMT-LIB 2, ending in `(check-sat)`: `unsat` means proved.
+///
+/// Its logic is `QF_BV`, or `BV` where the proof needs `undef`. `None` if that proof is too large to state.
+pub fn smtlib(rewrite: &Rewrite) -> Option<String> {
+    let encoding = Encoding { undef: query::undef_matters(rewrite, Encoding::default()), ..Encoding::default() };
+    isolated(|| {
+        let query = Query::new(rewrite, encoding)?;
+        let logic = if query.choices.is_empty() { "QF_BV" } else { "BV" };
+        let violation: Bool = choices::quantified(&query);
+        let solver = z3::Solver::new();
+        solver.assert(&violation);
+        Some(format!("(set-logic {logic})\n{solver}(check-sat)\n"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::Rule;
+    use crate::semantics::Outcome;
+
+    /// The rule at its first widths, with symbolic constants as inputs.
+    fn rewrite(text: &str) -> Rewrite {
+        let rule: Rule = text.parse().unwrap();
+        rule.instantiate(&rule.widths[0])
+    }
+
+    fn refutation(verdict: Verdict) -> Counterexample {
+        let Verdict::Refuted(counterexample) = verdict else { panic!("{verdict:?} is no refutation") };
+        counterexample
+    }
+
+    #[test]
+    fn proves_under_conditions_only() {
+        let mut prover = Prover::default();
+        assert_eq!(prover.prove(&rewrite("sdiv(x, 16) => lshr(x, 4) if nonneg(x) for i32")), Verdict::Proved);
+        let wrong = refutation(prover.prove(&rewrite("sdiv(x, 16) => lshr(x, 4) for i32")));
+        assert_eq!(wrong.failure(), Failure::Value);
+    }
+
+    #[test]
+    fn the_solver_finds_what_tests_miss() {
+        let rare = rewrite("eq(mul(xor(x, lshr(x, 7)), 12345), 987654321) => 0 for i32");
+        assert_eq!(refute(&rare), None);
+        let wrong = refutation(Prover::default().prove(&rare));
+        assert_eq!((wrong.source, wrong.replacement), (Outcome::Value(1), Outcome::Value(0)));
+    }
+
+    #[test]
+    fn select_blocks_poison() {
+        let wrong = refutation(Prover::default().prove(&rewrite("select(c, d, 0) => and(c, d)")));
+        assert_eq!(wrong.failure(), Failure::Poison);
+        assert_eq!(Prover::default().prove(&rewrite("select(c, d, 0) => and(c, freeze(d))")), Verdict::Proved);
+    }
+
+    #[test]
+    fn each_use_of_undef_picks_anew() {
+        let mut prover = Prover::default();
+        let wrong = refutation(prover.prove(&rewrite("shl(x, 1) => add(x, x) for i8")));
+        assert!(matches!(wrong.inputs[0].0, InputValue::Undef(_)));
+        assert_eq!(prover.prove(&rewrite("shl(x, 1) => add(x, x) if noundef(x) for i8")), Verdict::Proved);
+        assert_eq!(prover.prove(&rewrite("sub(x, sub(0, x)) => add(x, x) for i8")), Verdict::Proved);
+        assert_eq!(prover.prove(&rewrite("or(mul(x, x), 0) => mul(x, x) for i64")), Verdict::Proved);
+    }
+
+    #[test]
+    fn a_freeze_picks_before_the_replacement_does() {
+        let ahead = rewrite("and(freeze(x), x) => x for i8");
+        refutation(Prover::default().prove(&ahead));
+        assert_ne!(Prover::default().prove_function(&ahead), Verdict::Proved);
+    }
+
+    #[test]
+    fn only_a_whole_function_chooses_its_freezes() {
+        let pushed = rewrite("freeze(add.nsw(x, 1)) => add(freeze(x), 1) for i32");
+        assert_eq!(Prover::default().prove_function(&pushed), Verdict::Proved);
+        refutation(Prover::default().prove(&pushed));
+    }
+
+    #[test]
+    fn a_limit_is_no_proof() {
+        let hard = rewrite("mul(x, add(y, z)) => sub(mul(x, y), mul(sub(0, x), z)) if noundef(x) for i64");
+        assert_eq!(Prover::new(Limits { resources: 1, deadline: None }).prove(&hard), Verdict::Unknown);
+    }
+
+    #[test]
+    fn tells_vacuous_fragments() {
+        let mut prover = Prover::default();
+        assert!(prover.is_vacuous(&rewrite("shl(x, 8) => x for i8").fragment));
+        assert!(prover.is_vacuous(&rewrite("add(x, 1) => x if ult(x, 3) && ugt(x, 5) for i8").fragment));
+        assert!(!prover.is_vacuous(&rewrite("add(x, 1) => x if eq(mul(x, 77777), 12345) for i32").fragment));
+    }
+}
