@@ -6,6 +6,7 @@ mod choices;
 mod counterexample;
 mod query;
 mod refinement;
+pub mod rule;
 mod sample;
 mod solver;
 mod testing;

@@ -1,0 +1,190 @@
+//! Proving a rule: for all values of its constants, at each of its widths.
+
+use std::fmt;
+
+use super::{Counterexample, InputValue, Prover, Verdict, refute, solver_name};
+use crate::ir::{Op, Rewrite, Width, bits};
+use crate::rules::{Dependence, Proof, Template, TermId, TermKind, Widths, tuple};
+
+/// Up to this width, a solver copes with multiplying and dividing by an unknown constant.
+const EASY_WIDTH: Width = 8;
+
+/// How the proof of a rule ended. All but the first name the widths at which it stopped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RuleVerdict {
+    /// It holds at every tuple of widths.
+    Proved(Proof),
+    /// It is wrong.
+    Refuted {
+        /// Where.
+        widths: Widths,
+        /// Its inputs are those of [`Template::inputs`], symbolic constants included.
+        counterexample: Counterexample,
+    },
+    /// No input was found that meets its conditions and gives the pattern a value, so it would prove anything.
+    Vacuous(Widths),
+    /// The solver reached its limit.
+    Unknown(Widths),
+}
+
+impl RuleVerdict {
+    /// The verdict in words, with the names that `rule` gives its inputs.
+    pub fn display(&self, rule: &Template) -> impl fmt::Display {
+        fmt::from_fn(move |f| match self {
+            RuleVerdict::Proved(_) => f.write_str("proved"),
+            RuleVerdict::Refuted { widths, counterexample } => {
+                let names: Vec<String> = rule.inputs().map(|id| rule.input_name(id)).collect();
+                write!(f, "refuted at {}: {}", tuple(widths), counterexample.display(|index| names[index].clone()))
+            }
+            RuleVerdict::Vacuous(widths) => {
+                write!(f, "vacuous at {}: no input meets the conditions and gives the pattern a value", tuple(widths))
+            }
+            RuleVerdict::Unknown(widths) => write!(f, "unknown at {}: the solver reached its limit", tuple(widths)),
+        })
+    }
+}
+
+/// Proves `rule` at each of its tuples of widths.
+pub fn prove_rule(prover: &mut Prover, rule: &Template) -> RuleVerdict {
+    let mut unknown = None;
+    for widths in &rule.widths {
+        let verdict = match unknown {
+            // Wider proofs would stall too, but tests may still refute the rule.
+            Some(_) => match refute(&rule.instantiate(widths)) {
+                Some(counterexample) => RuleVerdict::Refuted { widths: widths.clone(), counterexample },
+                None => continue,
+            },
+            None => prove_at(prover, rule, widths),
+        };
+        match verdict {
+            RuleVerdict::Proved(_) => {}
+            RuleVerdict::Unknown(_) => unknown = Some(verdict),
+            _ => return verdict,
+        }
+    }
+    unknown.unwrap_or_else(|| RuleVerdict::Proved(Proof { solver: solver_name(), queries: rule.widths.len() as u32 }))
+}
+
+/// Proves `rule` at one tuple of widths, at which it must be well typed.
+pub fn prove_at(prover: &mut Prover, rule: &Template, widths: &[Width]) -> RuleVerdict {
+    let whole = rule.instantiate(widths);
+    if let Some(counterexample) = refute(&whole) {
+        return RuleVerdict::Refuted { widths: widths.into(), counterexample };
+    }
+    for case in cases(rule, widths) {
+        match prover.prove(&case.claim) {
+            Verdict::Proved => {}
+            Verdict::Unknown => return RuleVerdict::Unknown(widths.into()),
+            Verdict::Refuted(mut counterexample) => {
+                if let Some((symbol, value)) = case.fixed {
+                    let place = rule.inputs().take_while(|&input| input != symbol).count();
+                    counterexample.inputs.insert(place, (InputValue::Value(value), rule[symbol].class.width(widths)));
+                }
+                return RuleVerdict::Refuted { widths: widths.into(), counterexample };
+            }
+        }
+    }
+    if prover.is_vacuous(&whole.fragment) {
+        return RuleVerdict::Vacuous(widths.into());
+    }
+    RuleVerdict::Proved(Proof { solver: solver_name(), queries: 1 })
+}
+
+/// A part of what a rule claims.
+pub struct Case {
+    /// The part.
+    pub claim: Rewrite,
+    /// The symbolic constant that has one value in it.
+    pub fixed: Option<(TermId, u128)>,
+}
+
+/// Claims that together are the rule at `widths`. There is one, unless the rule multiplies or divides and a
+/// constant seems confined to a few values. Then each value has a claim, and the first claim covers all others.
+pub fn cases(rule: &Template, widths: &[Width]) -> Vec<Case> {
+    let (mut rest, nodes) = rule.specialize(widths, |_| None);
+    let Some((symbol, values)) = confined(rule, widths) else { return vec![Case { claim: rest, fixed: None }] };
+    for &value in &values {
+        let differs = rest.fragment.graph.apply_constant(Op::Ne, nodes[symbol.index()], value);
+        rest.fragment.conditions.push(differs);
+    }
+    let case = |value| Case { claim: with_value(rule, widths, symbol, value), fixed: Some((symbol, value)) };
+    [Case { claim: rest, fixed: None }].into_iter().chain(values.into_iter().map(case)).collect()
+}
+
+fn with_value(rule: &Template, widths: &[Width], symbol: TermId, value: u128) -> Rewrite {
+    rule.specialize(widths, |input| (input == symbol).then_some(value)).0
+}
+
+/// The symbolic constant under a wide multiplication or division that has the fewest likely values, and those.
+fn confined(rule: &Template, widths: &[Width]) -> Option<(TermId, Vec<u128>)> {
+    let (used, dependence) = (rule.reachable(rule.roots()), rule.dependence());
+    let is_hard = |id: &TermId| {
+        let term = &rule[*id];
+        term.op().is_some_and(|op| op.can_trap() || matches!(op, Op::Mul | Op::UMulOverflow | Op::SMulOverflow))
+            && rule[term.args()[0]].class.width(widths) > EASY_WIDTH
+            && used[id.index()]
+    };
+    let hard = rule.iter().map(|(id, _)| id).filter(is_hard);
+    let factors =
+        hard.flat_map(|id| rule[id].args()).copied().filter(|id| dependence[id.index()] == Dependence::Constants);
+    let under = rule.reachable(factors);
+    let symbols = rule.iter().filter(|(id, term)| under[id.index()] && matches!(term.kind, TermKind::Symbol(_)));
+    let likely = symbols.filter_map(|(symbol, term)| {
+        let width = term.class.width(widths);
+        let is_amount = rule.terms.iter().any(|user| user.op().is_some_and(Op::is_shift) && user.args()[1] == symbol);
+        let shapes = (0..width).flat_map(|bit| [1 << bit, (1 << bit) - 1, u128::MAX << bit]).filter(|_| !is_amount);
+        let mut values: Vec<u128> = shapes.chain(0..=width.into()).map(|value| value & bits::mask(width)).collect();
+        values.sort_unstable();
+        values.dedup();
+        values.retain(|&value| {
+            let fragment = with_value(rule, widths, symbol, value).fragment;
+            fragment.conditions.iter().all(|&id| fragment.graph[id].constant() != Some(0))
+        });
+        (values.len() <= 2 * usize::from(width)).then_some((symbol, values))
+    });
+    likely.min_by_key(|(_, values)| values.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::Rule;
+
+    fn verdict(text: &str) -> String {
+        let rule: Rule = text.parse().unwrap();
+        prove_rule(&mut Prover::default(), &rule).display(&rule).to_string()
+    }
+
+    #[test]
+    fn true_rules_are_proved() {
+        for text in [
+            "(x & C1) & C2 => x & (C1 & C2)",
+            "select(x, y, false) => x & freeze(y)",
+            "x | C => x if demanded(~C)",
+            "sdiv(x, C) => lshr(x, log2(C)) if pow2(C) && nonneg(x) for i8, i64",
+            "urem(x, C) => x & (C - 1) if pow2(C) for i64",
+            "x * C => x << log2(C) if pow2(C) for i64",
+        ] {
+            assert_eq!(verdict(text), "proved", "{text}");
+        }
+    }
+
+    #[test]
+    fn each_width_and_each_case_counts() {
+        for (text, expected) in [
+            ("select(x, y, false) => x & y", "refuted at i1: the replacement is poison"),
+            ("x << 1 => x + x for i8", "refuted at i8"),
+            ("(x + 256) - x => 0 for i8, i16", "refuted at i16"),
+            // Wrong at one input of one case, and then only outside the cases.
+            (
+                "x * C => select(x << 12 == 0x12345000, 0, x << log2(C)) if pow2(C) && C == 4096 && noundef(x) for i32",
+                "C = i32 4096",
+            ),
+            ("x * C => x << log2(C) if (pow2(C) || C * 77 == 0x3ce5) for i16", "refuted at i16"),
+            ("x + C => 7 if C <u 0", "vacuous at i8"),
+            ("x << 8 => 7 for i8", "vacuous at i8"),
+        ] {
+            assert!(verdict(text).contains(expected), "{text}: {}", verdict(text));
+        }
+    }
+}
