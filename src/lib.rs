@@ -8,7 +8,7 @@ pub mod semantics;
 
 pub mod analysis;
 
-// formats
+pub mod formats;
 
 pub mod rules;
 

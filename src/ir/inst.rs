@@ -139,6 +139,18 @@ pub struct Gep {
     pub scales: SmallVec<[i64; 2]>,
 }
 
+/// Whether a call may take over its caller's frame. Inlining the caller makes that untrue.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Tail {
+    /// The callee may use the caller's stack slots.
+    #[default]
+    None,
+    /// `tail`: it uses none of them.
+    Allowed,
+    /// `musttail`: it must, and the return that follows gives its result.
+    Required,
+}
+
 /// What is known of a call besides its operands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
@@ -148,6 +160,10 @@ pub struct Call {
     pub effects: Effects,
     /// Whether it can return a second time, as `setjmp` does.
     pub returns_twice: bool,
+    /// Whether it may take over its caller's frame.
+    pub tail: Tail,
+    /// Whether it is marked as rarely run.
+    pub cold: bool,
 }
 
 /// An instruction that is not modelled. It passes through untouched, but for its operands.
@@ -200,7 +216,7 @@ pub enum Kind {
     Fence(Ordering),
     /// callee, arguments... Intrinsics that have no kind of their own are calls of their symbol.
     Call(Box<Call>),
-    /// condition: undefined behaviour unless it is true.
+    /// condition, then the operands of any bundles: undefined behaviour unless the condition is true.
     Assume,
     /// aggregate: the member at this path.
     ExtractValue(SmallVec<[u32; 2]>),
@@ -212,7 +228,7 @@ pub enum Kind {
     InsertElement,
     /// vector, vector: these lanes of the two together, and poison for `None`.
     Shuffle(Box<[Option<u32>]>),
-    /// One value for each of these incoming edges.
+    /// One value for each of these incoming edges. A block with several edges here is listed once for each.
     Phi(SmallVec<[Block; 4]>),
     /// Goes to the block's only successor.
     Jump,
@@ -277,6 +293,8 @@ pub struct Inst {
     pub noundef: bool,
     /// A `range` attribute or metadata: outside `start..end`, wrapping around, the result is poison.
     pub range: Option<Box<(u128, u128)>>,
+    /// On a branch, the value that its condition is expected to have nearly always.
+    pub likely: Option<bool>,
     /// What it was read from. A value made since has none.
     pub origin: Option<Origin>,
     /// The instruction whose debug location it has: its own origin, or that of the instruction it replaced.
@@ -286,6 +304,6 @@ pub struct Inst {
 impl Inst {
     /// A new value with no promises and no origin.
     pub fn new(kind: Kind, ty: Type) -> Inst {
-        Inst { kind, ty, noundef: false, range: None, origin: None, location: None }
+        Inst { kind, ty, noundef: false, range: None, likely: None, origin: None, location: None }
     }
 }

@@ -22,8 +22,8 @@ pub use function::{Block, Function, Use, Value};
 pub use graph::{Graph, Node, NodeId, NodeKind};
 pub use inst::{
     Access, Call, Constant, Effects, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect, Opaque, Ordering, Origin,
-    RmwOp,
+    RmwOp, Tail,
 };
-pub use module::{Definition, Linkage, Module, Relocation, Symbol, SymbolId, Variable, Visibility};
+pub use module::{Definition, Inlining, Linkage, Module, Relocation, Symbol, SymbolId, Variable, Visibility};
 pub use op::{Flags, Op, Shape};
 pub use types::{Aggregate, AggregateId, Extension, Param, Scalar, Signature, Type};

@@ -31,6 +31,19 @@ pub enum Visibility {
     Protected,
 }
 
+/// What a function's attributes say about inlining it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inlining {
+    /// Nothing.
+    Default,
+    /// `inlinehint`
+    Hint,
+    /// `alwaysinline`
+    Always,
+    /// `noinline`, `naked` or `cold`
+    Never,
+}
+
 /// A place in a variable's bytes that the linker fills in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relocation {
@@ -95,6 +108,20 @@ pub struct Symbol {
     pub align: u32,
     /// The section that it asks for.
     pub section: Option<String>,
+    /// Whether it must stay though nothing refers to it (`llvm.used`).
+    pub retained: bool,
+    /// Whether this function asks to be inlined.
+    pub inlining: Inlining,
+    /// Whether this function must keep a frame pointer.
+    pub frame_pointer: bool,
+    /// Whether this function asks not to be optimized (`optnone`).
+    pub never_optimize: bool,
+    /// The processor features that this function may use, as LLVM lists them: `+bmi,+popcnt,-avx`.
+    pub features: String,
+    /// How often a profile saw this function called.
+    pub entry_count: Option<u64>,
+    /// What else code generation would have to honour, such as a calling convention, as a message names it.
+    pub unmodelled: Option<String>,
 }
 
 impl Symbol {
@@ -110,6 +137,13 @@ impl Symbol {
             constant: false,
             align: 1,
             section: None,
+            retained: false,
+            inlining: Inlining::Default,
+            frame_pointer: false,
+            never_optimize: false,
+            features: String::new(),
+            entry_count: None,
+            unmodelled: None,
         }
     }
 }
@@ -117,6 +151,10 @@ impl Symbol {
 /// A translation unit.
 #[derive(Clone, Debug, Default)]
 pub struct Module {
+    /// The target triple; empty if the input names none.
+    pub triple: String,
+    /// Assembly text outside any function.
+    pub assembly: String,
     /// Every function and variable that is defined or declared.
     pub symbols: PrimaryMap<SymbolId, Symbol>,
     /// The functions that have bodies.

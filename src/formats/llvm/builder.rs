@@ -1,0 +1,189 @@
+//! Making LLVM instructions and constants.
+
+use std::ffi::CStr;
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMBuilderRef;
+use llvm_sys::{LLVMOpcode, LLVMTypeKind};
+
+use super::handle::{Bb, Ctx, Mod, Ty, Val};
+use super::spelling::Spelling;
+use crate::ir::{Flags, Op};
+
+const UNNAMED: &CStr = c"";
+
+/// Inserts instructions at one place. LLVM gives a constant instead where all the operands are constants.
+pub struct Builder(LLVMBuilderRef);
+
+impl Builder {
+    pub fn new(context: Ctx) -> Builder {
+        // SAFETY: the context is live.
+        Builder(unsafe { LLVMCreateBuilderInContext(context.0) })
+    }
+
+    /// Goes on before `anchor`, and before its debug records if `above_records`.
+    pub fn place_before(&self, anchor: Val, above_records: bool) {
+        // SAFETY: the anchor is an instruction in a block.
+        unsafe {
+            if above_records {
+                LLVMPositionBuilderBeforeInstrAndDbgRecords(self.0, anchor.0);
+            } else {
+                LLVMPositionBuilderBefore(self.0, anchor.0);
+            }
+        }
+    }
+
+    /// Gives what is inserted from now on the debug location of `model`, or none.
+    pub fn locate_as(&self, model: Option<Val>) {
+        let location = model.and_then(Val::debug_location).map_or(std::ptr::null_mut(), |location| location.0);
+        // SAFETY: the location is live or null.
+        unsafe { LLVMSetCurrentDebugLocation2(self.0, location) }
+    }
+
+    /// Moves an instruction here, with its name and location.
+    pub fn adopt(&self, instruction: Val) {
+        let (name, location) = (instruction.name().to_vec(), instruction.debug_location());
+        instruction.unlink();
+        // SAFETY: the instruction is live and in no block.
+        unsafe { LLVMInsertIntoBuilder(self.0, instruction.0) };
+        instruction.set_name(&name);
+        instruction.set_debug_location(location);
+    }
+
+    pub fn cast(&self, opcode: LLVMOpcode, value: Val, to: Ty) -> Val {
+        // SAFETY: the handles are live and callers pass types that the cast accepts.
+        Val(unsafe { LLVMBuildCast(self.0, opcode, value.0, to.0, UNNAMED.as_ptr()) })
+    }
+
+    pub fn binary(&self, opcode: LLVMOpcode, left: Val, right: Val) -> Val {
+        // SAFETY: the handles are live and of one type.
+        Val(unsafe { LLVMBuildBinOp(self.0, opcode, left.0, right.0, UNNAMED.as_ptr()) })
+    }
+
+    pub fn extract(&self, aggregate: Val, member: u32) -> Val {
+        // SAFETY: the aggregate is live and has this member.
+        Val(unsafe { LLVMBuildExtractValue(self.0, aggregate.0, member, UNNAMED.as_ptr()) })
+    }
+
+    pub fn insert(&self, aggregate: Val, value: Val, member: u32) -> Val {
+        // SAFETY: the aggregate is live and has this member, of the value's type.
+        Val(unsafe { LLVMBuildInsertValue(self.0, aggregate.0, value.0, member, UNNAMED.as_ptr()) })
+    }
+
+    /// A phi whose values are all poison, until they are set.
+    pub fn phi(&self, ty: Ty, incoming: impl Iterator<Item = Bb>) -> Val {
+        // SAFETY: the handles are live, and each call passes one value and one block.
+        unsafe {
+            let phi = LLVMBuildPhi(self.0, ty.0, UNNAMED.as_ptr());
+            incoming.for_each(|mut block| LLVMAddIncoming(phi, &mut ty.poison().0, &mut block.0, 1));
+            Val(phi)
+        }
+    }
+
+    /// `base` plus a number of bytes.
+    pub fn offset(&self, base: Val, bytes: Val) -> Val {
+        let byte = base.ty().context().int_type(8);
+        // SAFETY: the handles are live and there is one index.
+        Val(unsafe { LLVMBuildGEP2(self.0, byte.0, base.0, &mut { bytes }.0, 1, UNNAMED.as_ptr()) })
+    }
+
+    /// An operation of the table with a result of type `ty`.
+    pub fn operation(&self, module: Mod, op: Op, flags: Flags, args: &[Val], ty: Ty) -> Val {
+        let name = UNNAMED.as_ptr();
+        let result = match Spelling::of(op) {
+            Spelling::Binary(opcode) => self.binary(opcode, args[0], args[1]),
+            Spelling::Cast(opcode) => self.cast(opcode, args[0], ty),
+            // SAFETY: the handles are live, and the IR's typing is LLVM's.
+            Spelling::Compare(predicate) => {
+                Val(unsafe { LLVMBuildICmp(self.0, predicate, args[0].0, args[1].0, name) })
+            }
+            // SAFETY: as above.
+            Spelling::Select => Val(unsafe { LLVMBuildSelect(self.0, args[0].0, args[1].0, args[2].0, name) }),
+            // SAFETY: as above.
+            Spelling::Freeze => Val(unsafe { LLVMBuildFreeze(self.0, args[0].0, name) }),
+            Spelling::Intrinsic(intrinsic) => {
+                let mut args = args.to_vec();
+                let overloads = if matches!(op, Op::UCmp | Op::SCmp) { vec![ty, args[0].ty()] } else { vec![ty] };
+                if !op.allowed_flags().is_empty() {
+                    args.push(module.context().int_type(1).int((!flags.is_empty()).into()));
+                }
+                return self.intrinsic(module, intrinsic, overloads, args);
+            }
+            Spelling::Overflow(intrinsic, _) => {
+                return self.extract(self.intrinsic(module, intrinsic, vec![args[0].ty()], args.to_vec()), 1);
+            }
+        };
+        if result.as_instruction().is_some() {
+            set_flags(result, op, flags);
+        }
+        result
+    }
+
+    fn intrinsic(&self, module: Mod, name: &str, mut overloads: Vec<Ty>, mut args: Vec<Val>) -> Val {
+        let name = format!("llvm.{name}");
+        // SAFETY: the name is an intrinsic's, with these overloads and arguments. Handles have the layout of pointers.
+        unsafe {
+            let id = LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len());
+            let callee = Val(LLVMGetIntrinsicDeclaration(module.0, id, overloads.as_mut_ptr().cast(), overloads.len()));
+            let (ty, count) = (callee.value_type(), args.len() as u32);
+            Val(LLVMBuildCall2(self.0, ty.0, callee.0, args.as_mut_ptr().cast(), count, UNNAMED.as_ptr()))
+        }
+    }
+}
+
+impl Drop for Builder {
+    fn drop(&mut self) {
+        // SAFETY: the builder is ours and is not used again.
+        unsafe { LLVMDisposeBuilder(self.0) }
+    }
+}
+
+/// Gives an instruction that performs `op` exactly these flags.
+pub fn set_flags(instruction: Val, op: Op, flags: Flags) {
+    for flag in op.allowed_flags() {
+        let on = flags.contains(flag);
+        match flag {
+            _ if matches!(Spelling::of(op), Spelling::Intrinsic(_)) => {
+                instruction.set_operand(1, instruction.operand(1).ty().int(on.into()));
+            }
+            Flags::NUW => instruction.set_nuw(on),
+            Flags::NSW => instruction.set_nsw(on),
+            Flags::EXACT => instruction.set_exact(on),
+            Flags::DISJOINT => instruction.set_disjoint(on),
+            Flags::NNEG => instruction.set_nneg(on),
+            _ => instruction.set_samesign(on),
+        }
+    }
+}
+
+/// The constant vector, array or structure of type `ty` with these members.
+pub fn constant_aggregate(ty: Ty, members: &mut [Val]) -> Val {
+    let (start, count) = (members.as_mut_ptr().cast(), members.len());
+    // SAFETY: the members are live constants of the types that `ty` asks for.
+    Val(unsafe {
+        match ty.kind() {
+            LLVMTypeKind::LLVMVectorTypeKind => LLVMConstVector(start, count as u32),
+            LLVMTypeKind::LLVMArrayTypeKind => LLVMConstArray2(ty.element().0, start, count as u64),
+            _ => LLVMConstNamedStruct(ty.0, start, count as u32),
+        }
+    })
+}
+
+/// The 64 bits of an integer constant from bit `64 * index` up. The C API reads only the lowest.
+pub fn word(constant: Val, index: u32) -> u64 {
+    let ty = constant.ty();
+    if ty.width() <= 64 {
+        return if index == 0 { constant.low_bits() } else { 0 };
+    }
+    let builder = Builder::new(ty.context());
+    let shifted = builder.binary(LLVMOpcode::LLVMLShr, constant, ty.int(64 * u128::from(index)));
+    builder.cast(LLVMOpcode::LLVMTrunc, shifted, ty.context().int_type(64)).low_bits()
+}
+
+/// The low 128 bits of an integer constant.
+pub fn int_bits(constant: Val) -> u128 {
+    match constant.ty().width() {
+        ..=64 => constant.low_bits().into(),
+        _ => u128::from(word(constant, 0)) | u128::from(word(constant, 1)) << 64,
+    }
+}

@@ -1,0 +1,62 @@
+//! LLVM IR, read and written by LLVM itself.
+//!
+//! A [`Source`] holds an LLVM module. [`Source::lift`] gives it as IR, in which whatever is not modelled is opaque,
+//! and [`Source::write_back`] changes only what was edited, so everything else passes through.
+//!
+//! ```
+//! use peepsmith::formats::{Input, llvm::Source};
+//!
+//! let mut source = Source::parse(&Input::new("f.ll", "define i8 @f(i8 %x) { ret i8 %x }"))?;
+//! let module = source.lift();
+//! assert_eq!(module.symbols[module.functions[0].symbol].name, "f");
+//! source.write_back(module)?;
+//! assert!(source.to_text().contains("ret i8 %x"));
+//! # Ok::<(), peepsmith::formats::llvm::Error>(())
+//! ```
+
+mod attributes;
+mod body;
+mod builder;
+mod globals;
+mod handle;
+mod instruction;
+mod native;
+mod parse;
+mod source;
+mod spelling;
+mod types;
+mod write;
+
+pub use source::{Location, Source};
+
+use super::InputError;
+
+/// The major version of the LLVM that reads and writes the files.
+pub const VERSION: u32 = 22;
+
+/// Why LLVM IR could not be read, changed or written.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages show what the fields are")]
+pub enum Error {
+    /// The input is not LLVM IR at all.
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// Text that LLVM's parser rejects.
+    #[error("{place}: {cause}")]
+    Syntax { place: String, cause: String },
+    /// Bitcode that LLVM's reader rejects.
+    #[error("{name}: truncated or damaged bitcode: {cause}")]
+    Damaged { name: String, cause: String },
+    /// IR that only a later LLVM can read.
+    #[error("{name}: written by LLVM {version}, and peepsmith reads LLVM {VERSION} and earlier: {cause}")]
+    Newer { name: String, version: u32, cause: String },
+    /// IR that LLVM's verifier rejects.
+    #[error("{place}: invalid IR: {cause}")]
+    Invalid { place: String, cause: String },
+    /// An edit that cannot be made to the LLVM function.
+    #[error("{name}: in @{function}: cannot write back {what}")]
+    Unwritable { name: String, function: String, what: &'static str },
+    /// A pipeline that LLVM rejects.
+    #[error("cannot run the LLVM passes `{pipeline}`: {cause}")]
+    Passes { pipeline: String, cause: String },
+}

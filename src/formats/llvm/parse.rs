@@ -1,0 +1,134 @@
+//! Calling LLVM's readers, verifier and passes, and wording their failures.
+
+use std::ffi::{CString, c_void};
+use std::path::Path;
+use std::ptr;
+
+use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyFunction, LLVMVerifyModule};
+use llvm_sys::core::*;
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use llvm_sys::ir_reader::LLVMParseIRInContext2;
+use llvm_sys::prelude::LLVMDiagnosticInfoRef;
+use llvm_sys::transforms::pass_builder::*;
+
+use super::Error;
+use super::handle::{Ctx, Mod, Val, borrowed_text, owned_text};
+use super::native::survive;
+use crate::formats::input::{is_bitcode, source_language};
+use crate::formats::{Input, InputError};
+
+/// The most lines of a verifier's report that are shown.
+const REPORT_LINES: usize = 6;
+
+/// Without a handler, LLVM prints a diagnostic itself and exits if it is an error. Failures also come as results.
+extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
+
+/// Reads and verifies a module, in a new context that the caller then owns.
+pub fn parse(input: &Input) -> Result<Mod, Error> {
+    let label = CString::new(input.name.replace('\0', "")).expect("the zeros are gone");
+    let (mut module, mut message) = (ptr::null_mut(), ptr::null_mut());
+    // SAFETY: the buffer is a copy, which ends in the zero that the text reader needs and is freed after its last use.
+    // If LLVM crashes, the context is never touched again.
+    let context = unsafe {
+        let context = LLVMContextCreate();
+        LLVMContextSetDiagnosticHandler(context, Some(ignore_diagnostic), ptr::null_mut());
+        let buffer =
+            LLVMCreateMemoryBufferWithMemoryRangeCopy(input.bytes.as_ptr().cast(), input.bytes.len(), label.as_ptr());
+        survive(|| LLVMParseIRInContext2(context, buffer, &mut module, &mut message))
+            .map_err(|cause| refusal(input, &cause))?;
+        LLVMDisposeMemoryBuffer(buffer);
+        Ctx(context)
+    };
+    if module.is_null() {
+        dispose(context);
+        return Err(refusal(input, &owned_text(message)));
+    }
+    verify(Mod(module), &input.name).map(|()| Mod(module))
+}
+
+/// Frees a context and its modules.
+pub fn dispose(context: Ctx) {
+    // SAFETY: callers own the context, and hold no handle into it afterwards.
+    unsafe { LLVMContextDispose(context.0) }
+}
+
+fn refusal(input: &Input, message: &str) -> Error {
+    let name = input.name.clone();
+    let message = message.trim_end();
+    let message = message.strip_prefix(&name).map_or(message, |rest| rest.trim_start_matches([':', ' ']));
+    if is_bitcode(&input.bytes) {
+        let cause = message.trim_start_matches("error: ").to_owned();
+        return match newer_producer(&cause) {
+            Some(version) => Error::Newer { name, version, cause },
+            None => Error::Damaged { name, cause },
+        };
+    }
+    let text = String::from_utf8_lossy(&input.bytes);
+    if let Some((language, command)) = source_language(Path::new(&name), &text) {
+        return InputError::Source { name, language, command }.into();
+    }
+    let (place, cause) = match message.split_once(": error: ") {
+        Some((position, cause)) => (format!("{name}:{position}"), cause.to_owned()),
+        None => (name, message.to_owned()),
+    };
+    match newer_producer(&text) {
+        Some(version) => Error::Newer { name: place, version, cause },
+        None => Error::Syntax { place, cause },
+    }
+}
+
+/// The major version of the LLVM that `text` names as its producer, if that is later than ours.
+fn newer_producer(text: &str) -> Option<u32> {
+    let version_after = |marker| {
+        let (_, rest) = text.split_once(marker)?;
+        rest.split('.').next()?.parse().ok()
+    };
+    ["Producer: 'LLVM", "clang version "]
+        .into_iter()
+        .find_map(version_after)
+        .filter(|&version| version > super::VERSION)
+}
+
+/// Whether LLVM's verifier rejects a function.
+pub fn is_broken(function: Val) -> bool {
+    // SAFETY: the function is live and has a body.
+    unsafe { LLVMVerifyFunction(function.0, LLVMVerifierFailureAction::LLVMReturnStatusAction) != 0 }
+}
+
+/// Runs LLVM's verifier.
+pub fn verify(module: Mod, name: &str) -> Result<(), Error> {
+    let mut message = ptr::null_mut();
+    let action = LLVMVerifierFailureAction::LLVMReturnStatusAction;
+    // SAFETY: the module is live. After a crash the message is not read.
+    let broken = survive(|| unsafe { LLVMVerifyModule(module.0, action, &mut message) != 0 });
+    let broken = broken.map_err(|cause| Error::Damaged { name: name.to_owned(), cause })?;
+    let report = owned_text(message);
+    if !broken {
+        return Ok(());
+    }
+    let mut bodies = module.functions().filter(|function| !function.is_declaration());
+    let place = match bodies.find(|&function| survive(|| is_broken(function)) != Ok(false)) {
+        Some(function) => format!("{name}: in @{}", String::from_utf8_lossy(function.name())),
+        None => name.to_owned(),
+    };
+    Err(Error::Invalid { place, cause: report.lines().take(REPORT_LINES).collect::<Vec<_>>().join("\n") })
+}
+
+/// Runs a pipeline, written as for `opt -passes`, with no particular target in mind.
+pub fn run_passes(module: Mod, pipeline: &str) -> Result<(), Error> {
+    let failure = |cause| Error::Passes { pipeline: pipeline.to_owned(), cause };
+    let text = CString::new(pipeline).map_err(|error| failure(error.to_string()))?;
+    // SAFETY: the module is live; the options and the error's text are each freed once, after their last use.
+    unsafe {
+        let options = LLVMCreatePassBuilderOptions();
+        let error = LLVMRunPasses(module.0, text.as_ptr(), ptr::null_mut(), options);
+        LLVMDisposePassBuilderOptions(options);
+        if error.is_null() {
+            return Ok(());
+        }
+        let message = LLVMGetErrorMessage(error);
+        let cause = borrowed_text(message);
+        LLVMDisposeErrorMessage(message);
+        Err(failure(cause))
+    }
+}

@@ -1,0 +1,136 @@
+//! LLVM's types as the IR's.
+
+use cranelift_entity::PrimaryMap;
+use llvm_sys::LLVMTypeKind::*;
+use rustc_hash::FxHashMap;
+
+use super::attributes::{Attributes, Marks};
+use super::handle::{Ctx, Layout, Ty};
+use crate::ir::{Aggregate, AggregateId, Extension, Param, Scalar, Type, bits};
+
+/// The most members of an array that is held as one value and still modelled.
+const MAX_MEMBERS: u64 = 1 << 16;
+
+/// The types met in one module.
+pub struct Types {
+    pub layout: Layout,
+    pub aggregates: PrimaryMap<AggregateId, Aggregate>,
+    originals: PrimaryMap<AggregateId, Ty>,
+    lifted: FxHashMap<Ty, Type>,
+    sizes: FxHashMap<Ty, Option<u64>>,
+}
+
+impl Types {
+    pub fn new(layout: Layout) -> Types {
+        let (aggregates, originals, lifted, sizes) = Default::default();
+        Types { layout, aggregates, originals, lifted, sizes }
+    }
+
+    #[inline]
+    pub fn lift(&mut self, ty: Ty) -> Type {
+        match self.lifted.get(&ty) {
+            Some(&lifted) => lifted,
+            None => self.lift_new(ty),
+        }
+    }
+
+    #[cold]
+    fn lift_new(&mut self, ty: Ty) -> Type {
+        let lifted = match ty.kind() {
+            LLVMVoidTypeKind => Some(Type::Void),
+            LLVMVectorTypeKind => {
+                scalar(ty.element()).zip(ty.lanes().try_into().ok()).map(|(lane, count)| Type::Vector(lane, count))
+            }
+            LLVMStructTypeKind | LLVMArrayTypeKind => self.aggregate(ty).map(Type::Aggregate),
+            _ => scalar(ty).map(Type::from),
+        };
+        *self.lifted.entry(ty).or_insert(lifted.unwrap_or(Type::Other))
+    }
+
+    fn aggregate(&mut self, ty: Ty) -> Option<AggregateId> {
+        let size = self.size(ty)?;
+        let count = Some(member_count(ty)).filter(|&count| count <= MAX_MEMBERS)?;
+        let members = (0..count).map(|index| {
+            let (member, offset) = self.member(ty, index)?;
+            Some((self.lift(member), offset)).filter(|&(member, _)| member != Type::Other)
+        });
+        let members = members.collect::<Option<_>>()?;
+        self.originals.push(ty);
+        Some(self.aggregates.push(Aggregate { members, size }))
+    }
+
+    /// The type and offset of a member of a structure, array or vector whose size is known.
+    pub fn member(&mut self, ty: Ty, index: u64) -> Option<(Ty, u64)> {
+        Some(match ty.kind() {
+            LLVMStructTypeKind => (ty.member(index as u32), self.layout.offset(ty, index as u32)),
+            _ => (ty.element(), self.size(ty.element())?.wrapping_mul(index)),
+        })
+    }
+
+    /// The bytes that a value of the type takes in an array, if they are known before it runs.
+    pub fn size(&mut self, ty: Ty) -> Option<u64> {
+        if let Some(&size) = self.sizes.get(&ty) {
+            return size;
+        }
+        let fixed = match ty.kind() {
+            LLVMScalableVectorTypeKind | LLVMTargetExtTypeKind => false,
+            LLVMArrayTypeKind => self.size(ty.element()).is_some(),
+            LLVMStructTypeKind => (0..ty.member_count()).all(|index| self.size(ty.member(index)).is_some()),
+            _ => true,
+        };
+        let size = (fixed && ty.is_sized()).then(|| self.layout.size(ty));
+        self.sizes.insert(ty, size);
+        size
+    }
+
+    /// A parameter or result of this type with these attributes.
+    pub fn param(&mut self, ty: Ty, attributes: &Attributes) -> Param {
+        let has = |marks| attributes.marks.contains(marks);
+        let by_value = attributes.by_value.and_then(|copied| {
+            Some((self.size(copied)?, attributes.align.unwrap_or_else(|| self.layout.alignment(copied))))
+        });
+        Param {
+            ty: self.lift(ty),
+            extension: match () {
+                () if has(Marks::ZEROEXT) => Extension::Zero,
+                () if has(Marks::SIGNEXT) => Extension::Sign,
+                () => Extension::None,
+            },
+            by_value,
+            struct_return: has(Marks::SRET),
+            immutable: has(Marks::NOALIAS | Marks::READONLY),
+        }
+    }
+
+    /// LLVM's type for `ty`, if it is a modelled type of values.
+    pub fn lower(&self, context: Ctx, ty: Type) -> Option<Ty> {
+        Some(match ty {
+            Type::Int(width) => context.int_type(width.into()),
+            Type::Ptr => context.pointer_type(0),
+            Type::F32 => context.float_type(),
+            Type::F64 => context.double_type(),
+            Type::Vector(lane, count) => self.lower(context, lane.into())?.vector(count.into()),
+            Type::Aggregate(id) => *self.originals.get(id)?,
+            Type::Void | Type::Other => return None,
+        })
+    }
+}
+
+/// The number of members of a structure, array or vector.
+pub fn member_count(ty: Ty) -> u64 {
+    match ty.kind() {
+        LLVMStructTypeKind => ty.member_count().into(),
+        LLVMArrayTypeKind => ty.array_length(),
+        _ => ty.lanes().into(),
+    }
+}
+
+fn scalar(ty: Ty) -> Option<Scalar> {
+    match ty.kind() {
+        LLVMIntegerTypeKind if ty.width() <= bits::MAX_WIDTH.into() => Some(Scalar::Int(ty.width() as u8)),
+        LLVMPointerTypeKind if ty.address_space() == 0 => Some(Scalar::Ptr),
+        LLVMFloatTypeKind => Some(Scalar::F32),
+        LLVMDoubleTypeKind => Some(Scalar::F64),
+        _ => None,
+    }
+}
