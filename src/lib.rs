@@ -22,7 +22,7 @@ pub mod prove;
 
 // learn
 
-// rewrite
+pub mod rewrite;
 
 // passes
 

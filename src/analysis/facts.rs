@@ -27,12 +27,14 @@ struct Entry {
 }
 
 /// The facts of one function. They stay true as long as no edge changes and every edit is reported.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// The function's control-flow graph.
     pub cfg: Cfg,
     /// Its dominator tree.
     pub dominators: Dominators,
+    params: Vec<(Value, Known)>,
+    computed: Vec<Value>,
     guards: Guards,
     entries: SecondaryMap<Value, Entry>,
     /// What holds of a value wherever it is used.
@@ -46,19 +48,25 @@ pub struct Facts {
 impl Facts {
     /// Analyses `function`, in time proportional to its size.
     pub fn new(function: &Function) -> Facts {
-        Facts::given(function, &[])
+        Facts::given(function, Vec::new())
     }
 
     /// Like [`Facts::new`], with what the caller knows of some parameters.
-    pub fn given(function: &Function, params: &[(Value, Known)]) -> Facts {
+    pub fn given(function: &Function, params: Vec<(Value, Known)>) -> Facts {
         let cfg = Cfg::new(function);
-        let dominators = Dominators::new(&cfg);
-        let mut entries = SecondaryMap::<Value, Entry>::new();
-        entries.resize(function.values().len());
+        let mut facts = Facts { dominators: Dominators::new(&cfg), cfg, params, ..Facts::default() };
+        facts.renew(function);
+        facts
+    }
+
+    /// Analyses `function` afresh, which wins back what edits made the facts forget.
+    pub fn renew(&mut self, function: &Function) {
+        self.entries.clear();
+        self.entries.resize(function.values().len());
         let (mut computed, mut assumes) = (Vec::new(), Vec::new());
-        for &block in cfg.reverse_postorder() {
+        for &block in self.cfg.reverse_postorder() {
             for (value, position) in function.insts(block).zip(1..) {
-                entries[value].position = position;
+                self.entries[value].position = position;
                 match function[value].kind {
                     Kind::Assume => assumes.push(value),
                     Kind::Op(..) | Kind::Phi(_) if function[value].ty.width().is_some() => computed.push(value),
@@ -66,13 +74,19 @@ impl Facts {
                 }
             }
         }
-        let guards = Guards::new(function, &cfg, &dominators, &assumes);
-        let (known, altered) = (Vec::with_capacity(computed.len()), FxHashSet::default());
-        let mut facts = Facts { cfg, dominators, guards, entries, known, altered, solving: false };
-        params.iter().for_each(|&(param, known)| facts.store(param, known));
-        facts.solve_loops(function, &computed);
-        computed.iter().for_each(|&value| _ = facts.refresh(function, value));
-        facts
+        self.guards = Guards::new(function, &self.cfg, &self.dominators, &assumes);
+        self.altered.clear();
+        self.known.clear();
+        self.known.reserve(computed.len());
+        self.params.clone().into_iter().for_each(|(param, known)| self.store(param, known));
+        self.solve_loops(function, &computed);
+        computed.iter().for_each(|&value| _ = self.refresh(function, value));
+        self.computed = computed;
+    }
+
+    /// The reachable operations and phis that gave an integer when last analysed, in reverse postorder.
+    pub fn computed(&self) -> &[Value] {
+        &self.computed
     }
 
     /// What holds of the integer `value` wherever it is used.

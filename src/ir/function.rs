@@ -107,6 +107,11 @@ impl Function {
         self.constant(Constant::Bits(value & bits::mask(width)), Type::Int(width))
     }
 
+    /// The integer constant with these bits, if the function has ever had it.
+    pub fn find_int(&self, value: u128, width: Width) -> Option<Value> {
+        self.constants.get(&(Constant::Bits(value), Type::Int(width))).copied()
+    }
+
     /// The bits of `value`, if it is an integer constant.
     pub fn as_int(&self, value: Value) -> Option<u128> {
         match self[value] {

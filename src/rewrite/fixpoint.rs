@@ -1,0 +1,195 @@
+//! Rewrites a function until nothing applies.
+//!
+//! A rewrite either lowers the function's cost, or leaves it equal and gives its new instructions the next
+//! generation. Generations are bounded, so rewriting ends whatever the rules are.
+
+use std::iter::successors;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::matcher::Matcher;
+use super::replacement::{Replacement, dying};
+use super::{Applied, Cause, Report, RuleSet, Stop, view};
+use crate::analysis::Facts;
+use crate::ir::{Constant, Function, Kind, Value};
+use crate::rules::RuleId;
+use crate::semantics::{Outcome, fold};
+
+/// How many rewrites that save nothing may follow one from another.
+const MAX_GENERATIONS: usize = 12;
+/// The most passes over a function, which keeps the time linear. Real code needs two to four.
+const MAX_PASSES: usize = 16;
+
+/// How to rewrite.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Stop after this many rewrites. Each is sound alone, so this bisects a suspected miscompile.
+    pub limit: Option<usize>,
+}
+
+/// Applies `rules` to the reachable code of `function`, with constant folding and the removal of what dies.
+/// No block or edge changes.
+pub fn rewrite(function: &mut Function, rules: &RuleSet, options: &Options) -> Report {
+    let facts = Facts::new(function);
+    rewrite_with(function, facts, rules, options)
+}
+
+pub(super) fn rewrite_with(function: &mut Function, facts: Facts, rules: &RuleSet, options: &Options) -> Report {
+    let mut rewriter = Rewriter {
+        function,
+        facts,
+        rules,
+        limit: options.limit.unwrap_or(usize::MAX),
+        matcher: Matcher::default(),
+        made_by: FxHashMap::default(),
+        report: Report::default(),
+    };
+    rewriter.report.stop = rewriter.run();
+    rewriter.report
+}
+
+struct Rewriter<'a> {
+    function: &'a mut Function,
+    facts: Facts,
+    rules: &'a RuleSet,
+    limit: usize,
+    matcher: Matcher,
+    /// For an instruction that a rewrite without a saving made, that rewrite's index in the report.
+    made_by: FxHashMap<Value, usize>,
+    report: Report,
+}
+
+impl Rewriter<'_> {
+    fn run(&mut self) -> Stop {
+        if self.limit == 0 {
+            return Stop::Limit;
+        }
+        for pass in 0..MAX_PASSES {
+            if pass > 0 {
+                self.facts.renew(self.function);
+            }
+            // The last to be visited comes first, so new instructions go on top.
+            let mut pending: Vec<Value> = self.facts.computed().iter().rev().copied().collect();
+            for &value in &pending {
+                self.report.dead += self.remove_if_dead(value);
+            }
+            let before = self.report.applied.len();
+            while let Some(value) = pending.pop() {
+                if self.function.block(value).is_some() {
+                    pending.extend(self.visit(value, self.report.applied.len() > before).into_iter().rev());
+                }
+                if self.report.applied.len() == self.limit {
+                    return Stop::Limit;
+                }
+            }
+            if self.report.applied.len() == before {
+                return Stop::Fixpoint;
+            }
+        }
+        Stop::Passes
+    }
+
+    /// Rewrites `root` if it can, and gives the instructions that this made.
+    fn visit(&mut self, root: Value, may_be_stale: bool) -> SmallVec<[Value; 4]> {
+        if let Some((cause, value)) = self.fold(root, may_be_stale) {
+            let (dying, cost) = dying(self.function, root, &[value]);
+            self.replace(root, value, cause, cost.0 as i32, dying.len() as i32);
+            return SmallVec::new();
+        }
+        let Some(best) = self.best_replacement(root) else { return SmallVec::new() };
+        let (made, value) = best.insert(self.function, &mut self.facts, root);
+        if best.saving == 0 {
+            self.made_by.extend(made.iter().map(|&value| (value, self.report.applied.len())));
+        }
+        self.replace(root, value, Cause::Rule(best.instance), best.saving, best.removed);
+        made
+    }
+
+    /// The constant or the copied value that `root` always is.
+    fn fold(&mut self, root: Value, may_be_stale: bool) -> Option<(Cause, Value)> {
+        let function = &mut *self.function;
+        let known = if may_be_stale { self.facts.refresh(function, root) } else { self.facts.of(function, root) };
+        if let Some(bits) = known.as_constant() {
+            return Some((Cause::Constant, function.int(bits, known.width())));
+        }
+        let Some((op, flags)) = function.int_op(root) else {
+            let mut others = function.args(root).iter().copied().filter(|&arg| arg != root);
+            let first = others.next().filter(|_| matches!(function[root].kind, Kind::Phi(_)))?;
+            return others.all(|arg| arg == first).then_some((Cause::Copy, first));
+        };
+        let outcome = |&arg: &Value| match function[arg].kind {
+            Kind::Const(Constant::Poison) => Some(Outcome::Poison),
+            _ => function.as_int(arg).map(Outcome::Value),
+        };
+        let args: SmallVec<[Outcome; 3]> = function.args(root).iter().map(outcome).collect::<Option<_>>()?;
+        let operand_width = function[*function.args(root).last()?].ty.width()?;
+        match fold(op, flags, operand_width, known.width(), &args) {
+            Outcome::Value(bits) => Some((Cause::Constant, function.int(bits, known.width()))),
+            Outcome::Poison => Some((Cause::Constant, function.constant(Constant::Poison, function[root].ty))),
+            Outcome::Undefined => None,
+        }
+    }
+
+    fn best_replacement(&mut self, root: Value) -> Option<Replacement> {
+        let mut best: Option<Replacement> = None;
+        let cycles = &self.report.cycles;
+        self.matcher.each(self.function, &self.facts, self.rules, root, &mut |offer| {
+            let is_in_cycle = || cycles.iter().any(|cycle| cycle.contains(&offer.instance.rule));
+            let pays = offer.saving > 0 || offer.saving == 0 && offer.is_progress && !is_in_cycle();
+            if pays && best.as_ref().is_none_or(|best| offer.rank() > best.rank()) {
+                best = Some(offer);
+            }
+        });
+        best.filter(|best| best.saving > 0 || !self.is_last_generation(root))
+    }
+
+    /// Whether too many rewrites without a saving led to `value`. If rules took turns in them, names those.
+    fn is_last_generation(&mut self, value: Value) -> bool {
+        let maker = |value: Value| self.made_by.get(&value).map(|&index| &self.report.applied[index]);
+        let line = successors(maker(value), |applied| maker(applied.root));
+        let line: SmallVec<[RuleId; MAX_GENERATIONS]> =
+            line.filter_map(|applied| Some(applied.instance()?.rule)).collect();
+        if line.len() < MAX_GENERATIONS {
+            return false;
+        }
+        // A rule that makes its pattern cheaper is walking down shared instructions, not going round.
+        let goes_round =
+            |&id: &RuleId| self.rules.get(id).is_some_and(|it| it.cost(it.replacement) >= it.cost(it.pattern));
+        let mut cycle: Vec<RuleId> = line[..MAX_GENERATIONS / 2].to_vec();
+        cycle.sort_unstable();
+        cycle.dedup();
+        if cycle.iter().any(goes_round) && !self.report.cycles.contains(&cycle) {
+            self.report.cycles.push(cycle);
+        }
+        true
+    }
+
+    fn replace(&mut self, root: Value, replacement: Value, cause: Cause, saving: i32, removed: i32) {
+        let (block, location) =
+            (self.function.block(root).expect("a root is in a block"), self.function[root].location);
+        self.report.applied.push(Applied { cause, root, replacement, block, location, saving, removed });
+        self.facts.replacing(self.function, root, replacement);
+        self.function.replace_uses(root, replacement);
+        self.remove_if_dead(root);
+    }
+
+    /// Removes `value` if it is an unused integer instruction, and then whatever only it used. Gives their number.
+    fn remove_if_dead(&mut self, value: Value) -> usize {
+        let function = &mut *self.function;
+        if !function.uses(value).is_empty() || view::cost(function, value).is_none() {
+            return 0;
+        }
+        let (mut pending, mut count) = (SmallVec::<[Value; 8]>::from_elem(value, 1), 0);
+        while let Some(value) = pending.pop() {
+            // Debug records may still name a stack slot.
+            let can_go = function[value].kind.is_removable() && !matches!(function[value].kind, Kind::Alloca { .. });
+            if can_go && function.uses(value).is_empty() && function.block(value).is_some() {
+                pending.extend_from_slice(function.args(value));
+                function.remove(value);
+                count += 1;
+            }
+        }
+        count
+    }
+}

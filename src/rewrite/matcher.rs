@@ -1,0 +1,154 @@
+//! Finds every way in which a rule's pattern fits an instruction.
+
+use cranelift_entity::packed_option::ReservedValue;
+
+use super::conditions::Binding;
+use super::plan::{Extra, Plan};
+use super::replacement::Replacement;
+use super::view::View;
+use super::{Match, RuleSet};
+use crate::analysis::Facts;
+use crate::ir::{Block, Constant, Function, Kind, Op, Value};
+use crate::rules::{Rule, RuleId, TermId, TermKind};
+
+/// The most operand orders that are tried for one rule at one instruction.
+const MAX_TRIES: u32 = 1024;
+
+/// Every rule that holds at each reachable instruction of `function`, whether or not it pays, in order.
+pub fn matches(function: &Function, rules: &RuleSet) -> Vec<Match> {
+    let (facts, mut matcher, mut found) = (Facts::new(function), Matcher::default(), Vec::new());
+    for root in facts.cfg.reverse_postorder().iter().flat_map(|&block| function.insts(block)) {
+        found.extend(matcher.list(function, &facts, rules, root));
+    }
+    found
+}
+
+/// Space that one match after another reuses.
+#[derive(Default)]
+pub(super) struct Matcher {
+    candidates: Vec<u32>,
+    values: Vec<Value>,
+    /// For a phi's selector, the block and the predecessor that it means when it is true.
+    edges: Vec<(Block, Block)>,
+}
+
+impl Matcher {
+    /// Calls `found` with each replacement that a rule offers for `root`.
+    pub fn each(
+        &mut self,
+        function: &Function,
+        facts: &Facts,
+        rules: &RuleSet,
+        root: Value,
+        found: &mut dyn FnMut(Replacement),
+    ) {
+        let Some(view) = View::of(function, &facts.cfg, root) else { return };
+        let Some(width) = view.args().last().and_then(|&last| function[last].ty.width()) else { return };
+        rules.index(view.op).look_up(function, &facts.cfg, root, &mut self.candidates);
+        for &number in &self.candidates {
+            let (id, rule, plan) = rules.prepared(number);
+            if !plan.admits(width) {
+                continue;
+            }
+            if self.values.len() < rule.terms.len() {
+                self.values.resize(rule.terms.len(), root);
+                self.edges.resize(rule.terms.len(), (Block::reserved_value(), Block::reserved_value()));
+            }
+            self.values[rule.pattern.index()] = root;
+            let (values, edges) = (&mut self.values[..], &mut self.edges[..]);
+            Attempt { function, facts, id, rule, plan, values, edges, tries: MAX_TRIES, found }.step(0);
+        }
+    }
+
+    /// The best match of each rule that holds at `root`.
+    pub fn list(&mut self, function: &Function, facts: &Facts, rules: &RuleSet, root: Value) -> Vec<Match> {
+        let mut found = Vec::new();
+        self.each(function, facts, rules, root, &mut |Replacement { instance, saving, removed, .. }| {
+            found.push(Match { root, instance, saving, removed });
+        });
+        found.sort_by_key(|found| (found.instance.rule, -found.saving));
+        found.dedup_by_key(|found| found.instance.rule);
+        found
+    }
+}
+
+struct Attempt<'a> {
+    function: &'a Function,
+    facts: &'a Facts,
+    id: RuleId,
+    rule: &'a Rule,
+    plan: &'a Plan,
+    values: &'a mut [Value],
+    edges: &'a mut [(Block, Block)],
+    tries: u32,
+    found: &'a mut dyn FnMut(Replacement),
+}
+
+impl Attempt<'_> {
+    /// Matches the steps from `number` on. Each term is bound at a fixed step, so backtracking undoes nothing.
+    fn step(&mut self, number: usize) {
+        let Some(step) = self.plan.steps.get(number) else { return self.finish() };
+        let (function, term, value) = (self.function, &self.rule[step.term], self.values[step.term.index()]);
+        let Some(view) = View::of(function, &self.facts.cfg, value) else { return };
+        let refused = match step.extra {
+            Extra::Harmless => false,
+            Extra::Drop => function[value].range.is_some(),
+            Extra::Refuse => function[value].range.is_some() || view.flags != term.flags(),
+        };
+        // In another block, a frozen value could serve many runs of the root.
+        let is_seen_elsewhere = step.only_uses.is_some_and(|count| {
+            function.uses(value).len() != count
+                || function.block(value) != function.block(self.values[self.rule.pattern.index()])
+        });
+        if refused || is_seen_elsewhere || !view.flags.contains(term.flags()) {
+            return;
+        }
+        for view in view.orders().filter(|view| Some(view.op) == term.op()) {
+            if self.tries > 0 && self.bind(number, value, &view) {
+                self.tries -= u32::from(view.is_swapped);
+                self.step(number + 1);
+            }
+        }
+    }
+
+    fn bind(&mut self, number: usize, value: Value, view: &View) -> bool {
+        let step = &self.plan.steps[number];
+        let operands = self.rule[step.term].args();
+        if let (Kind::Phi(from), Some(block)) = (&self.function[value].kind, self.function.block(value))
+            && !unify(&mut self.edges[operands[0].index()], (block, from[usize::from(view.is_swapped)]), step.binds[0])
+        {
+            return false;
+        }
+        let operands = operands.iter().zip(step.binds).skip(usize::from(view.op == Op::Phi));
+        operands.zip(view.args()).all(|((&term, binds), &arg)| {
+            let fits = match self.rule[term].kind {
+                TermKind::Poison => self.function[arg].kind == Kind::Const(Constant::Poison),
+                _ => !self.plan.is_constant[term.index()] || self.function.as_int(arg).is_some(),
+            };
+            fits && unify(&mut self.values[term.index()], arg, binds)
+        })
+    }
+
+    fn finish(&mut self) {
+        let Attempt { function, facts, id, rule, plan, .. } = *self;
+        for widths in &plan.widths {
+            let values = &*self.values;
+            let has_its_width =
+                |&term: &TermId| function[values[term.index()]].ty.width() == Some(rule[term].class.width(widths));
+            if plan.bound.iter().all(has_its_width) {
+                let mut binding = Binding::new(function, facts, rule, plan, values, widths);
+                if let Some(replacement) = binding.holds().then(|| Replacement::new(id, &mut binding)).flatten() {
+                    (self.found)(replacement);
+                }
+            }
+        }
+    }
+}
+
+fn unify<T: PartialEq>(slot: &mut T, value: T, binds: bool) -> bool {
+    if binds {
+        *slot = value;
+        return true;
+    }
+    *slot == value
+}

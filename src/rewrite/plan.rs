@@ -1,0 +1,106 @@
+//! What the matcher needs to know of a rule, worked out once.
+
+use smallvec::SmallVec;
+
+use crate::ir::{Op, Width};
+use crate::rules::{Dependence, Rule, TermId, Widths};
+
+/// One instruction of a pattern. An earlier step has bound it, unless it is the root.
+pub(super) struct Step {
+    pub term: TermId,
+    /// For each operand, whether this is where the pattern first meets it.
+    pub binds: [bool; 3],
+    pub extra: Extra,
+    /// For a `freeze` under the root, and what lies between them: how often the pattern uses it.
+    ///
+    /// A proof may pick the frozen value to suit the replacement, so nothing else may see that value.
+    pub only_uses: Option<usize>,
+}
+
+/// What to do if the instruction has flags or a range that the pattern lacks, and so is poison more often than
+/// the proof took it to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extra {
+    /// Its poison reaches nothing that the rule uses, or it makes the root poison too.
+    Harmless,
+    /// The replacement uses it, so the flags must go.
+    Drop,
+    /// The conditions read its facts, which may rest on the flags.
+    Refuse,
+}
+
+pub(super) struct Plan {
+    /// The pattern's instructions, users first.
+    pub steps: Vec<Step>,
+    /// The terms that a match binds to values. A phi's selector is not one.
+    pub bound: Vec<TermId>,
+    pub is_bound: Vec<bool>,
+    /// Whether each term is made of constants alone.
+    pub is_constant: Vec<bool>,
+    /// The conditions, those on constants first.
+    pub conditions: SmallVec<[TermId; 4]>,
+    /// The tuples at which the rule may be applied.
+    pub widths: Vec<Widths>,
+    /// One bit for each width that the root's last operand has in some tuple.
+    operand_widths: u128,
+    /// Whether the replacement is cheaper than the pattern when nothing is shared.
+    pub is_cheaper: bool,
+}
+
+impl Plan {
+    pub fn new(rule: &Rule, allowed: impl Fn(&[Width]) -> bool) -> Plan {
+        let is_constant: Vec<bool> = rule.dependence().iter().map(|&on| on < Dependence::Values).collect();
+        let mut instructions: Vec<(TermId, Op)> = rule.instructions(rule.pattern).collect();
+        let mut frozen = vec![false; rule.terms.len()];
+        for &(id, op) in &instructions {
+            frozen[id.index()] = op == Op::Freeze || rule[id].args().iter().any(|arg| frozen[arg.index()]);
+        }
+        instructions.reverse();
+
+        let (mut uses, mut poisons_root) = (vec![0; rule.terms.len()], vec![false; rule.terms.len()]);
+        (uses[rule.pattern.index()], poisons_root[rule.pattern.index()]) = (1, true);
+        // Where the source is only poison, a division in the replacement could still be undefined.
+        let divides = rule.instructions(rule.replacement).any(|(id, op)| {
+            op.can_trap() && !(matches!(op, Op::UDiv | Op::URem) && is_constant[rule[id].args()[1].index()])
+        });
+        let (reused, tested) = (rule.reachable([rule.replacement]), rule.reachable(rule.conditions.iter().copied()));
+        let (mut steps, mut bound) = (Vec::with_capacity(instructions.len()), vec![rule.pattern]);
+        for &(id, op) in &instructions {
+            let (at, mut binds) = (id.index(), [false; 3]);
+            for (slot, &arg) in rule[id].args().iter().enumerate() {
+                uses[arg.index()] += 1;
+                binds[slot] = uses[arg.index()] == 1;
+                bound.extend((binds[slot] && (op, slot) != (Op::Phi, 0)).then_some(arg));
+                poisons_root[arg.index()] |= poisons_root[at] && op.passes_poison(slot);
+            }
+            let extra = match (tested[at], reused[at]) {
+                _ if poisons_root[at] && !divides => Extra::Harmless,
+                (true, _) => Extra::Refuse,
+                (false, true) => Extra::Drop,
+                (false, false) => Extra::Harmless,
+            };
+            let only_uses = (frozen[at] && id != rule.pattern).then_some(uses[at]);
+            steps.push(Step { term: id, binds, extra, only_uses });
+        }
+
+        let mut conditions = SmallVec::from_slice(&rule.conditions);
+        conditions.sort_by_key(|id: &TermId| !is_constant[id.index()]);
+        let widths: Vec<Widths> = rule.widths.iter().filter(|widths| allowed(widths)).cloned().collect();
+        let last = rule[rule.pattern].args().last().map_or(rule.pattern, |&last| last);
+        Plan {
+            steps,
+            bound,
+            is_bound: uses.iter().map(|&count| count > 0).collect(),
+            is_constant,
+            conditions,
+            operand_widths: widths.iter().fold(0, |all, widths| all | 1 << (rule[last].class.width(widths) - 1)),
+            widths,
+            is_cheaper: rule.cost(rule.replacement) < rule.cost(rule.pattern),
+        }
+    }
+
+    /// Whether the rule holds at some tuple at which the root's last operand has `width`.
+    pub fn admits(&self, width: Width) -> bool {
+        self.operand_widths >> (width - 1) & 1 == 1
+    }
+}

@@ -1,0 +1,237 @@
+//! A rule's replacement at one place: what it would add and save, and putting it in.
+
+use smallvec::SmallVec;
+
+use super::Instance;
+use super::conditions::Binding;
+use super::plan::Extra;
+use super::view::{self, View};
+use crate::analysis::{Demand, Facts};
+use crate::ir::{Constant, Cost, Flags, Function, Inst, Kind, Op, Type, Value, Width};
+use crate::rules::{RuleId, TermId, TermKind};
+use crate::semantics::{Outcome, fold};
+
+/// How many users of a value are searched for an instruction to reuse, or weighed as likely to go too.
+const MAX_USERS: usize = 16;
+/// How many dying instructions are counted toward a saving.
+const MAX_DYING: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Operand {
+    Value(Value),
+    Int(u128, Width),
+    Poison(Width),
+    /// The new instruction with this index.
+    New(usize),
+}
+
+#[derive(Clone, Debug)]
+struct NewInst {
+    op: Op,
+    flags: Flags,
+    args: SmallVec<[Operand; 3]>,
+    width: Width,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Replacement {
+    pub instance: Instance,
+    pub saving: i32,
+    pub removed: i32,
+    /// Whether it is worth making although it saves nothing: the rule only changes the form, or else what it
+    /// leaves behind is kept by other integer operations alone, which may let go of it in turn.
+    pub is_progress: bool,
+    new: SmallVec<[NewInst; 2]>,
+    result: Operand,
+    /// Instructions that keep only these flags.
+    weakened: SmallVec<[(Value, Flags); 2]>,
+    /// For a rule that changes undemanded bits, the instructions that see them.
+    affected: Option<SmallVec<[Value; 8]>>,
+}
+
+impl Replacement {
+    /// The replacement for a binding that holds, unless it would be unsound here or change nothing.
+    pub fn new(rule_id: RuleId, binding: &mut Binding) -> Option<Replacement> {
+        let (function, rule, plan, root) = (binding.function, binding.rule, binding.plan, binding.root());
+        let mut affected = None;
+        if let Some(mask) = rule.demanded {
+            let (mask, demand) = (binding.constant(mask).value()?, Demand::of(function, root));
+            // Around a loop, the change could come back into the values that the rule was matched on.
+            let feeds_back = plan.bound.iter().any(|&term| demand.affected.contains(&binding.value(term)));
+            affected = Some((demand.bits & !mask == 0 && !feeds_back).then_some(demand.affected)?);
+        }
+        let mut builder = Builder { binding, new: SmallVec::new(), built: SmallVec::new(), kept: SmallVec::new() };
+        let result = builder.operand(rule.replacement)?;
+        let Builder { new, mut kept, .. } = builder;
+        if let Operand::Value(value) = result {
+            kept.push(value);
+        }
+        if kept.contains(&root)
+            || matches!(&new[..], [only] if computes(function, binding.facts, root, only).is_some_and(|flags| flags.contains(only.flags)))
+        {
+            return None;
+        }
+
+        let (dying, cost) = dying(function, root, &kept);
+        let by_constant = |inst: &NewInst| matches!(inst.args.last(), Some(Operand::Int(..)));
+        let added: Cost = new.iter().map(|inst| Cost::of(inst.op, by_constant(inst))).sum();
+        let mut left = plan.steps.iter().map(|step| binding.value(step.term));
+        let may_die = |value: Value| {
+            let uses = function.uses(value);
+            uses.len() <= MAX_USERS && uses.iter().all(|slot| function.int_op(slot.user).is_some())
+        };
+        let loses_flags = plan.steps.iter().filter(|step| step.extra == Extra::Drop);
+        let loses_flags = loses_flags.map(|step| (binding.value(step.term), rule[step.term].flags()));
+        let symbols = plan.bound.iter().filter(|&&term| matches!(rule[term].kind, TermKind::Symbol(_)));
+        Some(Replacement {
+            instance: Instance {
+                rule: rule_id,
+                widths: SmallVec::from_slice(binding.widths),
+                constants: symbols.filter_map(|&term| Some((term, function.as_int(binding.value(term))?))).collect(),
+            },
+            saving: cost.0 as i32 - added.0 as i32,
+            removed: dying.len() as i32 - new.len() as i32,
+            is_progress: left
+                .all(|value| dying.contains(&value) || kept.contains(&value) || plan.is_cheaper && may_die(value)),
+            weakened: loses_flags
+                .filter(|&(value, flags)| function.int_op(value).is_some_and(|it| it.1 != flags))
+                .collect(),
+            new,
+            result,
+            affected,
+        })
+    }
+
+    /// Orders replacements from worst to best: by saving, and then by how much they leave known.
+    pub fn rank(&self) -> impl Ord + use<> {
+        let flags: u32 = self.new.iter().map(|inst| inst.flags.bits().count_ones()).sum();
+        (self.saving, self.removed, self.affected.is_none(), self.weakened.is_empty(), -(self.new.len() as i32), flags)
+    }
+
+    /// Puts the new instructions before `root`, and readies the code around it. Gives them, and the value that is
+    /// to take over from `root`.
+    pub fn insert(&self, function: &mut Function, facts: &mut Facts, root: Value) -> (SmallVec<[Value; 4]>, Value) {
+        for &(value, flags) in &self.weakened {
+            keep_flags(function, facts, value, flags);
+        }
+        if let Some(affected) = &self.affected {
+            facts.altering(function, root);
+            affected.iter().for_each(|&user| keep_flags(function, facts, user, Flags::empty()));
+        }
+        let mut made = SmallVec::<[Value; 4]>::new();
+        let resolve = |function: &mut Function, made: &[Value], operand| match operand {
+            Operand::Value(value) => value,
+            Operand::Int(bits, width) => function.int(bits, width),
+            Operand::Poison(width) => function.constant(Constant::Poison, Type::Int(width)),
+            Operand::New(index) => made[index],
+        };
+        for inst in &self.new {
+            let args: SmallVec<[Value; 3]> = inst.args.iter().map(|&arg| resolve(function, &made, arg)).collect();
+            let value =
+                function.insert_before(root, Inst::new(Kind::Op(inst.op, inst.flags), Type::Int(inst.width)), &args);
+            facts.inserted(function, value, root);
+            made.push(value);
+        }
+        let result = resolve(function, &made, self.result);
+        (made, result)
+    }
+}
+
+fn keep_flags(function: &mut Function, facts: &mut Facts, value: Value, kept: Flags) {
+    if let Kind::Op(_, flags) = &mut function[value].kind {
+        *flags &= kept;
+    }
+    facts.altering(function, value);
+}
+
+struct Builder<'a, 'b> {
+    binding: &'a mut Binding<'b>,
+    new: SmallVec<[NewInst; 2]>,
+    built: SmallVec<[(TermId, Operand); 4]>,
+    /// The existing values that the new instructions use.
+    kept: SmallVec<[Value; 8]>,
+}
+
+impl Builder<'_, '_> {
+    fn operand(&mut self, id: TermId) -> Option<Operand> {
+        let (plan, term, width) = (self.binding.plan, &self.binding.rule[id], self.binding.width(id));
+        let of_outcome = |outcome| match outcome {
+            Outcome::Value(bits) => Some(Operand::Int(bits, width)),
+            Outcome::Poison => Some(Operand::Poison(width)),
+            Outcome::Undefined => None,
+        };
+        if plan.is_constant[id.index()] {
+            return of_outcome(self.binding.constant(id));
+        }
+        if plan.is_bound[id.index()] {
+            let value = self.binding.value(id);
+            return Some(
+                self.binding.function.as_int(value).map_or(Operand::Value(value), |bits| Operand::Int(bits, width)),
+            );
+        }
+        if let Some(&(_, operand)) = self.built.iter().find(|entry| entry.0 == id) {
+            return Some(operand);
+        }
+        let args = term.args().iter().map(|&arg| self.operand(arg)).collect::<Option<_>>()?;
+        let mut inst = NewInst { op: term.op()?, flags: term.flags(), args, width };
+        let constant = |arg: &Operand| if let Operand::Int(bits, _) = *arg { Some(Outcome::Value(bits)) } else { None };
+        if let Some(args) = inst.args.iter().map(constant).collect::<Option<SmallVec<[_; 3]>>>() {
+            return of_outcome(fold(inst.op, inst.flags, self.binding.width(*term.args().last()?), width, &args));
+        }
+        if let (Some(swapped), Operand::Int(..)) = (inst.op.swapped(), inst.args[0]) {
+            inst.op = swapped;
+            inst.args.swap(0, 1);
+        }
+        let operand = self.existing(&inst).map_or(Operand::New(self.new.len()), Operand::Value);
+        if operand == Operand::New(self.new.len()) {
+            self.kept.extend(inst.args.iter().filter_map(as_value));
+            self.new.push(inst);
+        }
+        self.built.push((id, operand));
+        Some(operand)
+    }
+
+    /// An instruction that has already computed `inst`, and is poison no more often.
+    fn existing(&self, inst: &NewInst) -> Option<Value> {
+        let (function, facts) = (self.binding.function, self.binding.facts);
+        let operand = inst.args.iter().filter_map(as_value).min_by_key(|&arg| function.uses(arg).len())?;
+        // Two freezes of one value may differ.
+        let users = function.uses(operand).iter().take(MAX_USERS).map(|slot| slot.user);
+        users.filter(|_| inst.op != Op::Freeze).find(|&user| {
+            computes(function, facts, user, inst).is_some_and(|flags| inst.flags.contains(flags))
+                && function[user].range.is_none()
+                && facts.precedes(function, user, self.binding.root())
+        })
+    }
+}
+
+fn as_value(operand: &Operand) -> Option<Value> {
+    if let Operand::Value(value) = *operand { Some(value) } else { None }
+}
+
+/// The flags of `value`, if it is `inst` but for flags.
+fn computes(function: &Function, facts: &Facts, value: Value, inst: &NewInst) -> Option<Flags> {
+    let is_same = |(&arg, &operand): (&Value, &Operand)| match operand {
+        Operand::Int(bits, width) => function.as_int(arg) == Some(bits) && function[arg].ty == Type::Int(width),
+        _ => operand == Operand::Value(arg),
+    };
+    let mut orders =
+        View::of(function, &facts.cfg, value).filter(|_| function[value].ty == Type::Int(inst.width))?.orders();
+    orders.find(|view| view.op == inst.op && view.args().iter().zip(&inst.args).all(is_same)).map(|view| view.flags)
+}
+
+/// The integer instructions that go with `root` if `kept` stay, and their cost.
+pub(super) fn dying(function: &Function, root: Value, kept: &[Value]) -> (SmallVec<[Value; 8]>, Cost) {
+    let (mut dying, mut released) = (SmallVec::<[Value; 8]>::from_elem(root, 1), SmallVec::<[Value; 16]>::new());
+    let mut next = 0;
+    while let Some(&value) = dying.get(next).filter(|_| next < MAX_DYING) {
+        for &arg in function.args(value).iter().take(MAX_USERS).filter(|&&arg| view::cost(function, arg).is_some()) {
+            released.push(arg);
+            let is_unused = released.iter().filter(|&&other| other == arg).count() == function.uses(arg).len();
+            dying.extend((is_unused && !kept.contains(&arg) && arg != root).then_some(arg));
+        }
+        next += 1;
+    }
+    let cost = dying.iter().filter_map(|&value| view::cost(function, value)).sum();
+    (dying, cost)
+}

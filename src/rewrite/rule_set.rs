@@ -1,0 +1,78 @@
+//! Rules, ready to match. Nothing is prepared until an instruction asks for it, so a small input pays little.
+
+use std::sync::OnceLock;
+
+use super::Instance;
+use super::index::Index;
+use super::plan::Plan;
+use crate::ir::{Op, Rewrite};
+use crate::rules::{self, Rule, RuleId, StoreError};
+
+type Filter = Box<dyn Fn(&Rewrite) -> bool + Send + Sync>;
+
+/// A set of rules that many threads can apply at once. It trusts that they are proved.
+pub struct RuleSet {
+    rules: Vec<(RuleId, Rule)>,
+    plans: Vec<OnceLock<Box<Plan>>>,
+    /// One for each [`family`] of root operations.
+    indexes: Vec<OnceLock<Index>>,
+    filter: Option<Filter>,
+}
+
+impl RuleSet {
+    /// The set of `rules`, such as [`rules::load`] gives.
+    pub fn new(mut rules: Vec<(RuleId, Rule)>) -> RuleSet {
+        rules.sort_by_key(|&(id, _)| id);
+        let plans = rules.iter().map(|_| OnceLock::new()).collect();
+        RuleSet { rules, plans, indexes: Op::ALL.iter().map(|_| OnceLock::new()).collect(), filter: None }
+    }
+
+    /// The rules that are built into the library.
+    pub fn shipped() -> Result<RuleSet, StoreError> {
+        Ok(RuleSet::new(rules::load(None, true)?.rules))
+    }
+
+    /// Keeps each rule only at the widths at which `allowed` accepts what it claims: for a compiler that lacks
+    /// some operations.
+    pub fn restricted(self, allowed: impl Fn(&Rewrite) -> bool + Send + Sync + 'static) -> RuleSet {
+        let filter: Filter = match self.filter {
+            Some(earlier) => Box::new(move |rewrite| earlier(rewrite) && allowed(rewrite)),
+            None => Box::new(allowed),
+        };
+        RuleSet { filter: Some(filter), ..RuleSet::new(self.rules) }
+    }
+
+    /// The rules, in order of id.
+    pub fn rules(&self) -> &[(RuleId, Rule)] {
+        &self.rules
+    }
+
+    /// The rule that has `id`.
+    pub fn get(&self, id: RuleId) -> Option<&Rule> {
+        self.rules.binary_search_by_key(&id, |&(id, _)| id).ok().map(|at| &self.rules[at].1)
+    }
+
+    /// The concrete rewrite that `instance` stands for, if its rule is in this set.
+    pub fn instantiate(&self, instance: &Instance) -> Option<Rewrite> {
+        let constant = |term| instance.constants.iter().find(|&&(id, _)| id == term).map(|&(_, bits)| bits);
+        Some(self.get(instance.rule)?.specialize(&instance.widths, constant).0)
+    }
+
+    pub(super) fn index(&self, root: Op) -> &Index {
+        self.indexes[family(root) as usize].get_or_init(|| {
+            let rules = (0..).zip(self.rules.iter().map(|(_, rule)| rule));
+            Index::new(rules.filter(|(_, rule)| rule[rule.pattern].op().map(family) == Some(family(root))))
+        })
+    }
+
+    pub(super) fn prepared(&self, number: u32) -> (RuleId, &Rule, &Plan) {
+        let (id, rule) = &self.rules[number as usize];
+        let allowed = |widths: &[_]| self.filter.as_ref().is_none_or(|filter| filter(&rule.instantiate(widths)));
+        (*id, rule, self.plans[number as usize].get_or_init(|| Box::new(Plan::new(rule, allowed))))
+    }
+}
+
+/// The same for an operation and its swapped form.
+fn family(op: Op) -> Op {
+    op.swapped().map_or(op, |swapped| op.min(swapped))
+}
