@@ -1,5 +1,8 @@
 //! Arguments and presentation. Each command is one file, with its `Args` and its `run`.
 
+mod opt;
+mod rule_args;
+
 use std::io;
 use std::process::ExitCode;
 
@@ -17,11 +20,15 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Opt(opt::Args),
+}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let result: anyhow::Result<ExitCode> = match Cli::parse().command {};
+    let result: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Command::Opt(args) => opt::run(args),
+    };
     result.unwrap_or_else(|error| {
         let closed_pipe = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
         if error.chain().filter_map(|cause| cause.downcast_ref()).any(closed_pipe) {

@@ -79,11 +79,7 @@ impl<'a> Binding<'a> {
                     return outcome;
                 }
                 let args: SmallVec<[Outcome; 3]> = term.args().iter().map(|&arg| self.constant(arg)).collect();
-                let outcome = match (op, args[0]) {
-                    // The proof may have chosen another value than the folder would.
-                    (Op::Freeze, Outcome::Poison) => Outcome::Undefined,
-                    _ => fold(op, flags, self.width(term.args()[args.len() - 1]), self.width(id), &args),
-                };
+                let outcome = fold(op, flags, self.width(term.args()[args.len() - 1]), self.width(id), &args);
                 self.folded.push((id, outcome));
                 outcome
             }

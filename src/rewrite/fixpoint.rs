@@ -5,6 +5,7 @@
 
 use std::iter::successors;
 
+use rayon::prelude::{IntoParallelRefMutIterator, ParallelIterator};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -12,7 +13,7 @@ use super::matcher::Matcher;
 use super::replacement::{Replacement, dying};
 use super::{Applied, Cause, Report, RuleSet, Stop, view};
 use crate::analysis::Facts;
-use crate::ir::{Constant, Function, Kind, Value};
+use crate::ir::{Constant, Function, Kind, Module, Value};
 use crate::rules::RuleId;
 use crate::semantics::{Outcome, fold};
 
@@ -33,6 +34,20 @@ pub struct Options {
 pub fn rewrite(function: &mut Function, rules: &RuleSet, options: &Options) -> Report {
     let facts = Facts::new(function);
     rewrite_with(function, facts, rules, options)
+}
+
+/// Rewrites each function of `module`, and gives their reports in order. The limit is one for them all; without a
+/// limit, they are shared among rayon's threads.
+pub fn rewrite_module(module: &mut Module, rules: &RuleSet, options: &Options) -> Vec<Report> {
+    let Some(mut left) = options.limit else {
+        return module.functions.par_iter_mut().map(|function| rewrite(function, rules, options)).collect();
+    };
+    let next = |function| {
+        let report = rewrite(function, rules, &Options { limit: Some(left) });
+        left -= report.applied.len();
+        report
+    };
+    module.functions.iter_mut().map(next).collect()
 }
 
 pub(super) fn rewrite_with(function: &mut Function, facts: Facts, rules: &RuleSet, options: &Options) -> Report {

@@ -95,12 +95,7 @@ impl Attempt<'_> {
             Extra::Drop => function[value].range.is_some(),
             Extra::Refuse => function[value].range.is_some() || view.flags != term.flags(),
         };
-        // In another block, a frozen value could serve many runs of the root.
-        let is_seen_elsewhere = step.only_uses.is_some_and(|count| {
-            function.uses(value).len() != count
-                || function.block(value) != function.block(self.values[self.rule.pattern.index()])
-        });
-        if refused || is_seen_elsewhere || !view.flags.contains(term.flags()) {
+        if refused || !view.flags.contains(term.flags()) {
             return;
         }
         for view in view.orders().filter(|view| Some(view.op) == term.op()) {

@@ -33,7 +33,7 @@ mod rule_set;
 mod view;
 
 pub use expression::{matches_of, simplify};
-pub use fixpoint::{Options, rewrite};
+pub use fixpoint::{Options, rewrite, rewrite_module};
 pub use matcher::matches;
 pub use report::{Applied, Cause, Instance, Match, Report, Stop};
 pub use rule_set::RuleSet;

@@ -11,10 +11,6 @@ pub(super) struct Step {
     /// For each operand, whether this is where the pattern first meets it.
     pub binds: [bool; 3],
     pub extra: Extra,
-    /// For a `freeze` under the root, and what lies between them: how often the pattern uses it.
-    ///
-    /// A proof may pick the frozen value to suit the replacement, so nothing else may see that value.
-    pub only_uses: Option<usize>,
 }
 
 /// What to do if the instruction has flags or a range that the pattern lacks, and so is poison more often than
@@ -51,14 +47,10 @@ impl Plan {
     pub fn new(rule: &Rule, allowed: impl Fn(&[Width]) -> bool) -> Plan {
         let is_constant: Vec<bool> = rule.dependence().iter().map(|&on| on < Dependence::Values).collect();
         let mut instructions: Vec<(TermId, Op)> = rule.instructions(rule.pattern).collect();
-        let mut frozen = vec![false; rule.terms.len()];
-        for &(id, op) in &instructions {
-            frozen[id.index()] = op == Op::Freeze || rule[id].args().iter().any(|arg| frozen[arg.index()]);
-        }
         instructions.reverse();
 
-        let (mut uses, mut poisons_root) = (vec![0; rule.terms.len()], vec![false; rule.terms.len()]);
-        (uses[rule.pattern.index()], poisons_root[rule.pattern.index()]) = (1, true);
+        let (mut is_bound, mut poisons_root) = (vec![false; rule.terms.len()], vec![false; rule.terms.len()]);
+        (is_bound[rule.pattern.index()], poisons_root[rule.pattern.index()]) = (true, true);
         // Where the source is only poison, a division in the replacement could still be undefined.
         let divides = rule.instructions(rule.replacement).any(|(id, op)| {
             op.can_trap() && !(matches!(op, Op::UDiv | Op::URem) && is_constant[rule[id].args()[1].index()])
@@ -68,8 +60,7 @@ impl Plan {
         for &(id, op) in &instructions {
             let (at, mut binds) = (id.index(), [false; 3]);
             for (slot, &arg) in rule[id].args().iter().enumerate() {
-                uses[arg.index()] += 1;
-                binds[slot] = uses[arg.index()] == 1;
+                binds[slot] = !std::mem::replace(&mut is_bound[arg.index()], true);
                 bound.extend((binds[slot] && (op, slot) != (Op::Phi, 0)).then_some(arg));
                 poisons_root[arg.index()] |= poisons_root[at] && op.passes_poison(slot);
             }
@@ -79,8 +70,7 @@ impl Plan {
                 (false, true) => Extra::Drop,
                 (false, false) => Extra::Harmless,
             };
-            let only_uses = (frozen[at] && id != rule.pattern).then_some(uses[at]);
-            steps.push(Step { term: id, binds, extra, only_uses });
+            steps.push(Step { term: id, binds, extra });
         }
 
         let mut conditions = SmallVec::from_slice(&rule.conditions);
@@ -90,7 +80,7 @@ impl Plan {
         Plan {
             steps,
             bound,
-            is_bound: uses.iter().map(|&count| count > 0).collect(),
+            is_bound,
             is_constant,
             conditions,
             operand_widths: widths.iter().fold(0, |all, widths| all | 1 << (rule[last].class.width(widths) - 1)),
