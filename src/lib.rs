@@ -12,13 +12,13 @@ pub mod formats;
 
 pub mod rules;
 
-// harvest
+pub mod harvest;
 
 pub mod prove;
 
 // search
 
-// generalize
+pub mod generalize;
 
 // learn
 

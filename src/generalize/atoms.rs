@@ -1,0 +1,117 @@
+//! The predicate language of preconditions: powers of two, masks, orderings, disjoint bits, no overflow, fitting a
+//! narrower width. Only predicates that are true of the original constants are made, so the rule keeps its origin.
+
+use super::bank::{Bank, pairs};
+use super::induction::Constants;
+use crate::ir::{Op, bits};
+use crate::rules::{Class, Literal, TermId};
+
+const ORDERINGS: [Op; 9] = [Op::Eq, Op::Ult, Op::Ule, Op::Ugt, Op::Uge, Op::Slt, Op::Sle, Op::Sgt, Op::Sge];
+const OVERFLOWS: [Op; 5] = [Op::UAddOverflow, Op::SAddOverflow, Op::SSubOverflow, Op::UMulOverflow, Op::SMulOverflow];
+
+struct Atoms<'a> {
+    bank: &'a mut Bank,
+    found: Vec<TermId>,
+}
+
+/// The predicates on the symbols and on `fillings`, the expressions in the holes, simplest first.
+pub(super) fn enumerate(constants: &Constants, bank: &mut Bank, fillings: &[TermId]) -> Vec<TermId> {
+    let mut atoms = Atoms { bank, found: Vec::new() };
+    for (class, level) in (0..).map(Class).zip(atoms.bank.levels.clone()) {
+        let mut subjects = level.leaves.clone();
+        let is_new = |id: &&TermId| !level.leaves.contains(id) && !level.literals.contains(id);
+        subjects.extend(fillings.iter().filter(is_new).filter(|&&id| atoms.bank.class(id) == class));
+        let compounds = [level.unary.as_slice(), &level.binary].concat();
+
+        subjects.iter().chain(&compounds).for_each(|&subject| atoms.shapes(subject));
+        for (&subject, &other) in pairs(&subjects, &[level.literals.as_slice(), &subjects].concat()) {
+            atoms.relations(subject, other);
+            atoms.claim(Op::Ne, Some(subject), other);
+        }
+        pairs(&subjects, &compounds).for_each(|(&subject, &other)| atoms.relations(subject, other));
+        for (&compound, &literal) in pairs(&compounds, &level.literals) {
+            [Op::Eq, Op::Ule].into_iter().for_each(|op| atoms.claim(op, Some(compound), literal));
+        }
+        pairs(&subjects, &subjects).filter(|(a, b)| a != b).for_each(|(&a, &b)| atoms.exactness(a, b));
+        pairs(&level.unary, &level.unary).for_each(|(&a, &b)| atoms.counts(a, b));
+        subjects.iter().for_each(|&subject| atoms.fits(subject));
+    }
+    for (number, &(class, value)) in (0..).zip(&constants.symbols) {
+        let literal = atoms.bank.int(bits::signed(value, class.width(&constants.widths)), class);
+        atoms.claim(Op::Eq, Some(TermId(number)), literal);
+    }
+    let Atoms { bank, mut found } = atoms;
+    found.sort_by_key(|&id| bank.size(id));
+    found
+}
+
+impl Atoms<'_> {
+    fn claim(&mut self, relation: Op, left: Option<TermId>, right: TermId) {
+        if let Some(left) = left.filter(|&left| left != right)
+            && self.bank.peek(relation, &[left, right], Class::BOOL) == Some(1)
+        {
+            self.found.extend(self.bank.apply(relation, &[left, right]));
+        }
+    }
+
+    /// Claims that `op` on `args` equals `right`.
+    fn equates(&mut self, op: Op, args: &[TermId], right: TermId) {
+        let class = self.bank.class(right);
+        if self.bank.peek(op, args, class) == Some(self.bank.original(right)) {
+            let left = self.bank.apply_at(op, args, class);
+            self.claim(Op::Eq, left, right);
+        }
+    }
+
+    fn shapes(&mut self, subject: TermId) {
+        let class = self.bank.class(subject);
+        let [zero, one] = [0, 1].map(|number| self.bank.int(number, class));
+        let width = self.bank.literal(Literal::Width, class);
+        self.equates(Op::Ctpop, &[subject], one);
+        if let Some(next) = self.bank.apply(Op::Add, &[subject, one]) {
+            self.equates(Op::And, &[next, subject], zero);
+        }
+        [Op::Ne, Op::Sge, Op::Slt].into_iter().for_each(|op| self.claim(op, Some(subject), zero));
+        self.claim(Op::Ult, Some(subject), width);
+        self.equates(Op::And, &[subject, one], one);
+    }
+
+    fn relations(&mut self, a: TermId, b: TermId) {
+        // An ordering between a value and a function of itself is a range in disguise.
+        let orderings = if self.bank.mentions(b, a) { &ORDERINGS[..1] } else { &ORDERINGS };
+        orderings.iter().for_each(|&op| self.claim(op, Some(a), b));
+        let zero = self.bank.int(0, self.bank.class(a));
+        self.equates(Op::And, &[a, b], zero);
+        self.equates(Op::And, &[a, b], b);
+    }
+
+    /// Arithmetic on `a` and `b` loses nothing.
+    fn exactness(&mut self, a: TermId, b: TermId) {
+        let (zero, truth) = (self.bank.int(0, self.bank.class(a)), self.bank.int(-1, Class::BOOL));
+        for op in OVERFLOWS.into_iter().filter(|op| a < b || !op.is_commutative()) {
+            let wraps = self.bank.apply(op, &[a, b]);
+            self.claim(Op::Xor, wraps, truth);
+        }
+        [Op::URem, Op::SRem].into_iter().for_each(|op| self.equates(op, &[a, b], zero));
+        for (there, back) in [(Op::Shl, Op::LShr), (Op::Shl, Op::AShr), (Op::LShr, Op::Shl)] {
+            if let Some(shifted) = self.bank.apply(there, &[a, b]) {
+                self.equates(back, &[shifted, b], a);
+            }
+        }
+    }
+
+    /// Compares two counts of bits.
+    fn counts(&mut self, a: TermId, b: TermId) {
+        if [a, b].iter().all(|&id| matches!(self.bank.terms[id].op(), Some(Op::Cttz | Op::Ctlz))) {
+            self.claim(Op::Ule, Some(a), b);
+        }
+    }
+
+    fn fits(&mut self, subject: TermId) {
+        for narrower in (0..self.bank.class(subject).0).map(Class) {
+            if let Some(narrow) = self.bank.apply_at(Op::Trunc, &[subject], narrower) {
+                [Op::ZExt, Op::SExt].into_iter().for_each(|op| self.equates(op, &[narrow], subject));
+            }
+        }
+    }
+}

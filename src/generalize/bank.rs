@@ -1,0 +1,321 @@
+//! Expressions of a sketch's symbolic constants, smallest first, each with its value for the original constants.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::induction::Constants;
+use super::lanes::{self, Column, LANES, Value};
+use super::sampler::Choice;
+use crate::ir::{Flags, Op, Shape, Width, bits};
+use crate::rules::{Class, Literal, Template, Term, TermId, TermKind, Widths};
+use crate::semantics::{Outcome, Val, fold};
+
+const BINARY: [Op; 16] = [
+    Op::Add,
+    Op::Sub,
+    Op::And,
+    Op::Or,
+    Op::Xor,
+    Op::Shl,
+    Op::LShr,
+    Op::Mul,
+    Op::AShr,
+    Op::UDiv,
+    Op::SDiv,
+    Op::UMin,
+    Op::UMax,
+    Op::SMin,
+    Op::SMax,
+    Op::URem,
+];
+
+/// A value that nothing small explains is worth the search among pairs of compound expressions.
+const FEW_EXPLANATIONS: usize = 3;
+const MAX_EXPLANATIONS: usize = 400;
+
+/// The expressions of one class.
+#[derive(Clone, Default)]
+pub(super) struct Level {
+    /// Numbers and widths.
+    pub literals: Vec<TermId>,
+    /// The symbols, those of other classes resized.
+    pub leaves: Vec<TermId>,
+    /// One operation on a leaf.
+    pub unary: Vec<TermId>,
+    /// One operation on two leaves.
+    pub binary: Vec<TermId>,
+}
+
+/// An operation whose one operand is still to come.
+#[derive(Clone, Copy)]
+enum Unary {
+    Plain(Op),
+    Right(Op, TermId),
+    Left(Op, TermId),
+}
+
+impl Unary {
+    fn on(self, operand: TermId) -> (Op, SmallVec<[TermId; 2]>) {
+        match self {
+            Unary::Plain(op) => (op, SmallVec::from_slice(&[operand])),
+            Unary::Right(op, right) => (op, [operand, right].into()),
+            Unary::Left(op, left) => (op, [left, operand].into()),
+        }
+    }
+}
+
+/// Term `n` is `Symbol(n)`. Only terms that have a value for the original constants are kept.
+pub(super) struct Bank {
+    pub terms: Template,
+    pub levels: Vec<Level>,
+    widths: Widths,
+    originals: Vec<u128>,
+    sizes: Vec<u32>,
+    index: FxHashMap<Term, TermId>,
+}
+
+impl Bank {
+    pub fn new(constants: &Constants) -> Bank {
+        let classes = || (0..constants.widths.len() as u16).map(Class);
+        let mut bank = Bank {
+            terms: Template::default(),
+            levels: Vec::new(),
+            widths: constants.widths.clone(),
+            originals: Vec::new(),
+            sizes: Vec::new(),
+            index: FxHashMap::default(),
+        };
+        let symbols = constants.symbols.iter().zip(0..);
+        let symbols: Vec<TermId> = symbols
+            .map(|(&(class, value), number)| bank.add(Term { kind: TermKind::Symbol(number), class }, value, 0))
+            .collect();
+        for class in classes() {
+            let mut level = Level { literals: bank.literals(class), ..Level::default() };
+            level.leaves = symbols.iter().flat_map(|&symbol| bank.resized(symbol, class)).collect();
+            level.leaves.sort_by_key(|&id| bank.size(id));
+            for (form, &leaf) in pairs(&bank.unary_forms(class), &level.leaves) {
+                let (op, args) = form.on(leaf);
+                level.unary.extend(bank.apply(op, &args));
+            }
+            for (&a, &b) in pairs(&level.leaves, &level.leaves).filter(|(a, b)| a != b) {
+                let ops = BINARY.into_iter().filter(|op| a < b || !op.is_commutative());
+                level.binary.extend(ops.filter_map(|op| bank.apply(op, &[a, b])));
+            }
+            bank.levels.push(level);
+        }
+        bank
+    }
+
+    /// The term's value for the original constants.
+    pub fn original(&self, id: TermId) -> u128 {
+        self.originals[id.index()]
+    }
+
+    /// How complicated the term is.
+    pub fn size(&self, id: TermId) -> u32 {
+        self.sizes[id.index()]
+    }
+
+    pub fn class(&self, id: TermId) -> Class {
+        self.terms[id].class
+    }
+
+    fn add(&mut self, term: Term, original: u128, size: u32) -> TermId {
+        *self.index.entry(term).or_insert_with(|| {
+            self.originals.push(original);
+            self.sizes.push(size);
+            self.terms.push(term)
+        })
+    }
+
+    pub fn literal(&mut self, literal: Literal, class: Class) -> TermId {
+        // A number that comes from nowhere is the explanation of last resort.
+        let size = if matches!(literal, Literal::Int(number) if !(-1..=2).contains(&number)) { 8 } else { 0 };
+        self.add(Term { kind: TermKind::Literal(literal), class }, literal.value(class, &self.widths), size)
+    }
+
+    pub fn int(&mut self, number: i128, class: Class) -> TermId {
+        self.literal(Literal::Int(number), class)
+    }
+
+    /// What `op` comes to for the original constants.
+    pub fn peek(&self, op: Op, args: &[TermId], class: Class) -> Option<u128> {
+        let values = [args[0], args[args.len() - 1]].map(|arg| Outcome::Value(self.original(arg)));
+        let w = self.class(args[0]).width(&self.widths);
+        fold(op, Flags::empty(), w, class.width(&self.widths), &values[..args.len()]).value()
+    }
+
+    pub fn apply(&mut self, op: Op, args: &[TermId]) -> Option<TermId> {
+        self.apply_at(op, args, if op.shape() == Shape::Predicate { Class::BOOL } else { self.class(args[0]) })
+    }
+
+    pub fn apply_at(&mut self, op: Op, args: &[TermId], class: Class) -> Option<TermId> {
+        let original = self.peek(op, args, class)?;
+        let own = if op.can_trap() { 3 } else { 2 };
+        let size = args.iter().map(|&arg| self.size(arg)).sum::<u32>() + own;
+        Some(self.add(Term::new(op, Flags::empty(), args, class), original, size))
+    }
+
+    fn resized(&mut self, id: TermId, class: Class) -> Vec<TermId> {
+        let casts: &[Op] = match self.class(id).cmp(&class) {
+            std::cmp::Ordering::Equal => return vec![id],
+            std::cmp::Ordering::Less => &[Op::ZExt, Op::SExt],
+            std::cmp::Ordering::Greater => &[Op::Trunc],
+        };
+        casts.iter().filter_map(|&op| self.apply_at(op, &[id], class)).collect()
+    }
+
+    fn literals(&mut self, class: Class) -> Vec<TermId> {
+        let [zero, one, ones] = [0, 1, -1].map(|number| self.int(number, class));
+        let [width, min, max] =
+            [Literal::Width, Literal::SignedMin, Literal::SignedMax].map(|l| self.literal(l, class));
+        let mut literals = vec![zero, one, ones, width, min, max, self.int(2, class)];
+        literals.extend(self.apply(Op::Sub, &[width, one]));
+        for narrower in (0..class.0).map(Class) {
+            let narrow = self.literal(Literal::WidthOf(narrower), class);
+            let (past, high) = (self.apply(Op::Shl, &[one, narrow]), self.apply(Op::Shl, &[ones, narrow]));
+            let low = past.and_then(|past| self.apply(Op::Sub, &[past, one]));
+            let others = [self.apply(Op::Sub, &[narrow, one]), self.apply(Op::Sub, &[width, narrow]), low, past, high];
+            literals.extend([narrow].into_iter().chain(others.into_iter().flatten()));
+        }
+        literals
+    }
+
+    fn unary_forms(&mut self, class: Class) -> Vec<Unary> {
+        let [zero, one, ones] = [0, 1, -1].map(|number| self.int(number, class));
+        let [width, min, max] =
+            [Literal::Width, Literal::SignedMin, Literal::SignedMax].map(|l| self.literal(l, class));
+        let mut forms = vec![
+            Unary::Right(Op::Xor, ones),
+            Unary::Left(Op::Sub, zero),
+            Unary::Right(Op::Add, one),
+            Unary::Right(Op::Sub, one),
+            Unary::Plain(Op::Cttz),
+            Unary::Left(Op::Shl, one),
+            Unary::Left(Op::Shl, ones),
+            Unary::Left(Op::LShr, ones),
+            Unary::Left(Op::Sub, width),
+            Unary::Plain(Op::Ctpop),
+            Unary::Plain(Op::Ctlz),
+            Unary::Right(Op::Xor, min),
+            Unary::Right(Op::Shl, one),
+            Unary::Right(Op::LShr, one),
+            Unary::Left(Op::Sub, max),
+            Unary::Left(Op::UDiv, ones),
+        ];
+        for narrower in (0..class.0).map(Class) {
+            forms.push(Unary::Right(Op::Add, self.literal(Literal::WidthOf(narrower), class)));
+        }
+        forms
+    }
+
+    /// The literals, leaves and single operations that come to `value`, smallest first.
+    pub fn simple_explanations(&self, class: Class, value: u128) -> Vec<TermId> {
+        let level = &self.levels[usize::from(class.0)];
+        let all = [&level.literals, &level.leaves, &level.unary, &level.binary].into_iter().flatten().copied();
+        let mut found: Vec<TermId> = all.filter(|&id| self.original(id) == value).collect();
+        found.sort_by_key(|&id| self.size(id));
+        found
+    }
+
+    /// The expressions of up to three operations that come to `value`, smallest first. The number itself is last.
+    pub fn explanations(&mut self, class: Class, value: u128) -> Vec<TermId> {
+        let mut found = self.simple_explanations(class, value);
+        let levels = self.levels.clone();
+        let level = &levels[usize::from(class.0)];
+        let compounds = [level.unary.as_slice(), &level.binary].concat();
+        let forms = self.unary_forms(class);
+        let mut offer = |bank: &mut Bank, op: Op, args: &[TermId]| {
+            if found.len() < MAX_EXPLANATIONS && bank.peek(op, args, class) == Some(value) {
+                found.extend(bank.apply_at(op, args, class));
+            }
+            found.len()
+        };
+        for (other, level) in (0..).map(Class).zip(&levels).filter(|(other, _)| *other != class) {
+            let casts: &[Op] = if other < class { &[Op::ZExt, Op::SExt] } else { &[Op::Trunc] };
+            for (&op, &compound) in pairs(casts, &[level.unary.as_slice(), &level.binary].concat()) {
+                offer(self, op, &[compound]);
+            }
+        }
+        for (&compound, form) in pairs(&compounds, &forms) {
+            let (op, args) = form.on(compound);
+            offer(self, op, &args);
+        }
+        let mut count = 0;
+        let mut combine = |bank: &mut Bank, lefts: &[TermId], rights: &[TermId]| {
+            for (&a, &b) in pairs(lefts, rights) {
+                for op in BINARY {
+                    count = offer(bank, op, &[a, b]);
+                    if !op.is_commutative() {
+                        count = offer(bank, op, &[b, a]);
+                    }
+                }
+            }
+            count
+        };
+        combine(self, &level.literals, &level.leaves);
+        if combine(self, &compounds, &level.leaves) < FEW_EXPLANATIONS {
+            combine(self, &compounds, &level.unary);
+        }
+        found.sort_by_key(|&id| self.size(id));
+        found.push(self.int(bits::signed(value, class.width(&self.widths)), class));
+        found
+    }
+
+    /// Whether the expression `id` contains `part`.
+    pub fn mentions(&self, id: TermId, part: TermId) -> bool {
+        id == part || self.terms[id].args().iter().any(|&arg| self.mentions(arg, part))
+    }
+
+    /// The term's value at `widths`, for one choice of the symbols.
+    pub fn value(&self, id: TermId, widths: &[Width], symbols: &[u64]) -> Option<u64> {
+        let term = &self.terms[id];
+        match term.kind {
+            TermKind::Symbol(number) => Some(symbols[number as usize]),
+            TermKind::Literal(literal) => Some(literal.value(term.class, widths) as u64),
+            _ => {
+                let operand = |&arg: &TermId| Some(Outcome::Value(self.value(arg, widths, symbols)?.into()));
+                let args: SmallVec<[Outcome; 2]> = term.args().iter().map(operand).collect::<Option<_>>()?;
+                let w = self.class(term.args()[0]).width(widths);
+                Some(fold(term.op()?, Flags::empty(), w, term.class.width(widths), &args).value()? as u64)
+            }
+        }
+    }
+}
+
+/// Evaluates some of a bank's terms for [`LANES`] choices of the symbols at a time.
+pub(super) struct Columns {
+    terms: Template,
+    /// Where each wanted term is in `terms`.
+    wanted: Vec<TermId>,
+    values: Vec<Value>,
+}
+
+impl Columns {
+    pub fn new(bank: &Bank, wanted: &[TermId]) -> Columns {
+        let needed = bank.terms.reachable(wanted.iter().copied());
+        let (mut terms, mut copies) = (Template::default(), vec![TermId(0); needed.len()]);
+        for (id, term) in bank.terms.iter().filter(|(id, _)| needed[id.index()]) {
+            copies[id.index()] = terms.push(term.map_args(|arg| copies[arg.index()]));
+        }
+        let values = vec![Val::new([0; LANES]); terms.terms.len()];
+        Columns { terms, wanted: wanted.iter().map(|id| copies[id.index()]).collect(), values }
+    }
+
+    /// The value of each wanted term, where lane `n` has the symbols `choices[n]`. Spare lanes repeat the first.
+    pub fn evaluate(&mut self, widths: &[Width], choices: &[Choice]) -> impl Iterator<Item = &Value> {
+        let symbol = |kind| -> Column {
+            let TermKind::Symbol(number) = kind else { unreachable!("a bank has no variable") };
+            std::array::from_fn(|lane| choices.get(lane).unwrap_or(&choices[0])[number as usize])
+        };
+        for (id, _) in self.terms.iter() {
+            self.values[id.index()] = lanes::evaluate(&self.terms, widths, &self.values, id, symbol);
+        }
+        self.wanted.iter().map(|id| &self.values[id.index()])
+    }
+}
+
+/// Every left with every right.
+pub(super) fn pairs<'a, A, B>(lefts: &'a [A], rights: &'a [B]) -> impl Iterator<Item = (&'a A, &'a B)> {
+    lefts.iter().flat_map(move |left| rights.iter().map(move |right| (left, right)))
+}

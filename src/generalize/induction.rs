@@ -1,0 +1,207 @@
+//! From one true instance of a rule to a guess at all of them.
+//!
+//! Other constants are tried on an [`Oracle`]. The results choose an expression for each hole, and then a
+//! precondition. The guess is attacked with more tests before anyone tries to prove it.
+
+use super::bank::Bank;
+use super::lanes::LANE_WIDTH;
+use super::precondition::Learner;
+use super::sampler::{Choice, Sampler};
+use super::{atoms, holes};
+use crate::ir::{Op, Width};
+use crate::rules::{Class, Template, TermId, TermKind, Widths};
+
+/// How many choices of the symbols are drawn at a time, for each symbol.
+const DRAWS: usize = 24;
+/// How many times the true instances are varied, to find more and to find their false neighbours.
+const GENERATIONS: usize = 3;
+/// How many guesses may fall to tests.
+const MAX_GUESSES: usize = 12;
+
+/// The constants of one true instance of a rule, each with its class.
+pub struct Constants {
+    /// The width of each class, in ascending order.
+    pub widths: Widths,
+    /// The constants that a match binds.
+    pub symbols: Vec<(Class, u128)>,
+    /// The constants that have to be computed from those.
+    pub holes: Vec<(Class, u128)>,
+}
+
+/// What testing says of a rule, for one choice of its constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Label {
+    /// It held on this many inputs, and failed on none.
+    Holds(u32),
+    /// It failed on some input.
+    Fails,
+    /// No input satisfies its conditions and gives the pattern a value.
+    Vacuous,
+}
+
+/// Tests a rule.
+pub trait Oracle {
+    /// The result at `widths`, where `constants` are the symbols and then the holes.
+    fn label(&mut self, widths: &[Width], constants: &[u64]) -> Label;
+}
+
+/// A general form of a rule that no test has refuted.
+pub struct Proposal<'a> {
+    /// The terms that the other fields name. Term `n` is symbol `n`.
+    pub expressions: &'a Template,
+    /// What each symbol and then each hole stands for. Free symbols have nothing; no definition leads to itself.
+    pub definitions: Vec<Option<TermId>>,
+    /// The precondition.
+    pub conditions: Vec<TermId>,
+}
+
+/// The search for a rule's general form.
+pub struct Induction<O> {
+    oracle: O,
+    bank: Bank,
+    sampler: Sampler,
+    learner: Learner,
+    explanations: Vec<Vec<TermId>>,
+    fillings: Vec<TermId>,
+    /// The choices for which the rule holds, at each tuple of widths that is tested.
+    instances: Vec<(Widths, Vec<Choice>)>,
+    symbols: usize,
+    guesses: usize,
+}
+
+impl<O: Oracle> Induction<O> {
+    /// Learns from the `trusted` tuples of widths, at which the oracle seldom misses a failure. None is over 64 bits.
+    pub fn new(constants: &Constants, trusted: &[Widths], mut oracle: O) -> Induction<O> {
+        let mut bank = Bank::new(constants);
+        let mut sampler = Sampler::new(constants, &bank);
+        let explanations: Vec<_> =
+            constants.holes.iter().map(|&(class, value)| bank.explanations(class, value)).collect();
+        let (symbols, draws) = (constants.symbols.len(), DRAWS * constants.symbols.len().max(1));
+        let trials: Vec<_> = trusted.iter().map(|widths| (widths, sampler.draw(&bank, widths, &[], draws))).collect();
+        let fillings = holes::choose(&mut oracle, &bank, &explanations, &trials);
+        let atoms = atoms::enumerate(constants, &mut bank, &fillings);
+        let learner = Learner::new(&bank, &atoms);
+        let mut induction = Induction {
+            oracle,
+            bank,
+            sampler,
+            learner,
+            explanations,
+            fillings,
+            instances: Vec::new(),
+            symbols,
+            guesses: 0,
+        };
+
+        for (widths, mut choices) in trials {
+            let (mut true_ones, mut false_ones) = (Vec::new(), Vec::new());
+            for generation in 0..=GENERATIONS {
+                if generation > 0 {
+                    choices = induction.sampler.draw(&induction.bank, widths, &true_ones, draws / 2);
+                }
+                for choice in choices.drain(..) {
+                    match induction.label(widths, &choice) {
+                        Label::Holds(_) => true_ones.push(choice),
+                        Label::Fails => false_ones.push(choice),
+                        Label::Vacuous => {}
+                    }
+                }
+            }
+            induction.learner.observe(widths, &true_ones, true);
+            induction.learner.observe(widths, &false_ones, false);
+            induction.instances.push((widths.clone(), true_ones));
+        }
+        if constants.widths.iter().all(|&width| width <= LANE_WIDTH) {
+            let original = constants.symbols.iter().map(|&(_, value)| value as u64).collect();
+            induction.instances.push((constants.widths.clone(), vec![original]));
+        }
+        induction
+    }
+
+    /// The best guess that agrees with all that has been seen. It covers the original instance.
+    pub fn propose(&mut self) -> Option<Proposal<'_>> {
+        while self.guesses < MAX_GUESSES {
+            self.guesses += 1;
+            let conditions = self.learner.learn()?;
+            if self.withstands_tests(&conditions) {
+                return Some(self.proposal(conditions));
+            }
+        }
+        None
+    }
+
+    /// Takes note that the rule fails at `widths` for these free symbols of `definitions`.
+    pub fn refuted(&mut self, widths: &[Width], definitions: &[Option<TermId>], free: &[u64]) {
+        let mut choice = Choice::from_slice(&free[..self.symbols]);
+        // A definition may use symbols that are defined themselves.
+        for number in (0..self.symbols).cycle().take(self.symbols * self.symbols) {
+            let defined = definitions[number].and_then(|id| self.bank.value(id, widths, &choice));
+            choice[number] = defined.unwrap_or(choice[number]);
+        }
+        let mut failures = self.sampler.draw(&self.bank, &widths.into(), std::slice::from_ref(&choice), DRAWS);
+        failures.retain(|choice| self.label(widths, choice) == Label::Fails);
+        failures.push(choice);
+        self.learner.observe(widths, &failures, false);
+    }
+
+    fn label(&mut self, widths: &[Width], choice: &Choice) -> Label {
+        let holes = || self.fillings.iter().map(|&id| self.bank.value(id, widths, choice));
+        let constants: Choice = choice.iter().copied().chain(holes().map(Option::unwrap_or_default)).collect();
+        match self.oracle.label(widths, &constants) {
+            Label::Holds(_) if holes().any(|value| value.is_none()) => Label::Fails,
+            label => label,
+        }
+    }
+
+    fn admits(&self, conditions: &[TermId], widths: &[Width], choice: &Choice) -> bool {
+        conditions.iter().all(|&id| self.bank.value(id, widths, choice) == Some(1))
+    }
+
+    fn withstands_tests(&mut self, conditions: &[TermId]) -> bool {
+        let mut withstands = true;
+        for (widths, mut parents) in self.instances.clone() {
+            parents.retain(|choice| self.admits(conditions, &widths, choice));
+            let mut choices = self.sampler.draw(&self.bank, &widths, &parents, DRAWS * self.symbols);
+            choices.extend(self.sampler.draw(&self.bank, &widths, &[], DRAWS * self.symbols / 2));
+            choices.retain(|choice| {
+                self.admits(conditions, &widths, choice) && self.label(&widths, choice) == Label::Fails
+            });
+            self.learner.observe(&widths, &choices, false);
+            withstands &= choices.is_empty();
+        }
+        withstands
+    }
+
+    fn proposal(&self, mut conditions: Vec<TermId>) -> Proposal<'_> {
+        let instances =
+            self.instances.iter().flat_map(|(widths, choices)| choices.iter().map(move |choice| (widths, choice)));
+        let admitted: Vec<_> = instances.filter(|(widths, choice)| self.admits(&conditions, widths, choice)).collect();
+        // The precondition may leave no difference between a filling and a simpler one.
+        let simplest = |(&filling, explanations): (&TermId, &Vec<TermId>)| {
+            let value = |id, (widths, choice): &(&Widths, &Choice)| self.bank.value(id, widths, choice);
+            explanations.iter().copied().find(|&id| admitted.iter().all(|at| value(id, at) == value(filling, at)))
+        };
+        let mut definitions = vec![None; self.symbols];
+        definitions.extend(self.fillings.iter().zip(&self.explanations).map(simplest));
+
+        conditions.retain(|&id| {
+            let term = &self.bank.terms[id];
+            let sides =
+                (term.op() == Some(Op::Eq)).then(|| [0, 1].map(|side| (term.args()[side], term.args()[1 - side])));
+            let definable = |&(symbol, value): &(TermId, TermId)| {
+                matches!(self.bank.terms[symbol].kind, TermKind::Symbol(_))
+                    && definitions[symbol.index()].is_none()
+                    && !self.leads_to(&definitions, value, symbol)
+            };
+            let defined = sides.into_iter().flatten().filter(definable).max();
+            defined.map(|(symbol, value)| definitions[symbol.index()] = Some(value)).is_none()
+        });
+        Proposal { expressions: &self.bank.terms, definitions, conditions }
+    }
+
+    fn leads_to(&self, definitions: &[Option<TermId>], from: TermId, symbol: TermId) -> bool {
+        let definition = definitions[..self.symbols].get(from.index()).and_then(Option::as_ref);
+        from == symbol
+            || self.bank.terms[from].args().iter().chain(definition).any(|&id| self.leads_to(definitions, id, symbol))
+    }
+}

@@ -1,0 +1,193 @@
+//! Turns a rewrite that was found for particular constants and widths into rules that fire on other code.
+//!
+//! The rewrite is cut down to what matters. Its constants become symbols, and tests at narrow widths suggest the
+//! replacement's constants and a precondition. Only then does the solver see the rule, once for each width.
+//! Every step is a function of the rewrite alone, so the rules do not depend on threads or on what came before.
+
+mod atoms;
+mod bank;
+mod holes;
+mod induction;
+mod lanes;
+mod precondition;
+mod reduce;
+mod sampler;
+mod sketch;
+mod subsume;
+#[cfg(test)]
+mod tests;
+mod widths;
+
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+pub use induction::{Constants, Induction, Label, Oracle, Proposal};
+pub use subsume::{drop_subsumed, matches, subsumes};
+
+use crate::ir::{Definedness, Rewrite, Width};
+use crate::prove::rule::{RuleVerdict, prove_at};
+use crate::prove::{InputValue, Prover, Verdict, refute};
+use crate::rules::{Rule, Template, TermId, TermKind, Widths};
+use lanes::{LANE_WIDTH, Tester};
+use sketch::Sketch;
+
+/// How many guesses at a general form the solver may refute.
+const MAX_REFUTATIONS: usize = 6;
+/// The record of proofs is emptied when it has this many.
+const MAX_VERDICTS: usize = 1 << 16;
+
+/// Generalizes rewrites. Threads that share one never prove the same claim twice, so their provers must have the
+/// same limits.
+#[derive(Default)]
+pub struct Generalizer {
+    verdicts: Mutex<FxHashMap<(Template, Widths), RuleVerdict>>,
+}
+
+impl Generalizer {
+    /// Proved rules, of which the first covers `rewrite`; none if no rule can state it. A second is a more general
+    /// form that the solver could prove only at narrower widths.
+    pub fn generalize(&self, rewrite: &Rewrite, prover: &mut Prover) -> Vec<Rule> {
+        let Some(concrete) = self.reduce(rewrite, prover) else { return Vec::new() };
+        match self.symbolize(&concrete, prover) {
+            Some((general, true)) => vec![general],
+            partial => self.spread(&concrete, prover).into_iter().chain(partial).map(|(rule, _)| rule).collect(),
+        }
+    }
+
+    /// Tests guide the reduction. Only if the solver refutes the result does it check each step.
+    fn reduce(&self, rewrite: &Rewrite, prover: &mut Prover) -> Option<Rule> {
+        let is_proved = |rule: &Rule, prover: &mut Prover| {
+            matches!(self.verdict(rule, &rule.widths[0], prover), RuleVerdict::Proved(_))
+        };
+        let quick = reduce::reduce(rewrite, &mut |claim| refute(claim).is_none());
+        quick.filter(|rule| is_proved(rule, prover)).or_else(|| {
+            let careful = reduce::reduce(rewrite, &mut |claim| prover.prove(claim) == Verdict::Proved);
+            careful.filter(|rule| is_proved(rule, prover))
+        })
+    }
+
+    /// `concrete` with symbolic constants, and whether it was proved at the original widths.
+    fn symbolize(&self, concrete: &Rule, prover: &mut Prover) -> Option<(Rule, bool)> {
+        let sketch = Sketch::new(concrete);
+        if sketch.constants.symbols.is_empty() && sketch.constants.holes.is_empty() {
+            return None;
+        }
+        let narrow = sketch.narrow_widths();
+        let trials = [narrow.last()?, &sketch.constants.widths];
+        let mut induction = Induction::new(&sketch.constants, &narrow, Tester::new(&sketch.template));
+        for _ in 0..MAX_REFUTATIONS {
+            let proposal = induction.propose()?;
+            let (template, definitions) = (sketch.fill(&proposal), proposal.definitions);
+            let rule = Rule::new(&template).ok()?;
+            let mut verdicts = trials.into_iter().map(|widths| {
+                let rule = Rule::new(&Template { widths: vec![widths.clone()], ..template.clone() });
+                (widths, rule.ok().map(|rule| self.verdict(&rule, &rule.widths[0], prover)))
+            });
+            let Some((widths, Some(RuleVerdict::Refuted { .. }))) = verdicts
+                .find(|(_, verdict)| !matches!(verdict, Some(RuleVerdict::Proved(_) | RuleVerdict::Vacuous(_))))
+            else {
+                return self.spread(&rule, prover);
+            };
+            induction.refuted(widths, &definitions, &failing_symbols(&template, widths, definitions.len(), prover)?);
+        }
+        None
+    }
+
+    /// `rule` at every width where it can be proved, with all the flags that its replacement can then have; and
+    /// whether that includes the width that it came with.
+    fn spread(&self, rule: &Rule, prover: &mut Prover) -> Option<(Rule, bool)> {
+        let mut tuples = widths::other_tuples(rule);
+        tuples.push(rule.widths[0].clone());
+        tuples.sort_by_key(|tuple| widths::breadth(tuple));
+        let prove_all = |template: &Template, prover: &mut Prover| {
+            let mut proved = Template { widths: Vec::new(), ..template.clone() };
+            let mut stalled = false;
+            for tuple in &tuples {
+                // Where one proof stalls, wider ones would too.
+                if !stalled || *tuple == rule.widths[0] {
+                    match self.verdict(template, tuple, prover) {
+                        RuleVerdict::Proved(_) => proved.widths.push(tuple.clone()),
+                        RuleVerdict::Unknown(_) => stalled = true,
+                        _ => {}
+                    }
+                }
+            }
+            (proved, stalled)
+        };
+        let narrowest = tuples.iter().find(|tuple| tuple.iter().all(|&width| width > 1)).unwrap_or(&rule.widths[0]);
+        let flagged = with_flags(rule.template(), |flagged| {
+            refute(&flagged.instantiate(&rule.widths[0])).is_none()
+                && [narrowest, &rule.widths[0]]
+                    .iter()
+                    .all(|tuple| matches!(self.verdict(flagged, tuple, prover), RuleVerdict::Proved(_)))
+        });
+        let proved = match prove_all(&flagged, prover) {
+            (_, true) if flagged != **rule => prove_all(rule, prover).0,
+            (proved, _) => proved,
+        };
+        Some((Rule::new(&proved).ok()?, proved.widths.contains(&rule.widths[0])))
+    }
+
+    fn verdict(&self, template: &Template, widths: &Widths, prover: &mut Prover) -> RuleVerdict {
+        let verdicts = || self.verdicts.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (Template { widths: Vec::new(), ..template.clone() }, widths.clone());
+        if let Some(verdict) = verdicts().get(&key) {
+            return verdict.clone();
+        }
+        let verdict = prove_at(prover, template, widths);
+        let mut verdicts = verdicts();
+        if verdicts.len() >= MAX_VERDICTS {
+            verdicts.clear();
+        }
+        verdicts.insert(key, verdict.clone());
+        verdict
+    }
+}
+
+/// `rewrite` with the flags that its replacement inherits from its pattern, if tests suggest that there are any.
+/// Generalizing that too gives a rule for flagged code, which loses nothing that later passes could use.
+pub fn keeping_flags(rewrite: &Rewrite) -> Option<Rewrite> {
+    let mut bare = rewrite.clone();
+    bare.fragment
+        .inputs
+        .iter_mut()
+        .for_each(|input| (input.facts, input.definedness) = (Vec::new(), Definedness::MaybeUndef));
+    (bare.fragment.conditions, bare.fragment.relations, bare.fragment.undemanded) = (Vec::new(), Vec::new(), 0);
+    let rule = Rule::from_rewrite(&bare).ok().filter(|rule| rule.terms.iter().any(|term| !term.flags().is_empty()))?;
+    let flagged = with_flags(rule.template(), |flagged| refute(&flagged.instantiate(&rule.widths[0])).is_none());
+    (flagged != *rule).then(|| flagged.instantiate(&rule.widths[0]))
+}
+
+/// The instructions that applying `rule` creates.
+fn new_instructions(rule: &Template) -> impl Iterator<Item = TermId> {
+    let matched = rule.reachable([rule.pattern]);
+    rule.instructions(rule.replacement).map(|(id, _)| id).filter(move |id| !matched[id.index()])
+}
+
+/// `template` with each flag on a new instruction that `holds` accepts.
+fn with_flags(mut template: Template, mut holds: impl FnMut(&Template) -> bool) -> Template {
+    for id in new_instructions(&template).collect::<Vec<_>>() {
+        let TermKind::Op(op, given, args) = template[id].kind else { continue };
+        for flag in op.allowed_flags().difference(given) {
+            let before = template[id];
+            template.terms[id.index()].kind = TermKind::Op(op, before.flags() | flag, args);
+            if !holds(&template) {
+                template.terms[id.index()] = before;
+            }
+        }
+    }
+    template
+}
+
+/// Values of the first `count` symbols for which `template` fails at `widths`.
+fn failing_symbols(template: &Template, widths: &[Width], count: usize, prover: &mut Prover) -> Option<Vec<u64>> {
+    let RuleVerdict::Refuted { counterexample, .. } = prove_at(prover, template, widths) else { return None };
+    let mut symbols = vec![0; count];
+    for (id, (value, _)) in template.inputs().zip(counterexample.inputs) {
+        if let (TermKind::Symbol(number), InputValue::Value(value)) = (template[id].kind, value) {
+            symbols[number as usize] = value as u64;
+        }
+    }
+    widths.iter().all(|&width| width <= LANE_WIDTH).then_some(symbols)
+}

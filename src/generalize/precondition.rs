@@ -1,0 +1,164 @@
+//! Learns a conjunction of predicates that rules out every choice of constants for which a rule fails, and as few as
+//! it can of those for which it holds.
+
+use rustc_hash::FxHashSet;
+
+use super::bank::{Bank, Columns};
+use super::lanes::{LANES, lanes_where};
+use super::sampler::Choice;
+use crate::ir::Width;
+use crate::rules::TermId;
+
+/// How many different first predicates the greedy search starts from.
+const STARTS: usize = 10;
+const MAX_ATOMS: usize = 8;
+/// A precondition pays one part in this many of its worth for each unit of size, since odd ones fit by luck.
+const SIZE_SCALE: u64 = 160;
+
+/// A set of examples, one bit each.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Set(Vec<u64>);
+
+impl Set {
+    fn put(&mut self, batch: usize, lanes: u16) {
+        let per_word = 64 / LANES;
+        self.0.resize(batch / per_word + 1, 0);
+        self.0[batch / per_word] |= u64::from(lanes) << (batch % per_word * LANES);
+    }
+
+    fn common(&self, other: &Set) -> u64 {
+        self.0.iter().zip(&other.0).map(|(a, b)| u64::from((a & b).count_ones())).sum()
+    }
+
+    fn retain(&mut self, other: &Set) {
+        self.0.iter_mut().zip(&other.0).for_each(|(a, b)| *a &= b);
+    }
+}
+
+/// Examples for which the rule holds, and for which it fails.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Examples {
+    good: Set,
+    bad: Set,
+}
+
+impl Examples {
+    fn common(&self, other: &Examples) -> (u64, u64) {
+        (self.good.common(&other.good), self.bad.common(&other.bad))
+    }
+}
+
+struct Atom {
+    term: TermId,
+    size: u64,
+    admits: Examples,
+}
+
+pub(super) struct Learner {
+    atoms: Vec<Atom>,
+    columns: Columns,
+    all: Examples,
+    good_batches: usize,
+    bad_batches: usize,
+}
+
+impl Learner {
+    /// `atoms` come simplest first.
+    pub fn new(bank: &Bank, atoms: &[TermId]) -> Learner {
+        let atom = |&term: &TermId| Atom { term, size: bank.size(term).into(), admits: Examples::default() };
+        let (columns, atoms) = (Columns::new(bank, atoms), atoms.iter().map(atom).collect());
+        Learner { atoms, columns, all: Examples::default(), good_batches: 0, bad_batches: 0 }
+    }
+
+    /// Notes that the rule `holds`, or fails, for each of `choices`.
+    pub fn observe(&mut self, widths: &[Width], choices: &[Choice], holds: bool) {
+        fn side(examples: &mut Examples, holds: bool) -> &mut Set {
+            if holds { &mut examples.good } else { &mut examples.bad }
+        }
+        for batch in choices.chunks(LANES) {
+            let number = if holds { &mut self.good_batches } else { &mut self.bad_batches };
+            let used = u16::MAX >> (LANES - batch.len());
+            side(&mut self.all, holds).put(*number, used);
+            for (atom, value) in self.atoms.iter_mut().zip(self.columns.evaluate(widths, batch)) {
+                side(&mut atom.admits, holds).put(*number, used & lanes_where(value, |truth| truth == 1));
+            }
+            *number += 1;
+        }
+    }
+
+    /// The weakest precondition found, if any admits no failure.
+    pub fn learn(&self) -> Option<Vec<TermId>> {
+        if self.bad_batches == 0 {
+            return Some(Vec::new());
+        }
+        let mut seen = FxHashSet::default();
+        let useful = |atom: &&Atom| atom.admits.bad != self.all.bad && seen.insert(atom.admits.clone());
+        let search = Search { atoms: self.atoms.iter().filter(useful).collect(), all: &self.all };
+        let mut starts = search.atoms.clone();
+        starts.sort_by_cached_key(|atom| std::cmp::Reverse(promise(self.all.common(&atom.admits), atom.size)));
+        let complete = starts.iter().take(STARTS).filter_map(|&start| search.complete(vec![start]));
+        let best = complete.map(|chosen| search.improve(chosen)).rev().max_by_key(|chosen| search.worth(chosen))?;
+        Some(best.iter().map(|atom| atom.term).collect())
+    }
+}
+
+/// How good a step toward a precondition is: it should keep many good examples, and few bad ones for each.
+fn promise((good, bad): (u64, u64), size: u64) -> u64 {
+    (((good + 1) * (good + 1)) << 16) / (good + 1 + 4 * bad) * SIZE_SCALE.saturating_sub(2 * size)
+}
+
+struct Search<'a> {
+    atoms: Vec<&'a Atom>,
+    all: &'a Examples,
+}
+
+impl<'a> Search<'a> {
+    fn admitted(&self, chosen: &[&Atom]) -> Examples {
+        let mut admitted = self.all.clone();
+        for atom in chosen {
+            admitted.good.retain(&atom.admits.good);
+            admitted.bad.retain(&atom.admits.bad);
+        }
+        admitted
+    }
+
+    fn worth(&self, chosen: &[&Atom]) -> u64 {
+        let size: u64 = chosen.iter().map(|atom| atom.size + 1).sum();
+        (self.admitted(chosen).good.common(&self.all.good) + 1) * SIZE_SCALE.saturating_sub(size)
+    }
+
+    /// Adds the most promising atom until no bad example is left.
+    fn complete(&self, mut chosen: Vec<&'a Atom>) -> Option<Vec<&'a Atom>> {
+        loop {
+            let left = self.admitted(&chosen);
+            let bad = left.bad.common(&left.bad);
+            if bad == 0 {
+                return Some(chosen);
+            }
+            let steps = self.atoms.iter().map(|&atom| (atom, left.common(&atom.admits)));
+            let steps = steps.filter(|(_, counts)| counts.1 < bad && chosen.len() < MAX_ATOMS);
+            chosen.push(steps.rev().max_by_key(|&(atom, counts)| promise(counts, atom.size))?.0);
+        }
+    }
+
+    /// Drops or exchanges one atom at a time, for as long as that helps.
+    fn improve(&self, mut chosen: Vec<&'a Atom>) -> Vec<&'a Atom> {
+        loop {
+            let without = |position: usize| {
+                let mut others = chosen.clone();
+                others.remove(position);
+                let left = self.admitted(&others);
+                if left.bad.common(&left.bad) > 0 {
+                    let closing = self.atoms.iter().filter(|atom| left.bad.common(&atom.admits.bad) == 0);
+                    let worth = |atom: &&&Atom| promise((left.good.common(&atom.admits.good), 0), atom.size / 2);
+                    others.extend(closing.rev().max_by_key(worth));
+                }
+                others
+            };
+            match (0..chosen.len()).map(without).max_by_key(|others| self.worth(others)) {
+                Some(better) if self.worth(&better) > self.worth(&chosen) => chosen = better,
+                _ => return chosen,
+            }
+        }
+    }
+}
