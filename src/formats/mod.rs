@@ -1,8 +1,10 @@
 //! The file formats, to and from the IR. No LLVM handle leaves this folder.
 
+mod expression;
 mod input;
 pub mod llvm;
 mod output;
+pub mod souper;
 
 pub use input::{Format, Input, InputError};
 pub use output::{OutputError, replace_file, write_output};

@@ -54,6 +54,8 @@ bitflags::bitflags! {
         const SSP = 1 << 30;
         const SSPSTRONG = 1 << 31;
         const SSPREQ = 1 << 32;
+        const NORETURN = 1 << 33;
+        const RETURNED = 1 << 34;
     }
 }
 

@@ -170,6 +170,11 @@ impl Mod {
             .chain(successors(self.first_ifunc(), |ifunc| ifunc.next_ifunc()))
     }
 
+    pub fn function(self, name: &str) -> Option<Val> {
+        // SAFETY: the module is live and the name has this length.
+        Ffi::from_raw(unsafe { LLVMGetNamedFunctionWithLength(self.0, name.as_ptr().cast(), name.len()) })
+    }
+
     pub fn has_flag(self, name: &str) -> bool {
         // SAFETY: the module is live and the name has this length.
         !unsafe { LLVMGetModuleFlag(self.0, name.as_ptr().cast(), name.len()) }.is_null()
@@ -231,6 +236,7 @@ impl Val {
         signed_operand_count() -> i32 = LLVMGetNumOperands;
         first_use() -> Option<UseRef> = LLVMGetFirstUse;
         replace_uses(by: Val) = LLVMReplaceAllUsesWith;
+        print() -> *mut c_char = LLVMPrintValueToString;
 
         // Constants.
         low_bits() -> u64 = LLVMConstIntGetZExtValue;

@@ -21,12 +21,16 @@ mod globals;
 mod handle;
 mod instruction;
 mod native;
+mod pair;
 mod parse;
+mod print;
 mod source;
 mod spelling;
 mod types;
 mod write;
 
+pub use pair::Named;
+pub use print::{Printer, fold_with_llvm, print_rewrite};
 pub use source::{Location, Source};
 
 use super::InputError;
@@ -56,6 +60,18 @@ pub enum Error {
     /// An edit that cannot be made to the LLVM function.
     #[error("{name}: in @{function}: cannot write back {what}")]
     Unwritable { name: String, function: String, what: &'static str },
+    /// A function that is more than loop-free integer arithmetic, where an expression is needed.
+    #[error("{name}: in @{function}: {what} is not supported; only loop-free integer code is")]
+    Unsupported { name: String, function: String, what: String },
+    /// A function that the module does not define.
+    #[error("{name}: there is no function @{function}")]
+    NoFunction { name: String, function: String },
+    /// A module in which it is unclear which function is meant.
+    #[error("{name}: expected one function, or one named @src, but there are {count}")]
+    NoSubject { name: String, count: usize },
+    /// A pair of functions that cannot be compared.
+    #[error("{name}: @src has type `{src}` and @tgt has type `{tgt}`")]
+    Mismatch { name: String, src: String, tgt: String },
     /// A pipeline that LLVM rejects.
     #[error("cannot run the LLVM passes `{pipeline}`: {cause}")]
     Passes { pipeline: String, cause: String },

@@ -1,0 +1,271 @@
+//! Fragments and rewrites as LLVM functions, in text that LLVM, Alive2 and [`Source::rewrite`] all read.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::spelling::Spelling;
+use super::{Error, Source};
+use crate::formats;
+use crate::formats::expression::{Guard, Nodes, postorder};
+use crate::ir::{Constant, Definedness, Fact, Fragment, Input, Kind, NodeId, NodeKind, Op, Rewrite, Width, bits};
+
+/// A rewrite as a module with `@src` and `@tgt`. Inputs beyond `names` are called `x0`, `x1` and so on.
+pub fn print_rewrite(rewrite: &Rewrite, names: &[String]) -> String {
+    let mut printer = Printer::default();
+    printer.pair("src", "tgt", rewrite, names);
+    printer.finish()
+}
+
+/// What LLVM's own folder makes of each fragment, which has no inputs. `None` where it gives no constant.
+///
+/// LLVM may refine: it ignores most flags, and gives poison for undefined behaviour.
+pub fn fold_with_llvm(fragments: &[Fragment]) -> Result<Vec<Option<Constant>>, Error> {
+    let mut printer = Printer::default();
+    fragments.iter().enumerate().for_each(|(index, fragment)| printer.fragment(&format!("f{index}"), fragment, &[]));
+    let mut source = Source::parse(&formats::Input::new("constant expressions", printer.finish()))?;
+    source.run_passes("instsimplify")?;
+    let result = |function: &crate::ir::Function| {
+        let result = *function.args(function.terminator(function.entry())?).first()?;
+        if let Kind::Const(constant) = &function[result].kind { Some(constant.clone()) } else { None }
+    };
+    Ok(source.lift().functions.iter().map(result).collect())
+}
+
+/// The text of a module, a function at a time.
+///
+/// One fact of each input is a `range` attribute; other facts, conditions and relations are assumed. A phi is a
+/// `select`. Undemanded bits are masked out of the result.
+#[derive(Default)]
+pub struct Printer {
+    functions: String,
+    declarations: BTreeSet<String>,
+}
+
+/// One function to print.
+struct Side<'a> {
+    name: &'a str,
+    result: NodeId,
+    assumed: Vec<NodeId>,
+    used: &'a [NodeId],
+    states_facts: bool,
+}
+
+impl Printer {
+    /// Adds a function that computes the fragment. Its shared nodes are passed to `@use.iN`, as LLVM's tests do.
+    pub fn fragment(&mut self, name: &str, fragment: &Fragment, names: &[String]) {
+        let noundef: Vec<bool> =
+            fragment.inputs.iter().map(|input| input.definedness == Definedness::Defined).collect();
+        self.function(fragment, names, &noundef, Side { used: &fragment.shared, ..source_side(name, fragment) });
+    }
+
+    /// Adds the two functions of a rewrite.
+    pub fn pair(&mut self, source: &str, target: &str, rewrite: &Rewrite, names: &[String]) {
+        let (fragment, noundef) = (&rewrite.fragment, noundef_inputs(rewrite));
+        self.function(fragment, names, &noundef, source_side(source, fragment));
+        let assumed = rewrite.obligations.clone();
+        let side = Side { name: target, result: rewrite.replacement, assumed, used: &[], states_facts: false };
+        self.function(fragment, names, &noundef, side);
+    }
+
+    /// The module.
+    pub fn finish(self) -> String {
+        let text = self.declarations.into_iter().fold(self.functions, |text, declaration| text + &declaration + "\n");
+        text.trim_end().to_owned() + "\n"
+    }
+
+    fn function(&mut self, fragment: &Fragment, names: &[String], noundef: &[bool], side: Side) {
+        let Side { name, mut result, mut assumed, used, states_facts } = side;
+        let mut graph = fragment.graph.clone();
+        let mut params = Vec::new();
+        let names = input_names(fragment.inputs.len(), names);
+        for (index, input) in fragment.inputs.iter().enumerate() {
+            let (range, others) = split_facts(input);
+            let (width, mut param) = (input.width, format!("i{} ", input.width));
+            param += if noundef[index] { "noundef " } else { "" };
+            if let Some((start, end)) = range {
+                param += &format!("range(i{width} {}, {}) ", bits::signed(start, width), bits::signed(end, width));
+            }
+            params.push(param + &identifier('%', &names[index]));
+            for fact in others.into_iter().filter(|_| states_facts) {
+                let node = graph.input(index as u32, width);
+                assumed.push(fact.condition(&mut graph, node));
+            }
+        }
+        let mut nodes = Nodes::new(graph);
+        if fragment.demanded() != bits::mask(fragment.width()) {
+            result = nodes.apply_constant(Op::And, result, fragment.demanded());
+        }
+        let roots: Vec<NodeId> = assumed.iter().chain(used).copied().chain([result]).collect();
+        let divisors = guarded_divisors(&mut nodes, &roots);
+        let graph = &nodes.graph;
+        let operands = |id: NodeId| {
+            let mut args = graph[id].args().to_vec();
+            divisors.get(&id).into_iter().for_each(|&divisor| args[1] = divisor);
+            args
+        };
+
+        let taken: FxHashSet<&str> = names.iter().map(String::as_str).collect();
+        let mut fresh = (0..).map(|number| format!("t{number}")).filter(|name| !taken.contains(name.as_str()));
+        let mut spelled: FxHashMap<NodeId, String> = FxHashMap::default();
+        let (mut body, assumed, used) = (String::new(), BTreeSet::from_iter(assumed), BTreeSet::from_iter(used));
+        for id in postorder(&roots, operands) {
+            let width = graph[id].width;
+            let text = match graph[id].kind {
+                NodeKind::Input(index) => identifier('%', &names[index as usize]),
+                NodeKind::Const(value) if width == 1 => (value == 1).to_string(),
+                NodeKind::Const(value) => bits::signed(value, width).to_string(),
+                NodeKind::Poison => "poison".to_owned(),
+                NodeKind::Op(op, flags, _) => {
+                    let args: Vec<_> =
+                        operands(id).iter().map(|arg| (graph[*arg].width, spelled[arg].as_str())).collect();
+                    let mut define = |text: String| {
+                        let name = format!("%{}", fresh.next().expect("the numbers do not end"));
+                        body += &format!("  {name} = {text}\n");
+                        name
+                    };
+                    let name = define(self.instruction(op, &flags.words().collect::<Vec<_>>(), &args, width));
+                    match Spelling::of(op) {
+                        Spelling::Overflow(..) => define(format!("extractvalue {{ i{}, i1 }} {name}, 1", args[0].0)),
+                        _ => name,
+                    }
+                }
+            };
+            if assumed.contains(&id) {
+                body += &format!("  {}\n", self.call("void", "llvm.assume", &[(1, &text)]));
+            }
+            if used.contains(&id) {
+                body += &format!("  {}\n", self.call("void", &format!("use.i{width}"), &[(width, &text)]));
+            }
+            spelled.insert(id, text);
+        }
+        let (width, name, params) = (fragment.width(), identifier('@', name), params.join(", "));
+        _ = writeln!(
+            self.functions,
+            "define i{width} {name}({params}) {{\n{body}  ret i{width} {}\n}}\n",
+            spelled[&result]
+        );
+    }
+
+    fn instruction(&mut self, op: Op, flags: &[String], args: &[(Width, &str)], width: Width) -> String {
+        let words: String = flags.iter().map(|flag| format!("{flag} ")).collect();
+        let (from, first) = args[0];
+        match Spelling::of(op) {
+            Spelling::Binary(_) => format!("{op} {words}i{from} {first}, {}", args[1].1),
+            Spelling::Compare(_) => format!("icmp {words}{op} i{from} {first}, {}", args[1].1),
+            Spelling::Cast(_) => format!("{op} {words}i{from} {first} to i{width}"),
+            Spelling::Select => format!("select {}", typed(args)),
+            Spelling::Freeze => format!("freeze {}", typed(args)),
+            Spelling::Intrinsic(name) => {
+                let flag =
+                    (!op.allowed_flags().is_empty()).then_some((1, if flags.is_empty() { "false" } else { "true" }));
+                let operand = if matches!(op, Op::UCmp | Op::SCmp) { format!(".i{from}") } else { String::new() };
+                let args: Vec<_> = args.iter().copied().chain(flag).collect();
+                self.call(&format!("i{width}"), &format!("llvm.{name}.i{width}{operand}"), &args)
+            }
+            Spelling::Overflow(name, _) => {
+                self.call(&format!("{{ i{from}, i1 }}"), &format!("llvm.{name}.i{from}"), args)
+            }
+        }
+    }
+
+    fn call(&mut self, result: &str, callee: &str, args: &[(Width, &str)]) -> String {
+        let types: Vec<String> = args.iter().map(|(width, _)| format!("i{width}")).collect();
+        self.declarations.insert(format!("declare {result} @{callee}({})", types.join(", ")));
+        format!("call {result} @{callee}({})", typed(args))
+    }
+}
+
+fn source_side<'a>(name: &'a str, fragment: &Fragment) -> Side<'a> {
+    let assumed = fragment.conditions.iter().chain(&fragment.relations).copied().collect();
+    Side { name, result: fragment.root, assumed, used: &[], states_facts: true }
+}
+
+fn typed(args: &[(Width, &str)]) -> String {
+    args.iter().map(|(width, text)| format!("i{width} {text}")).collect::<Vec<_>>().join(", ")
+}
+
+/// LLVM cannot say "poison but not `undef`", so such an input is `noundef` if the replacement reads it twice.
+fn noundef_inputs(rewrite: &Rewrite) -> Vec<bool> {
+    let Fragment { graph, inputs, .. } = &rewrite.fragment;
+    let mut reads = vec![0u8; graph.len()];
+    rewrite.obligations.iter().chain([&rewrite.replacement]).for_each(|root| reads[root.index()] = 1);
+    let mut noundef: Vec<bool> = inputs.iter().map(|input| input.definedness == Definedness::Defined).collect();
+    for (id, node) in graph.iter().rev() {
+        let count = if node.op() == Some(Op::Freeze) { reads[id.index()].min(1) } else { reads[id.index()] };
+        node.args().iter().for_each(|arg| reads[arg.index()] = reads[arg.index()].saturating_add(count));
+        if let NodeKind::Input(index) = node.kind {
+            noundef[index as usize] |= count > 1 && inputs[index as usize].definedness == Definedness::MaybePoison;
+        }
+    }
+    noundef
+}
+
+/// The first fact that is a range, and the other facts.
+fn split_facts(input: &Input) -> (Option<(u128, u128)>, Vec<Fact>) {
+    let (mask, sign) = (bits::mask(input.width), bits::signed_min(input.width));
+    let as_range = |fact: Fact| {
+        let (start, end) = match fact {
+            Fact::Within(start, end) => (start, end),
+            Fact::Zeros(zeros) if (!zeros & mask).wrapping_add(1).is_power_of_two() => (0, (!zeros).wrapping_add(1)),
+            Fact::Bound(Op::Ne, bound) => (bound.wrapping_add(1), bound),
+            Fact::Bound(Op::Ult, bound) => (0, bound),
+            Fact::Bound(Op::Ule, bound) => (0, bound.wrapping_add(1)),
+            Fact::Bound(Op::Uge, bound) => (bound, 0),
+            Fact::Bound(Op::Ugt, bound) => (bound.wrapping_add(1), 0),
+            Fact::Bound(Op::Slt, bound) => (sign, bound),
+            Fact::Bound(Op::Sle, bound) => (sign, bound.wrapping_add(1)),
+            Fact::Bound(Op::Sge, bound) => (bound, sign),
+            Fact::Bound(Op::Sgt, bound) => (bound.wrapping_add(1), sign),
+            _ => return None,
+        };
+        Some((start & mask, end & mask)).filter(|(start, end)| start != end)
+    };
+    let mut facts = input.facts.clone();
+    let position = facts.iter().position(|&fact| as_range(fact).is_some());
+    (position.and_then(|position| as_range(facts.remove(position))), facts)
+}
+
+/// For each division in an arm of a phi, a divisor that is 1 wherever the division did not run.
+fn guarded_divisors(nodes: &mut Nodes, roots: &[NodeId]) -> FxHashMap<NodeId, NodeId> {
+    let divisions = nodes.graph.iter().filter(|(_, node)| node.op().is_some_and(Op::can_trap));
+    let divisions: Vec<(NodeId, NodeId)> = divisions.map(|(id, node)| (id, node.args()[1])).collect();
+    let guards = nodes.guards(roots.iter().copied());
+    let mut divisors = FxHashMap::default();
+    for (id, divisor) in divisions {
+        let Guard::When(condition, _) = guards[id.index()] else { continue };
+        // Where that question depends on the division itself, it has run.
+        if !nodes.graph.reachable([condition])[id.index()] {
+            let one = nodes.constant(1, nodes.width(divisor));
+            divisors.insert(id, nodes.choose(guards[id.index()], divisor, one));
+        }
+    }
+    divisors
+}
+
+/// Distinct names for `count` inputs. A number would fix the numbering of everything after it, so it gets a letter.
+fn input_names(count: usize, given: &[String]) -> Vec<String> {
+    let mut taken = FxHashSet::default();
+    let name = |index: usize| {
+        let mut name = given.get(index).filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| index.to_string());
+        if name.starts_with(|first: char| first.is_ascii_digit()) {
+            name.insert(0, 'x');
+        }
+        while !taken.insert(name.clone()) {
+            name.push('_');
+        }
+        name
+    };
+    (0..count).map(name).collect()
+}
+
+/// A name after its sigil, quoted if LLVM needs that.
+fn identifier(sigil: char, name: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-$._".contains(&byte);
+    if name.bytes().all(is_plain) && name.starts_with(|first: char| !first.is_ascii_digit()) {
+        return format!("{sigil}{name}");
+    }
+    let escape = |byte: u8| if is_plain(byte) { char::from(byte).to_string() } else { format!("\\{byte:02X}") };
+    format!("{sigil}\"{}\"", name.bytes().map(escape).collect::<String>())
+}
