@@ -124,7 +124,7 @@ impl Function {
     pub fn int_op(&self, value: Value) -> Option<(Op, Flags)> {
         match self[value] {
             Inst { kind: Kind::Op(op, flags), ty: Type::Int(_), .. } => {
-                self[self.args(value)[0]].ty.width().map(|_| (op, flags))
+                self[*self.args(value).first()?].ty.width().map(|_| (op, flags))
             }
             _ => None,
         }

@@ -137,6 +137,10 @@ impl Rewriter<'_> {
             Kind::Const(Constant::Poison) => Some(Outcome::Poison),
             _ => function.as_int(arg).map(Outcome::Value),
         };
+        let poisons = |(slot, arg)| op.passes_poison(slot) && outcome(arg) == Some(Outcome::Poison);
+        if function.args(root).iter().enumerate().any(poisons) {
+            return Some((Cause::Constant, function.constant(Constant::Poison, function[root].ty)));
+        }
         let args: SmallVec<[Outcome; 3]> = function.args(root).iter().map(outcome).collect::<Option<_>>()?;
         let operand_width = function[*function.args(root).last()?].ty.width()?;
         match fold(op, flags, operand_width, known.width(), &args) {

@@ -1,0 +1,152 @@
+//! Rewrites random functions, and runs each against its source. `scripts/fuzz-opt` runs the long campaign.
+
+mod generate;
+mod interpret;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use fastrand::Rng;
+use interpret::{Set, Verdict, compare};
+use peepsmith::analysis::Facts;
+use peepsmith::formats::{Input, llvm::Source};
+use peepsmith::ir::{Function, Value};
+use peepsmith::rewrite::{Options, RuleSet, Stop, rewrite};
+use peepsmith::rules::{self, Rule, RuleId};
+use rustc_hash::FxHashSet;
+
+/// How many inputs each function is run on.
+const INPUTS: usize = 48;
+
+/// The rules of `tests/cases/traps.rules`.
+pub fn trap_rules() -> Vec<(RuleId, Rule)> {
+    let lines =
+        include_str!("../../cases/traps.rules").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let rules = lines.map(|line| line.parse::<Rule>().unwrap_or_else(|error| panic!("{line}: {error}")));
+    rules.map(|rule| (rule.id(), rule)).collect()
+}
+
+#[derive(Default)]
+struct Tally {
+    changed: usize,
+    rewrites: usize,
+    refining_runs: usize,
+    undecided_runs: usize,
+    fired: FxHashSet<RuleId>,
+    failures: Vec<String>,
+}
+
+fn input(function: &Function, param: Value, constants: &[u128], rng: &mut Rng) -> Set {
+    let width = function[param].ty.width().unwrap();
+    let kind = if function[param].noundef { 2 } else { rng.u8(..8) };
+    let value = |_| match rng.choice(constants).filter(|_| rng.bool()) {
+        Some(near) => near.wrapping_add_signed(rng.i128(-1..2)) & peepsmith::ir::bits::mask(width),
+        None => generate::constant(rng, width),
+    };
+    let mut set: Vec<u128> = (0..1 + u8::from(kind == 1)).map(value).collect();
+    set.sort_unstable();
+    set.dedup();
+    (kind != 0).then_some(set)
+}
+
+/// Checks one function for each seed. Saves those that changed in `keep`, as `@src` and `@tgt`.
+fn check(rules: &RuleSet, seeds: Range<u64>, keep: Option<&Path>) -> Tally {
+    let (mut tally, patterns) = (Tally::default(), rules.rules().iter().map(|(_, rule)| rule).collect::<Vec<_>>());
+    for seed in seeds {
+        let text = generate::function(seed, &patterns);
+        let mut file =
+            Source::parse(&Input::new("random.ll", &*text)).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        let mut module = file.lift();
+        let source = module.functions[0].clone();
+        let report = rewrite(&mut module.functions[0], rules, &Options::default());
+        assert_eq!(report.stop, Stop::Fixpoint, "{text}");
+        file.write_back(module).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        let (target, facts, mut rng) = (file.lift().functions.remove(0), Facts::new(&source), Rng::with_seed(seed));
+        let pair = || {
+            let rewritten = file.to_text();
+            let body = rewritten.split_once("define ").and_then(|(_, rest)| rest.split_once("\n}")).unwrap().1.len();
+            let definition = &rewritten[rewritten.find("define ").unwrap()..rewritten.len() - body];
+            format!("{}{}\n", text.replace("@f(", "@src("), definition.replace("@f(", "@tgt("))
+        };
+        let constants: Vec<u128> = source.values().filter_map(|value| source.as_int(value)).collect();
+        for _ in 0..INPUTS {
+            let inputs: Vec<Set> = source.params().map(|param| input(&source, param, &constants, &mut rng)).collect();
+            match compare(&source, &facts, &target, &inputs, &mut rng) {
+                Verdict::Refines => tally.refining_runs += 1,
+                Verdict::Vacuous => {}
+                Verdict::Undecided => tally.undecided_runs += 1,
+                Verdict::Differs(how) => {
+                    tally.failures.push(format!("seed {seed}, on {inputs:?}: {how}\n{}", pair()));
+                    break;
+                }
+            }
+        }
+        if let Some(folder) = keep.filter(|_| !report.applied.is_empty()) {
+            fs::write(folder.join(format!("{seed}.ll")), pair()).unwrap();
+        }
+        tally.changed += usize::from(!report.applied.is_empty());
+        tally.rewrites += report.applied.len();
+        tally.fired.extend(report.applied.iter().filter_map(|applied| Some(applied.instance()?.rule)));
+    }
+    tally
+}
+
+impl Tally {
+    fn assert_clean(&self) {
+        let shortest = self.failures.iter().min_by_key(|failure| failure.len());
+        assert!(shortest.is_none(), "{} failures; the shortest:\n{}", self.failures.len(), shortest.unwrap());
+        assert!(self.undecided_runs * 5 < self.refining_runs, "{} of {}", self.undecided_runs, self.refining_runs);
+    }
+}
+
+#[test]
+fn trap_rules_keep_random_functions_right() {
+    let rules = RuleSet::new(trap_rules());
+    let tally = check(&rules, 0..4000, None);
+    tally.assert_clean();
+    let idle = rules.rules().iter().filter(|(id, _)| !tally.fired.contains(id));
+    assert_eq!(idle.map(|(_, rule)| rule.to_string()).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn shipped_rules_keep_random_functions_right() {
+    let rules = rules::load(None, true).unwrap().rules.into_iter().chain(trap_rules());
+    check(&RuleSet::new(rules.collect()), 0..2000, None).assert_clean();
+}
+
+#[test]
+fn wrong_rules_are_caught() {
+    for text in [
+        "select(x, y, false) => x & y",
+        "(x << 2) - (x << 1) => x + x for i8",
+        "freeze(x) => x for i8",
+        "x + y => add.nsw(x, y) for i8",
+        "sdiv(x, 4) => x >>s 2 for i8",
+    ] {
+        let rule: Rule = text.parse().unwrap();
+        assert!(!check(&RuleSet::new(vec![(rule.id(), rule)]), 0..40, None).failures.is_empty(), "{text}");
+    }
+}
+
+#[test]
+#[ignore = "run by scripts/fuzz-opt"]
+fn campaign() {
+    let number = |name| env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let (first, count) = (number("FUZZ_FIRST").unwrap_or(0), number("FUZZ_COUNT").unwrap_or(1000));
+    let path = |name| env::var_os(name).map(PathBuf::from);
+    let learned = rules::load(path("PEEPSMITH_DB").as_deref(), true).unwrap().rules;
+    for (name, rules, seeds) in
+        [("trap", trap_rules(), first..first + count / 2), ("shipped", learned, first + count / 2..first + count)]
+    {
+        let (total, functions) = (rules.len(), seeds.end - seeds.start);
+        let tally = check(&RuleSet::new(rules), seeds, path("FUZZ_KEEP").as_deref());
+        let Tally { changed, rewrites, refining_runs, undecided_runs, .. } = tally;
+        println!("{name} rules: {functions} functions, {changed} changed, by {rewrites} rewrites");
+        println!(
+            "  {} of {total} rules fired; {refining_runs} runs refine, {undecided_runs} undecided",
+            tally.fired.len()
+        );
+        tally.assert_clean();
+    }
+}
