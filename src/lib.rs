@@ -28,4 +28,8 @@ pub mod rewrite;
 
 pub mod x86;
 
-// report
+pub mod curate;
+
+pub mod export;
+
+pub mod report;

@@ -1,7 +1,9 @@
 //! Arguments and presentation. Each command is one file, with its `Args` and its `run`.
 
 mod opt;
+mod report;
 mod rule_args;
+mod rules;
 
 use std::io;
 use std::process::ExitCode;
@@ -22,12 +24,16 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Opt(opt::Args),
+    Rules(rules::Args),
+    Report(report::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let result: anyhow::Result<ExitCode> = match Cli::parse().command {
         Command::Opt(args) => opt::run(args),
+        Command::Rules(args) => rules::run(args),
+        Command::Report(args) => report::run(args),
     };
     result.unwrap_or_else(|error| {
         let closed_pipe = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;

@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 use z3::ast::Bool;
 
 pub use counterexample::{Counterexample, Failure, InputValue};
+pub(crate) use refinement::{fails, runs};
 pub use solver::solver_name;
 pub(crate) use solver::{Answer, Solver, isolated};
 pub(crate) use testing::{Test, Tests, by_word};

@@ -31,7 +31,7 @@ pub(super) fn is_special<D: Domain>(value: &Val<D>) -> D::Bool {
 
 /// Whether the source runs: its conditions and relations hold, and its root has no undefined behaviour.
 #[inline(always)]
-pub(super) fn runs<D: Domain>(fragment: &Fragment, root: &Val<D>, mut value: impl FnMut(NodeId) -> Val<D>) -> D::Bool {
+pub(crate) fn runs<D: Domain>(fragment: &Fragment, root: &Val<D>, mut value: impl FnMut(NodeId) -> Val<D>) -> D::Bool {
     let mut runs = D::not(&root.undefined);
     for &condition in &fragment.conditions {
         runs = D::both(&runs, &is_true(&value(condition)));
@@ -57,7 +57,7 @@ pub(super) fn obliged<D: Domain>(
 
 /// Whether `replacement` is no substitute for `root`, given that the source runs.
 #[inline(always)]
-pub(super) fn fails<D: Domain>(fragment: &Fragment, root: &Val<D>, replacement: &Val<D>) -> D::Bool {
+pub(crate) fn fails<D: Domain>(fragment: &Fragment, root: &Val<D>, replacement: &Val<D>) -> D::Bool {
     let same = if fragment.undemanded == 0 {
         D::eq(&root.bits, &replacement.bits)
     } else {

@@ -33,7 +33,7 @@ impl RuleVerdict {
         fmt::from_fn(move |f| match self {
             RuleVerdict::Proved(_) => f.write_str("proved"),
             RuleVerdict::Refuted { widths, counterexample } => {
-                let names: Vec<String> = rule.inputs().map(|id| rule.input_name(id)).collect();
+                let names = rule.input_names();
                 write!(f, "refuted at {}: {}", tuple(widths), counterexample.display(|index| names[index].clone()))
             }
             RuleVerdict::Vacuous(widths) => {

@@ -13,7 +13,7 @@ const PLAIN_RESOURCES: u32 = 200_000;
 
 /// The solver that is linked in, with its version.
 pub fn solver_name() -> String {
-    z3::full_version().to_owned()
+    format!("Z3 {}", z3::full_version().trim_start_matches("Z3 "))
 }
 
 /// Runs `work` in a Z3 context of its own, which takes a millisecond. Z3's choices depend on the terms that its

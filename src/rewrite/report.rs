@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Origin, Value};
-use crate::rules::{RuleId, TermId, Widths};
+use crate::ir::{Block, NodeId, Origin, Rewrite, Value};
+use crate::rules::{Rule, RuleId, TermId, Widths};
 
 /// A rule at the widths and constants with which it matched. [`RuleSet::instantiate`](super::RuleSet::instantiate)
 /// spells it out.
@@ -15,6 +15,13 @@ pub struct Instance {
     pub widths: Widths,
     /// The bits of each of its symbolic constants.
     pub constants: SmallVec<[(TermId, u128); 2]>,
+}
+
+impl Instance {
+    /// What `rule`, which it is an instance of, claims here; and the node of each of its terms.
+    pub fn specialize(&self, rule: &Rule) -> (Rewrite, Vec<NodeId>) {
+        rule.specialize(&self.widths, |term| self.constants.iter().find(|&&(id, _)| id == term).map(|&(_, bits)| bits))
+    }
 }
 
 /// A place where a rule's pattern and conditions hold.

@@ -54,8 +54,7 @@ impl RuleSet {
 
     /// The concrete rewrite that `instance` stands for, if its rule is in this set.
     pub fn instantiate(&self, instance: &Instance) -> Option<Rewrite> {
-        let constant = |term| instance.constants.iter().find(|&&(id, _)| id == term).map(|&(_, bits)| bits);
-        Some(self.get(instance.rule)?.specialize(&instance.widths, constant).0)
+        Some(instance.specialize(self.get(instance.rule)?).0)
     }
 
     pub(super) fn index(&self, root: Op) -> &Index {

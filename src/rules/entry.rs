@@ -65,6 +65,13 @@ pub struct Entry {
     pub packed: Vec<u8>,
 }
 
+impl Entry {
+    /// The fall in cost, where all of the pattern dies.
+    pub fn saving(&self) -> i64 {
+        i64::from(self.cost_before) - i64::from(self.cost_after)
+    }
+}
+
 /// The kinds of condition by which rules can be listed.
 pub const FACTS: [&str; 10] =
     ["pow2", "mask", "nonneg", "nonzero", "bits", "equal", "range", "overflow", "noundef", "demanded"];

@@ -36,13 +36,14 @@ impl FromStr for Rule {
     type Err = ParseError;
 
     fn from_str(line: &str) -> Parsed<Rule> {
-        let mut parser = Parser::new(line);
-        parser.bindings()?;
-        parser.template.pattern = parser.expression(0)?;
-        parser.expect("=>")?;
-        parser.template.replacement = parser.expression(0)?;
-        parser.finish()?;
-        Rule::new(&parser.template).map_err(|error| parser.error_in(error.term, error.defect))
+        Parser::new(line).rule(|parser| parser.expect("=>").and_then(|()| parser.expression(0)))
+    }
+}
+
+impl Rule {
+    /// Reads a rule's text without `=>` and the replacement, which is then `poison`.
+    pub fn parse_pattern(line: &str) -> Parsed<Rule> {
+        Parser::new(line).rule(|parser| Ok(parser.push(0, TermKind::Poison)))
     }
 }
 
@@ -71,6 +72,14 @@ impl<'a> Parser<'a> {
             truths: Vec::new(),
             depth: 0,
         }
+    }
+
+    fn rule(mut self, replacement: impl FnOnce(&mut Self) -> Parsed<TermId>) -> Parsed<Rule> {
+        self.bindings()?;
+        self.template.pattern = self.expression(0)?;
+        self.template.replacement = replacement(&mut self)?;
+        self.finish()?;
+        Rule::new(&self.template).map_err(|error| self.error_in(error.term, error.defect))
     }
 
     fn error_at(&self, offset: usize, message: impl ToString) -> ParseError {

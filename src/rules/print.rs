@@ -211,6 +211,17 @@ fn leaf(rule: &Template, id: TermId, class_names: impl Fn() -> Vec<String>) -> S
 }
 
 impl Template {
+    /// The names of the variables, in the order of the inputs of an instance whose constants are all given.
+    pub fn variable_names(&self) -> Vec<String> {
+        let is_variable = |id: &TermId| matches!(self[*id].kind, TermKind::Variable(_));
+        self.inputs().filter(is_variable).map(|id| self.input_name(id)).collect()
+    }
+
+    /// The names of the [`Template::inputs`].
+    pub fn input_names(&self) -> Vec<String> {
+        self.inputs().map(|id| self.input_name(id)).collect()
+    }
+
     /// What the text calls a variable or a symbolic constant of a rule. The variable of a `phi`'s edge is `p`.
     pub fn input_name(&self, id: TermId) -> String {
         let family = |id: TermId| match self[id].kind {

@@ -98,6 +98,15 @@ impl Rule {
         RuleId::of(&print::Text::new(self).body())
     }
 
+    /// The rule without what it needs to know of values, unless it needs nothing. Its terms keep their ids.
+    pub(crate) fn without_facts(&self) -> Option<Rule> {
+        let dependence = self.dependence();
+        let is_fact = |id: &TermId| dependence[id.index()] == Dependence::Values;
+        let conditions = self.conditions.iter().copied().filter(|id| !is_fact(id)).collect();
+        (self.conditions.iter().any(is_fact) || !self.noundef.is_empty() || self.demanded.is_some())
+            .then(|| Rule(Template { conditions, noundef: Vec::new(), demanded: None, ..self.template() }))
+    }
+
     /// This rule at its own widths and, if it differs in nothing else, at those of `other`.
     pub fn with_widths_of(&self, other: &Rule) -> Rule {
         let (mut spelled, mut other) =

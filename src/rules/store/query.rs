@@ -5,7 +5,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params_from_it
 use serde::Serialize;
 
 use super::{Fault, Store, StoreError, load, seal};
-use crate::ir::Width;
+use crate::ir::{Op, Width};
 use crate::rules::{Entry, Kind, Occurrence, Proof, Rule, RuleId};
 
 /// All that is stored of a rule, but for its places.
@@ -70,8 +70,6 @@ pub struct Query {
     pub kind: Option<Kind>,
     /// With all of these operations in the pattern.
     pub ops: Vec<String>,
-    /// With one of these at the pattern's root.
-    pub roots: Vec<String>,
     /// Proved at this width.
     pub width: Option<Width>,
     /// Needing all of these kinds of condition; `none` stands for needing none.
@@ -149,10 +147,6 @@ impl Query {
         let word = |word: &dyn ToString| Value::from(format!(" {} ", word.to_string()));
         self.kind.inspect(|kind| require("kind = ?", &[kind.to_string().into()]));
         self.ops.iter().for_each(|op| require("instr(ops, ?)", &[word(op)]));
-        if !self.roots.is_empty() {
-            let any = vec!["instr(ops, ?) = 1"; self.roots.len()].join(" OR ");
-            require(&format!("({any})"), &self.roots.iter().map(|op| word(op)).collect::<Vec<_>>());
-        }
         self.width.inspect(|width| require("instr(widths, ?)", &[word(width)]));
         for fact in &self.facts {
             if fact == "none" { require("length(facts) < 2", &[]) } else { require("instr(facts, ?)", &[word(fact)]) }
@@ -188,6 +182,18 @@ impl Store {
         let (ids, values) = query.sql();
         let sql = format!("SELECT {COLUMNS}, n FROM ({ids}) chosen CROSS JOIN rules r ON r.id = chosen.id");
         self.rows(&sql, params_from_iter(values), read_record)
+    }
+
+    /// The IR rules whose patterns have no operation but `ops`, in order of id.
+    pub fn made_of(&self, ops: &[Op]) -> Result<Vec<Record>, StoreError> {
+        let is_allowed = |name: &[u8]| name.is_empty() || ops.iter().any(|op| op.name().as_bytes() == name);
+        let ids = self.rows("SELECT id, ops FROM rules WHERE kind = 'ir'", [], |row| {
+            let mut names = row.get_ref(1)?.as_bytes()?.split(|&byte| byte == b' ');
+            names.all(is_allowed).then(|| row.get(0)).transpose()
+        })?;
+        // One transaction takes the file's lock once for all of them.
+        let _locked = self.attempt(|_| Ok(self.connection.unchecked_transaction()?))?;
+        ids.into_iter().flatten().filter_map(|id| self.get(id).transpose()).collect()
     }
 
     /// The rule that has this id.

@@ -80,7 +80,7 @@ fn queries_filter_and_sort() {
     assert_eq!(listed(&|_| ()), [0, 2, 1]);
     assert_eq!(listed(&|query| query.program = Some("b".into())), [2, 0]);
     assert_eq!(listed(&|query| query.ops = vec!["add".into()]), [0, 2]);
-    assert_eq!(listed(&|query| query.roots = vec!["add".into(), "udiv".into()]), [0, 1]);
+    assert_eq!(store.made_of(&[crate::ir::Op::Add]).unwrap(), [store.get(ids[0]).unwrap().unwrap()]);
     assert_eq!(listed(&|query| query.width = Some(8)), [2]);
     assert_eq!(listed(&|query| query.facts = vec!["pow2".into()]), [1]);
     assert_eq!(listed(&|query| query.facts = vec!["none".into()]), [0, 2]);

@@ -6,7 +6,7 @@ use std::fmt::Display;
 
 use rusqlite::{Connection, OptionalExtension, Params, Transaction, TransactionBehavior, params};
 
-use super::{Fault, SecondOpinion, Store, StoreError, query, seal};
+use super::{Fault, Record, SecondOpinion, Store, StoreError, query, seal};
 use crate::rules::{Entry, Occurrence, Proof, RuleId};
 
 /// What came of searching a fragment.
@@ -100,6 +100,16 @@ impl Writer<'_> {
             }
             _ => Ok(Added::Known),
         }
+    }
+
+    /// Puts `entry`, which has been proved, in the place of the `old` row whose text it was read from.
+    pub fn correct(&self, old: &Record, entry: &Entry, proof: &Proof) -> Written {
+        if old.entry.id == entry.id {
+            return self.put(entry, &old.origin, proof);
+        }
+        self.add(entry, &old.origin, proof)?;
+        old.held_back.iter().try_for_each(|reason| self.hold_back(entry.id, Some(reason)))?;
+        self.replace(old.entry.id, entry.id)
     }
 
     fn put(&self, entry: &Entry, origin: &str, proof: &Proof) -> Written {

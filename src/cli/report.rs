@@ -1,0 +1,73 @@
+//! `peepsmith report`
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use peepsmith::formats::llvm::Source;
+use peepsmith::formats::{Input, write_output};
+use peepsmith::report::Survey;
+
+use super::BAD_INPUT;
+use super::rule_args::RuleArgs;
+
+/// Shows what the rules find in a program, as one HTML page
+#[derive(clap::Args)]
+#[command(after_help = "\
+Compile with -g to see source lines, and with a profile (-fprofile-use) to rank by its counts.
+
+Examples:
+  clang-22 -O2 -g -c -emit-llvm *.c && peepsmith report *.bc -o report.html
+  peepsmith report build/ --db peepsmith.db --json")]
+pub struct Args {
+    /// The program's LLVM IR, or folders of it
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Where to write; `-` is standard output [default: report.html, or standard output with --json]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Write one JSON object a line in place of the page
+    #[arg(long)]
+    json: bool,
+    /// Show only the best N opportunities
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    top: usize,
+    #[command(flatten)]
+    rules: RuleArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let rules = args.rules.load()?;
+    let (mut survey, mut read, mut failed) = (Survey::new(&rules), 0, 0);
+    for path in &args.inputs {
+        match add(&mut survey, path) {
+            Ok(()) => read += 1,
+            Err(error) => {
+                eprintln!("error: {error:#}");
+                failed += 1;
+            }
+        }
+    }
+    ensure!(read > 0, "no input could be read, so there is no report");
+    let page = survey.finish(title(&args.inputs), args.top)?;
+    if args.json {
+        let lines = page.opportunities.iter().map(|opportunity| Ok(serde_json::to_string(opportunity)? + "\n"));
+        write_output(args.output.as_deref(), lines.collect::<Result<String>>()?.as_bytes())?;
+    } else {
+        let output = args.output.as_deref().unwrap_or("report.html".as_ref());
+        write_output(Some(output), page.to_string().as_bytes())?;
+        eprintln!("{}: {}", output.display(), page.summary());
+    }
+    Ok(if failed > 0 { ExitCode::from(BAD_INPUT) } else { ExitCode::SUCCESS })
+}
+
+fn add(survey: &mut Survey, path: &Path) -> Result<()> {
+    let input = Input::read(path)?;
+    survey.add_llvm(&input.name, &mut Source::parse(&input)?);
+    Ok(())
+}
+
+fn title(inputs: &[PathBuf]) -> String {
+    let first = inputs[0].file_name().unwrap_or(inputs[0].as_os_str()).to_string_lossy();
+    if inputs.len() == 1 { first.into_owned() } else { format!("{first} and {} more", inputs.len() - 1) }
+}

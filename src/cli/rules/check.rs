@@ -1,0 +1,162 @@
+//! `rules check`, and what the commands that prove have in common.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use peepsmith::curate::{self, Check, Judgement, SecondSolver};
+use peepsmith::prove::Limits;
+use peepsmith::rules::{Fault, Store, StoreError};
+use serde_json::json;
+
+use super::list::Selection;
+use super::{Context, look_up};
+
+/// How proofs are run.
+#[derive(clap::Args)]
+pub struct Proving {
+    /// The number of threads [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<usize>,
+    /// Z3's limit of work for each query; a million is about 0.2 seconds
+    #[arg(long, value_name = "UNITS", default_value_t = 100_000_000)]
+    rlimit: u32,
+}
+
+impl Proving {
+    /// Starts the threads.
+    pub fn start(&self) -> Result<Limits> {
+        rayon::ThreadPoolBuilder::new().num_threads(self.jobs.unwrap_or(0)).build_global()?;
+        Ok(Limits { resources: self.rlimit, deadline: None })
+    }
+}
+
+/// Counts verdicts, and shows progress.
+pub struct Tally {
+    pub proved: usize,
+    refused: usize,
+    unknown: usize,
+    progress: ProgressBar,
+    /// The first failure to print. The work goes on, so that a closed pipe loses no rule.
+    printed: io::Result<()>,
+}
+
+impl Tally {
+    pub fn new(total: usize) -> Tally {
+        Tally { proved: 0, refused: 0, unknown: 0, progress: ProgressBar::new(total as u64), printed: Ok(()) }
+    }
+
+    /// Counts one verdict. It is printed as `object` with a status, or as `heading` with the reason unless it is a
+    /// proof; of a proof, a `remark` is printed.
+    pub fn note(
+        &mut self,
+        context: &mut Context,
+        judgement: &Judgement,
+        mut object: serde_json::Value,
+        heading: &str,
+        remark: Option<String>,
+    ) {
+        let (count, status, reason) = match judgement {
+            Judgement::Proved(_) => (&mut self.proved, "proved", None),
+            Judgement::Refused(reason) => (&mut self.refused, "refused", Some(reason)),
+            Judgement::Unknown(reason) => (&mut self.unknown, "unknown", Some(reason)),
+        };
+        *count += 1;
+        (object["status"], object["reason"]) = (json!(status), json!(reason));
+        let said = reason.or(remark.as_ref());
+        if self.printed.is_ok() && (context.json || said.is_some()) {
+            self.printed = self.progress.suspend(|| {
+                match said.filter(|_| !context.json) {
+                    Some(said) => writeln!(context.out, "{heading}\n  {}", said.replace('\n', "\n  "))?,
+                    None => context.print_json(&object)?,
+                }
+                context.out.flush()
+            });
+        }
+        self.progress.inc(1);
+    }
+
+    /// Prints the totals, with `detail` on those that were proved. The status is that of `peepsmith prove`.
+    pub fn finish(self, detail: &str) -> Result<ExitCode> {
+        self.progress.finish_and_clear();
+        eprintln!("{} proved{detail}, {} refused, {} unknown", self.proved, self.refused, self.unknown);
+        let status = if self.refused > 0 {
+            1
+        } else if self.unknown > 0 {
+            3
+        } else {
+            0
+        };
+        if status == 0 {
+            self.printed?;
+        }
+        Ok(ExitCode::from(status))
+    }
+}
+
+/// Proves the rules again, from their text
+///
+/// In your own database, a rule that was edited or inserted by hand is applied once it is proved here, and a
+/// refuted one no longer is. The exit status is 0 if all are proved, 1 if one is refused, and 3 if one is unknown.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only these rules
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// Only the rules that were edited, damaged or never proved
+    #[arg(long)]
+    unproved: bool,
+    /// Give the same queries to a second solver too: cvc5, bitwuzla, or any command that reads an SMT-LIB 2 file
+    #[arg(long, value_name = "COMMAND")]
+    solver: Option<String>,
+    /// The CPU time that the second solver has for each rule
+    #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// Also record whether LLVM's -O2 does what each rule does
+    #[arg(long)]
+    llvm: bool,
+    #[command(flatten)]
+    proving: Proving,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
+    let store = context.open()?;
+    store.verify()?;
+    let writable = match context.db.as_deref().map(Store::create) {
+        Some(Err(error @ StoreError { fault: Fault::ReadOnly, .. })) => {
+            eprintln!("warning: {error}, so the results are not recorded");
+            None
+        }
+        other => other.transpose()?,
+    };
+    let mut records = match args.ids.is_empty() {
+        true => args.selection.records(&store)?,
+        false => args.ids.iter().map(|id| look_up(&store, id)).collect::<Result<_>>()?,
+    };
+    records.retain(|record| !(args.unproved && record.proved));
+    let second = args.solver.map(|command| SecondSolver::new(&command, args.timeout)).transpose()?;
+    let options = Check { limits: args.proving.start()?, second, llvm: args.llvm };
+    let (mut tally, mut agreed, mut timeouts) = (Tally::new(records.len()), 0, 0);
+    curate::check(&records, writable.as_ref(), &options, |checked| {
+        let old = &checked.record.entry;
+        let now = checked.entry.as_ref().unwrap_or(old);
+        let mut remark = (!checked.record.proved).then(|| format!("proved as {}", now.id));
+        match &checked.second_opinion {
+            Some(second) if second.proved => agreed += 1,
+            Some(second) => {
+                (timeouts, remark) = (timeouts + 1, Some(format!("proved, but {} ran out of time", second.solver)))
+            }
+            None => {}
+        }
+        let object = json!({
+            "id": now.id, "rule": now.text, "second_opinion": checked.second_opinion, "done_by_llvm": checked.done_by_llvm,
+        });
+        tally.note(context, &checked.judgement, object, &format!("{}  {}", old.id, old.text), remark);
+    })?;
+    let detail =
+        options.second.map(|solver| format!(" ({} agrees on {agreed} and timed out on {timeouts})", solver.name()));
+    tally.finish(&detail.unwrap_or_default())
+}

@@ -1,0 +1,55 @@
+//! `rules export`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use peepsmith::export::{self, Format};
+use peepsmith::formats::write_output;
+use peepsmith::rules::Store;
+
+use super::check::Proving;
+use super::list::Selection;
+use super::{Context, look_up};
+
+/// Writes rules for other tools
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only these rules
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// The form to write [default: that of OUT's extension, or else text]
+    #[arg(short, long)]
+    format: Option<Format>,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    proving: Proving,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn run(args: Args, context: &mut Context) -> Result<()> {
+    let store = context.open()?;
+    if let Some(output) = args.output.as_ref().filter(|output| is_database(output)) {
+        bail!("{} is a rule database, and is not overwritten; `rules merge` writes to one", output.display());
+    }
+    let records = match args.ids.is_empty() {
+        true => args.selection.records(&store)?,
+        false => args.ids.iter().map(|id| look_up(&store, id)).collect::<Result<_>>()?,
+    };
+    let implied = args.output.as_deref().and_then(Format::of_extension);
+    let format = args.format.or(context.json.then_some(Format::Json)).or(implied).unwrap_or(Format::Text);
+    let exported = export::export(&store, &records, format, args.selection.width, args.proving.start()?)?;
+    write_output(args.output.as_deref(), exported.text.as_bytes())?;
+    let mut skipped = BTreeMap::new();
+    exported.skipped.iter().for_each(|(_, skip)| *skipped.entry(skip).or_insert(0) += 1);
+    eprintln!("exported {} of {} rules", records.len() - exported.skipped.len(), records.len());
+    skipped.iter().for_each(|(skip, count)| eprintln!("  {count} left out: {skip}"));
+    Ok(())
+}
+
+fn is_database(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && Store::open(path).is_ok()
+}

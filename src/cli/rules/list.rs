@@ -1,0 +1,177 @@
+//! `rules list` and `rules find`.
+
+use std::io::Write;
+
+use anyhow::{Result, anyhow, bail};
+use clap::builder::PossibleValuesParser;
+use peepsmith::curate;
+use peepsmith::ir::Op;
+use peepsmith::rules::{FACTS, Kind, Order, Query, Record, Rule, Store};
+
+use super::Context;
+
+/// Which rules a command takes.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Choosing rules")]
+pub struct Selection {
+    /// With this operation or mnemonic in the pattern; may be repeated
+    #[arg(long = "op", alias = "operation", value_name = "NAME", value_delimiter = ',')]
+    ops: Vec<String>,
+    /// Proved at this width
+    #[arg(long, value_name = "BITS", value_parser = parse_width)]
+    pub width: Option<u8>,
+    /// Needing this kind of condition; may be repeated
+    #[arg(long = "fact", value_name = "KIND", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(FACTS.into_iter().chain(["none"])))]
+    facts: Vec<String>,
+    /// Seen in this program, whose occurrences alone are then counted
+    #[arg(long, value_name = "NAME")]
+    program: Option<String>,
+    /// Lowering the cost by at least this much; a simple instruction costs 4
+    #[arg(long, value_name = "COST", allow_negative_numbers = true)]
+    min_saving: Option<i64>,
+    /// Seen at least this often
+    #[arg(long, value_name = "N")]
+    min_occurrences: Option<i64>,
+    /// Of this kind
+    #[arg(long)]
+    kind: Option<Kind>,
+    /// That LLVM's -O2 does not do
+    #[arg(long)]
+    missed_by_llvm: bool,
+    /// That are not applied, although they are true
+    #[arg(long)]
+    held_back: bool,
+    /// On which the second solver ran out of time
+    #[arg(long)]
+    timeouts: bool,
+    /// The order
+    #[arg(long, value_name = "KEY", default_value = "occurrences")]
+    sort: Order,
+    /// At most this many
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<u32>,
+}
+
+fn parse_width(text: &str) -> Result<u8, &'static str> {
+    text.trim_start_matches('i').parse().ok().filter(|bits| (1..=128).contains(bits)).ok_or("widths run from 1 to 128")
+}
+
+impl Selection {
+    pub fn records(&self, store: &Store) -> Result<Vec<Record>> {
+        let query = Query {
+            kind: self.kind,
+            ops: self.ops.clone(),
+            width: self.width,
+            facts: self.facts.clone(),
+            min_saving: self.min_saving,
+            min_occurrences: self.min_occurrences,
+            program: self.program.clone(),
+            not_done_by_llvm: false,
+            held_back: self.held_back,
+            timeouts: self.timeouts,
+            order: self.sort,
+            limit: self.limit,
+        };
+        let records = if self.missed_by_llvm { curate::missed_by_llvm(store, &query)? } else { store.list(&query)? };
+        if records.is_empty() {
+            self.refuse_unknown_names(store)?;
+        }
+        Ok(records)
+    }
+
+    /// A misspelt name would otherwise look like an answer.
+    fn refuse_unknown_names(&self, store: &Store) -> Result<()> {
+        for op in self.ops.iter().filter(|op| Op::from_name(op).is_none()) {
+            if store.list(&Query { ops: vec![op.clone()], limit: Some(1), ..Query::default() })?.is_empty() {
+                let names: Vec<&str> = Op::ALL.iter().map(|op| op.name()).collect();
+                bail!("--op {op}: no x86 rule has this mnemonic, and the operations are {}", names.join(", "));
+            }
+        }
+        if let Some(program) = &self.program {
+            let names: Vec<String> = store.stats()?.programs.into_iter().map(|total| total.program).collect();
+            if !names.contains(program) {
+                bail!("--program {program}: no rule was seen there; the programs are [{}]", names.join(", "));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Lists rules, the most frequent first
+#[derive(clap::Args)]
+pub struct ListArgs {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn list(args: ListArgs, context: &mut Context) -> Result<()> {
+    let store = context.open()?;
+    let records = args.selection.records(&store)?;
+    if context.json {
+        return Ok(records.iter().try_for_each(|record| context.print_json(record))?);
+    }
+    if records.is_empty() {
+        eprintln!("{}: no such rules", store.path().display());
+        return Ok(());
+    }
+    writeln!(context.out, "{:12}  {:>6}  {:>6}  {:6}  rule", "id", "seen", "saving", "llvm")?;
+    for record in &records {
+        let llvm = record.done_by_llvm.map_or("", |done| if done { "done" } else { "missed" });
+        let (entry, seen) = (&record.entry, record.occurrences);
+        writeln!(
+            context.out,
+            "{}  {seen:6}  {:6}  {llvm:6}  {}{}",
+            entry.id,
+            entry.saving(),
+            entry.text,
+            remark(record)
+        )?;
+    }
+    Ok(())
+}
+
+fn remark(record: &Record) -> &'static str {
+    match record {
+        Record { proved: false, .. } => "  # not proved",
+        Record { held_back: Some(_), .. } => "  # held back",
+        _ => "",
+    }
+}
+
+/// Shows which rules match an expression, or a part of it
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  peepsmith rules find '(a == b) | (a >u b)'
+  peepsmith rules find 'sdiv(n, 16) if nonneg(n) for i64'")]
+pub struct FindArgs {
+    /// An expression as in a rule, with `if` for what is known and `for` for widths
+    #[arg(allow_hyphen_values = true)]
+    expression: String,
+}
+
+pub fn find(args: FindArgs, context: &mut Context) -> Result<()> {
+    let text = &args.expression;
+    let expression =
+        Rule::parse_pattern(text).map_err(|error| anyhow!("{error}\n  {text}\n  {:>1$}", "^", error.column))?;
+    let found = curate::find(&context.open()?, &expression)?;
+    if context.json {
+        return Ok(found.iter().try_for_each(|found| context.print_json(found))?);
+    }
+    if found.is_empty() {
+        eprintln!("no rule matches");
+    }
+    for found in &found {
+        let entry = &found.record.entry;
+        let verb = if found.applies { "applies to" } else { "needs more facts for" };
+        writeln!(context.out, "{}  {}{}", entry.id, entry.text, remark(&found.record))?;
+        writeln!(
+            context.out,
+            "{:12}  {verb} {}: {}",
+            "",
+            if found.whole { "the whole" } else { "a part" },
+            found.instance
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,43 @@
+//! Looking after a database: nothing enters it, by import or merge, without a proof.
+
+mod any;
+mod check;
+mod example;
+mod find;
+mod import;
+mod llvm;
+mod merge;
+mod second;
+
+pub use any::{AnyRule, Judgement};
+pub use check::{Check, Checked, check};
+pub use example::{examples, instance_text};
+pub use find::{Found, find};
+pub use import::{ReadError, Stated, import, read_rules};
+pub use llvm::{Comparison, compare_with_llvm, missed_by_llvm};
+pub use merge::{Merged, merge};
+pub use second::SecondSolver;
+
+use crate::rules::StoreError;
+
+/// Rules are proved this many at a time, and each batch is stored, so that an interrupted run loses little.
+const BATCH: usize = 64;
+
+/// Why the work stopped. A wrong rule is no such reason.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The database could not be used.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// LLVM rejected an instance of a rule.
+    #[error(transparent)]
+    Llvm(#[from] crate::formats::llvm::Error),
+    /// The second solver could not be run, or did not understand.
+    #[error("cannot get an answer from `{command}`: {cause}")]
+    Solver {
+        /// Its command line.
+        command: String,
+        /// What it or the system said.
+        cause: String,
+    },
+}

@@ -1,0 +1,124 @@
+//! The page. Whatever comes from the program or the database passes through [`escape`].
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Opportunity, Site, TRIPS};
+
+/// So many opportunities are unfolded when the page opens.
+const UNFOLDED: usize = 3;
+/// The most sites listed for one opportunity.
+const MOST_SITES: usize = 200;
+
+/// A report, which displays as HTML.
+#[derive(Clone, Debug)]
+pub struct Page {
+    /// What it is about.
+    pub title: String,
+    /// The number of functions that were looked at.
+    pub functions: usize,
+    /// The best opportunities, in order.
+    pub opportunities: Vec<Opportunity>,
+    /// The number of others.
+    pub left_out: usize,
+}
+
+/// `text` as it must be written in an element or in an attribute in double quotes.
+pub(super) fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+impl Page {
+    /// The totals, in words.
+    pub fn summary(&self) -> String {
+        let found = counted(self.opportunities.len(), "opportunity", "opportunities");
+        let places = counted(self.opportunities.iter().map(|found| found.sites.len()).sum(), "place", "places");
+        let rest = if self.left_out > 0 { format!("; {} more left out", self.left_out) } else { String::new() };
+        format!("{found} at {places} in {}{rest}", counted(self.functions, "function", "functions"))
+    }
+}
+
+impl Display for Page {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let (title, style, script) = (escape(&self.title), include_str!("page.css"), include_str!("page.js"));
+        let sites = || self.opportunities.iter().flat_map(|opportunity| &opportunity.sites);
+        let summary = self.summary();
+        let weights = match sites().any(|site| site.count.is_some()) {
+            true => "the count in the profile".to_owned(),
+            false => format!("{TRIPS} for each loop around the place"),
+        };
+        write!(
+            f,
+            r#"<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>peepsmith: {title}</title><style>{style}</style></head><body>
+<header><h1>Missed peepholes in {title}</h1>
+<p>{summary}. Every rewrite is proved.
+The saving is the fall in cost; the score is the saving times {weights}.</p></header>
+<nav><input id="filter" type="search" aria-label="Filter" placeholder="Filter by operation, function, file or source text">
+<label>Sort by <select id="order"><option value="score">score</option><option value="saving">saving</option>
+<option value="depth">loop depth</option><option value="places">places</option></select></label>
+<label><input id="missed" type="checkbox"> Hide what LLVM does</label><output id="shown"></output></nav>
+<main>
+"#
+        )?;
+        for (rank, opportunity) in self.opportunities.iter().enumerate() {
+            card(f, rank, opportunity)?;
+        }
+        writeln!(f, "</main><p id=\"none\" hidden>Nothing to show.</p><script>{script}</script></body></html>")
+    }
+}
+
+fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Result {
+    let Opportunity { id, saving, score, sites, pictures: [before, after], .. } = opportunity;
+    let [rule, instance, reproducer] =
+        [&opportunity.rule, &opportunity.instance, &opportunity.reproducer].map(|text| escape(text));
+    let depth = sites.iter().map(|site| site.loop_depth).max().unwrap_or(0);
+    let badge = match opportunity.missed_by_llvm {
+        Some(true) => {
+            r#"<b class="missed" title="-O2 does not do this even in a function of its own">LLVM misses it</b>"#
+        }
+        Some(false) => {
+            r#"<b class="done" title="-O2 does as well, given the same facts in a function of their own">LLVM does it</b>"#
+        }
+        None if sites[0].address.is_some() => "<b>x86</b>",
+        None => "",
+    };
+    let (open, count, places) =
+        (if rank < UNFOLDED { " open" } else { "" }, sites.len(), counted(sites.len(), "place", "places"));
+    let (rank, first) = (rank + 1, escape(&sites[0].function));
+    write!(
+        f,
+        r#"<details class="card"{open} data-score="{score}" data-saving="{saving}" data-depth="{depth}" data-places="{count}">
+<summary><span class="rank">{rank}</span><code class="text">{instance}</code>{badge}
+<span class="figures">score {score} · saving {saving} · {places} · {first}</span></summary>
+<p class="text">Rule <code>{id}</code>: <code>{rule}</code></p>
+<div class="pictures"><figure><figcaption>Before</figcaption>{before}</figure><figure><figcaption>After</figcaption>{after}</figure></div>
+<div class="sites"><table><thead><tr><th>Place</th><th>Function</th><th>Loops</th><th>Weight</th><th>Saving</th><th>Source</th></tr></thead><tbody class="text">
+"#
+    )?;
+    sites.iter().take(MOST_SITES).try_for_each(|site| row(f, site))?;
+    if count > MOST_SITES {
+        writeln!(f, r#"<tr><td colspan="6">and {} more, which --json lists</td></tr>"#, count - MOST_SITES)?;
+    }
+    writeln!(
+        f,
+        r#"</tbody></table></div>
+<details class="reproducer"><summary>Reproducer</summary><button type="button">Copy</button><pre>{reproducer}</pre></details></details>"#
+    )
+}
+
+fn row(f: &mut Formatter, site: &Site) -> fmt::Result {
+    let within = site.line.map(|line| format!(":{line}")).or(site.address.map(|address| format!(" at {address:#x}")));
+    let [place, function, source] =
+        [&(site.file.clone() + &within.unwrap_or_default()), &site.function, site.source.as_deref().unwrap_or("")]
+            .map(escape);
+    let (depth, weight, saving) = (site.loop_depth, site.weight(), site.saving);
+    writeln!(
+        f,
+        "<tr><td>{place}</td> <td>{function}</td> <td>{depth}</td> <td>{weight}</td> <td>{saving}</td> <td><code>{source}</code></td></tr>"
+    )
+}

@@ -1,0 +1,90 @@
+//! What the rules find in a program, ranked, and drawn as one self-contained HTML page.
+
+mod graph;
+mod html;
+mod survey;
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+pub use html::Page;
+pub use survey::Survey;
+
+use crate::rules::RuleId;
+
+/// How often a loop is taken to run where there is no profile.
+const TRIPS: u64 = 8;
+
+/// One rewrite, with its constants and widths, and every place where it applies.
+#[derive(Clone, Debug, Serialize)]
+pub struct Opportunity {
+    /// The rule's id.
+    pub id: RuleId,
+    /// The rule's text.
+    pub rule: String,
+    /// The rule as it applies here.
+    pub instance: String,
+    /// The fall in cost at all sites together.
+    pub saving: i64,
+    /// The same, with each site weighted by [`Site::weight`].
+    pub score: u64,
+    /// Whether LLVM's `-O2` misses the rewrite when it has nothing but that to look at. `None` for machine code.
+    pub missed_by_llvm: Option<bool>,
+    /// Text to put in a bug report.
+    pub reproducer: String,
+    /// The places, the weightiest first.
+    pub sites: Vec<Site>,
+    /// The code before and after, as HTML.
+    #[serde(skip)]
+    pictures: [String; 2],
+}
+
+/// A place where a rewrite applies.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Site {
+    /// The source file, or the input where there is no debug information.
+    pub file: String,
+    /// The line.
+    pub line: Option<u32>,
+    /// What that line says, if the file can be read.
+    pub source: Option<String>,
+    /// The function.
+    pub function: String,
+    /// The address, in machine code.
+    pub address: Option<u64>,
+    /// The number of loops around it.
+    pub loop_depth: u32,
+    /// How often a profile saw it run.
+    pub count: Option<u64>,
+    /// The fall in cost.
+    pub saving: i32,
+    /// Where `file` is.
+    #[serde(skip)]
+    directory: String,
+}
+
+impl Site {
+    /// How often it runs: by the profile, or else eight times for each loop around it.
+    pub fn weight(&self) -> u64 {
+        self.count.unwrap_or_else(|| TRIPS.saturating_pow(self.loop_depth))
+    }
+
+    fn score(&self) -> u64 {
+        self.weight().saturating_mul(self.saving.max(0) as u64)
+    }
+}
+
+fn score(sites: &[Site]) -> u64 {
+    sites.iter().map(Site::score).fold(0, u64::saturating_add)
+}
+
+fn saving(sites: &[Site]) -> i64 {
+    sites.iter().map(|site| i64::from(site.saving)).sum()
+}
+
+/// The best first.
+fn rank<K>(groups: &mut [(K, Vec<Site>)]) {
+    groups.iter_mut().for_each(|(_, sites)| sites.sort_by_key(|site| Reverse(site.score())));
+    groups.sort_by_cached_key(|(_, sites)| Reverse((score(sites), saving(sites))));
+}
