@@ -115,6 +115,20 @@ pub enum InputError {
     /// It is a kind of file that is known, but holds no IR.
     #[error("{0} is {1}")]
     Foreign(String, &'static str),
+    /// It is an object or an archive without LLVM bitcode.
+    #[error(
+        "{name} holds {}, not LLVM bitcode; compile with `clang-22 -flto`, or Rust with RUSTFLAGS=--emit=llvm-bc",
+        if *has_gcc_ir { "GCC's intermediate code" } else { "only machine code" }
+    )]
+    NoBitcode {
+        /// The input.
+        name: String,
+        /// Whether it was made by `gcc -flto`.
+        has_gcc_ir: bool,
+    },
+    /// It is an object or an archive that cannot be taken apart, for this reason.
+    #[error("{0} is truncated or damaged: {1}")]
+    Damaged(String, String),
     /// Nothing about it is familiar.
     #[error("{0} is in no format that peepsmith reads (LLVM .ll or .bc, Bril, Souper .opt, assembly .s, .rules)")]
     Unknown(String),
@@ -150,7 +164,7 @@ impl Input {
         if bytes.starts_with(BYTE_ORDER_MARK) {
             bytes.drain(..BYTE_ORDER_MARK.len());
         }
-        if !is_bitcode(&bytes) && !bytes.contains(&0) && bytes.contains(&b'\r') {
+        if !is_bitcode(&bytes) && !bytes.starts_with(b"!<") && !bytes.contains(&0) && bytes.contains(&b'\r') {
             bytes.dedup_by(|next, kept| {
                 let ends_line = (*kept, *next) == (b'\r', b'\n');
                 if ends_line {

@@ -249,6 +249,7 @@ impl Val {
         block_address(block: Bb) -> Val = LLVMBlockAddress;
 
         // Globals.
+        module() -> Mod = LLVMGetGlobalParent;
         next_function() -> Option<Val> = LLVMGetNextFunction;
         next_variable() -> Option<Val> = LLVMGetNextGlobal;
         next_alias() -> Option<Val> = LLVMGetNextGlobalAlias;

@@ -19,6 +19,7 @@ mod body;
 mod builder;
 mod globals;
 mod handle;
+mod hosted;
 mod instruction;
 mod native;
 mod pair;
@@ -29,6 +30,7 @@ mod spelling;
 mod types;
 mod write;
 
+pub use hosted::{HostedFunction, hosted_bitcode};
 pub use pair::Named;
 pub use print::{Printer, fold_with_llvm, print_rewrite};
 pub use source::{Location, Source};
