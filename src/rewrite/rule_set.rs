@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use super::Instance;
 use super::index::Index;
 use super::plan::Plan;
-use crate::ir::{Op, Rewrite};
+use crate::ir::{Op, Rewrite, Width};
 use crate::rules::{self, Rule, RuleId, StoreError};
 
-type Filter = Box<dyn Fn(&Rewrite) -> bool + Send + Sync>;
+type Filter = Box<dyn Fn(&Rule, &[Width]) -> bool + Send + Sync>;
 
 /// A set of rules that many threads can apply at once. It trusts that they are proved.
 pub struct RuleSet {
@@ -32,11 +32,26 @@ impl RuleSet {
         Ok(RuleSet::new(rules::load(None, true)?.rules))
     }
 
-    /// Keeps each rule only at the widths at which `allowed` accepts what it claims: for a compiler that lacks
-    /// some operations.
+    /// For a compiler that lacks some operations: keeps each rule only at the widths at which `has` accepts every
+    /// instruction that it would add. `has` gets the operation and the widths of its last operand and its result.
+    pub fn limited_to(self, has: impl Fn(Op, Width, Width) -> bool + Send + Sync + 'static) -> RuleSet {
+        self.filtered(move |rule, widths| {
+            let matched = rule.reachable([rule.pattern]);
+            rule.instructions(rule.replacement).filter(|(id, _)| !matched[id.index()]).all(|(id, op)| {
+                let [from, to] = [rule[id].args()[op.arity() - 1], id].map(|id| rule[id].class.width(widths));
+                has(op, from, to) && op.swapped().is_none_or(|swapped| has(swapped, from, to))
+            })
+        })
+    }
+
+    /// Keeps each rule only at the widths at which `allowed` accepts what it claims.
     pub fn restricted(self, allowed: impl Fn(&Rewrite) -> bool + Send + Sync + 'static) -> RuleSet {
+        self.filtered(move |rule, widths| allowed(&rule.instantiate(widths)))
+    }
+
+    fn filtered(self, allowed: impl Fn(&Rule, &[Width]) -> bool + Send + Sync + 'static) -> RuleSet {
         let filter: Filter = match self.filter {
-            Some(earlier) => Box::new(move |rewrite| earlier(rewrite) && allowed(rewrite)),
+            Some(earlier) => Box::new(move |rule, widths| earlier(rule, widths) && allowed(rule, widths)),
             None => Box::new(allowed),
         };
         RuleSet { filter: Some(filter), ..RuleSet::new(self.rules) }
@@ -66,7 +81,7 @@ impl RuleSet {
 
     pub(super) fn prepared(&self, number: u32) -> (RuleId, &Rule, &Plan) {
         let (id, rule) = &self.rules[number as usize];
-        let allowed = |widths: &[_]| self.filter.as_ref().is_none_or(|filter| filter(&rule.instantiate(widths)));
+        let allowed = |widths: &[_]| self.filter.as_ref().is_none_or(|filter| filter(rule, widths));
         (*id, rule, self.plans[number as usize].get_or_init(|| Box::new(Plan::new(rule, allowed))))
     }
 }

@@ -160,11 +160,11 @@ fn a_limit_keeps_the_first_rewrites() {
 }
 
 #[test]
-fn a_restriction_holds_at_each_width() {
-    let narrow = |rewrite: &peepsmith::ir::Rewrite| rewrite.fragment.width() == 16;
-    let body = "%a = add i8 %x, 0; %w = zext i8 %a to i16; %b = add i16 %w, 0; %r = trunc i16 %b to i8; ret i8 %r";
-    let (text, _) = run(&rule_set(&["x + 0 => x"]).restricted(narrow), body, None);
-    assert!(text.contains("add i8") && !text.contains("add i16"));
+fn only_operations_that_the_compiler_has_are_added() {
+    let rules = rule_set(&["x * C => x << log2(C) if pow2(C)"]).limited_to(|op, _, width| (op, width) == (Op::Shl, 16));
+    let body = "%a = mul i8 %x, 2; %w = zext i8 %a to i16; %b = mul i16 %w, 2; %r = trunc i16 %b to i8; ret i8 %r";
+    let (text, _) = run(&rules, body, None);
+    assert!(text.contains("mul i8") && text.contains("shl i16"), "{text}");
 }
 
 #[test]
