@@ -43,6 +43,7 @@ struct Writer<'a> {
     blocks: Vec<Bb>,
     block_numbers: FxHashMap<Bb, Block>,
     standing: SecondaryMap<Value, Standing>,
+    moved: SecondaryMap<Value, bool>,
     /// For each `*.with.overflow` call, the `extractvalue` made for each member.
     members: FxHashMap<(Val, u32), Val>,
 }
@@ -62,8 +63,8 @@ impl Lifter {
         let blocks: Vec<Bb> = original.blocks().collect();
         let block_numbers = blocks.iter().copied().zip(old.blocks()).collect();
         let builder = Builder::new(self.module.context());
-        let (standing, members) = Default::default();
-        let mut writer = Writer { lifter: self, builder, old, new, blocks, block_numbers, standing, members };
+        let (standing, moved, members) = Default::default();
+        let mut writer = Writer { lifter: self, builder, old, new, blocks, block_numbers, standing, moved, members };
         writer.choose_kept()?;
         writer.build_and_move()?;
         writer.connect()?;
@@ -199,6 +200,7 @@ impl Writer<'_> {
                     let is_phi = matches!(new[value].kind, Kind::Phi(_));
                     self.builder.place_before(anchor.ok_or("a moved terminator")?, is_phi);
                     self.builder.adopt(instruction);
+                    self.moved[value] = true;
                     if old.block(value) != Some(block) {
                         native::forget_block(instruction);
                     }
@@ -357,7 +359,13 @@ impl Writer<'_> {
             let Some(instruction) = self.holder(value) else { continue };
             let mut slots = None;
             for (index, (&was, &is)) in old.args(value).iter().zip(new.args(value)).enumerate() {
-                if was != is || matches!(self.standing[is], Standing::Built(_)) {
+                let is_stale = match self.standing[is] {
+                    Standing::Built(_) => true,
+                    // The `extractvalue` that it used has stayed behind.
+                    Standing::Member(..) => self.moved[value],
+                    _ => false,
+                };
+                if was != is || is_stale {
                     let slot = slots.get_or_insert_with(|| self.slots(value, instruction))[index];
                     instruction.set_operand(slot, self.value(is)?);
                 }
