@@ -1,5 +1,6 @@
 //! Arguments and presentation. Each command is one file, with its `Args` and its `run`.
 
+mod manual;
 mod opt;
 mod report;
 mod rule_args;
@@ -8,7 +9,7 @@ mod rules;
 use std::io;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// The exit status for bad input or usage.
 const BAD_INPUT: u8 = 2;
@@ -26,6 +27,8 @@ enum Command {
     Opt(opt::Args),
     Rules(rules::Args),
     Report(report::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
 }
 
 /// Runs the command that the process's arguments name.
@@ -34,6 +37,8 @@ pub fn main() -> ExitCode {
         Command::Opt(args) => opt::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Report(args) => report::run(args),
+        Command::Completions(args) => manual::completions(args, Cli::command()),
+        Command::Man(args) => manual::man(args, Cli::command()),
     };
     result.unwrap_or_else(|error| {
         let closed_pipe = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
