@@ -1,5 +1,6 @@
 //! Arguments and presentation. Each command is one file, with its `Args` and its `run`.
 
+mod compile;
 mod manual;
 mod opt;
 mod report;
@@ -29,6 +30,7 @@ enum Command {
     Report(report::Args),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
+    Compile(compile::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -39,6 +41,7 @@ pub fn main() -> ExitCode {
         Command::Report(args) => report::run(args),
         Command::Completions(args) => manual::completions(args, Cli::command()),
         Command::Man(args) => manual::man(args, Cli::command()),
+        Command::Compile(args) => compile::run(args),
     };
     result.unwrap_or_else(|error| {
         let closed_pipe = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;

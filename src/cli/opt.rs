@@ -90,7 +90,7 @@ fn describe(rules: &RuleSet, applied: &Applied) -> String {
     }
 }
 
-fn explain(source: &Source, module: &Module, rules: &RuleSet, reports: &[Report]) {
+pub fn explain(source: &Source, module: &Module, rules: &RuleSet, reports: &[Report]) {
     let all = module.functions.iter().zip(reports).flat_map(|(f, report)| report.applied.iter().map(move |it| (f, it)));
     for (number, (function, applied)) in (1..).zip(all) {
         let name = applied.location.and_then(|origin| source.value_name(origin));
@@ -105,7 +105,7 @@ fn explain(source: &Source, module: &Module, rules: &RuleSet, reports: &[Report]
     }
 }
 
-fn print_counts(rules: &RuleSet, reports: &[Report]) {
+pub fn print_counts(rules: &RuleSet, reports: &[Report]) {
     let mut totals = BTreeMap::new();
     for applied in reports.iter().flat_map(|report| &report.applied) {
         let key = (applied.instance().map(|instance| instance.rule), applied.cause == Cause::Copy);

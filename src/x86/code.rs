@@ -3,7 +3,7 @@
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use iced_x86::{ConditionCode, Instruction, Register};
+use iced_x86::{Code, ConditionCode, Instruction, Register};
 
 use crate::ir::SymbolId;
 
@@ -22,6 +22,16 @@ impl RegSet {
             _ if register.is_xmm() => RegSet(1 << (16 + register.number())),
             _ => RegSet(0),
         }
+    }
+
+    /// Its registers, at their full size.
+    pub fn registers(self) -> impl Iterator<Item = Register> {
+        let mut left = self.0 as u32;
+        std::iter::from_fn(move || {
+            let number = (left != 0).then(|| left.trailing_zeros())?;
+            left &= left - 1;
+            Some(if number < 16 { Register::RAX + number } else { Register::XMM0 + (number - 16) })
+        })
     }
 
     /// Whether the two share a member.
@@ -58,6 +68,26 @@ impl Sub for RegSet {
     fn sub(self, other: RegSet) -> RegSet {
         RegSet(self.0 & !other.0)
     }
+}
+
+/// The register numbered `number` that has the kind and size of `model`.
+pub fn sized_like(model: Register, number: usize) -> Register {
+    match model {
+        // The high bytes of the first four registers come between `bl` and `spl`.
+        _ if model.is_gpr8() => Register::AL + (if number < 4 { number } else { number + 4 }) as u32,
+        _ => model.base() + number as u32,
+    }
+}
+
+/// The condition that holds when `condition` does not. The two differ in their lowest bit, counted from `o`.
+pub fn negated(condition: ConditionCode) -> ConditionCode {
+    ConditionCode::try_from(((condition as usize - 1) ^ 1) + 1).unwrap_or_default()
+}
+
+/// The member for `condition` of the family of opcodes whose member for `o` is `first`, and for `no` is `second`.
+pub fn conditional(first: Code, second: Code, condition: ConditionCode) -> Code {
+    let step = second as usize - first as usize;
+    Code::try_from(first as usize + step * (condition as usize - ConditionCode::o as usize)).unwrap_or_default()
 }
 
 /// A block of a function's [`MachineBlocks`].
@@ -107,11 +137,22 @@ pub struct MachineInst {
     pub role: Role,
     /// For a call, the registers that hold its arguments. A call overwrites the flags and the caller-saved registers.
     pub arguments: RegSet,
+    /// The registers that allocation gave it to read. Machine rules do not keep this up.
+    pub reads: RegSet,
+    /// The registers that allocation gave it to overwrite. Machine rules do not keep this up.
+    pub writes: RegSet,
 }
 
 impl From<Instruction> for MachineInst {
     fn from(inst: Instruction) -> MachineInst {
-        MachineInst { inst, reference: None, role: Role::Plain, arguments: RegSet(0) }
+        MachineInst {
+            inst,
+            reference: None,
+            role: Role::Plain,
+            arguments: RegSet(0),
+            reads: RegSet(0),
+            writes: RegSet(0),
+        }
     }
 }
 
@@ -142,6 +183,16 @@ impl Exit {
             Exit::Return | Exit::TailCall(_) | Exit::Unreachable => &[],
         }
     }
+
+    /// The same, to change.
+    pub fn successors_mut(&mut self) -> &mut [Label] {
+        match self {
+            Exit::Jump(target) => std::slice::from_mut(target),
+            Exit::Branch(_, targets) => targets,
+            Exit::Indirect(_, targets) => targets,
+            Exit::Return | Exit::TailCall(_) | Exit::Unreachable => &mut [],
+        }
+    }
 }
 
 /// Straight-line machine code.
@@ -156,6 +207,8 @@ pub struct MachineBlock {
     pub live_out: RegSet,
     /// How often it is expected to run for each call of the function.
     pub frequency: f32,
+    /// The probability that a branch goes to its first target.
+    pub taken: f32,
 }
 
 /// A function's blocks. The first is its entry.

@@ -1,0 +1,201 @@
+//! `peepsmith compile`
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::ValueEnum;
+use cpu_time::ProcessTime;
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
+
+use super::opt::{explain, print_counts};
+use super::rule_args::{RuleArgs, warn_of_stops};
+use peepsmith::formats::llvm::Source;
+use peepsmith::formats::{Input, write_output};
+use peepsmith::ir::Module;
+use peepsmith::rewrite::{self, RuleSet, rewrite_module};
+use peepsmith::x86::{self, Features, Product};
+
+/// Apply rules to programs and compile them for x86-64 Linux
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  peepsmith compile deflate.bc                       # writes deflate.o
+  peepsmith compile *.bc -o objects/
+  peepsmith compile *.bc main.o --emit exe -o program -l z
+  clang-22 -O2 -S -emit-llvm -o - f.c | peepsmith compile - --emit asm --cpu native")]
+pub struct Args {
+    /// The programs, or - for standard input; with --emit exe, also .o, .a and .so files to link
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// A file for everything, or a folder for one file each [default: NAME.o, standard output for asm, a.out]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// What to write
+    #[arg(long, value_enum, default_value = "obj")]
+    emit: Emit,
+    /// The oldest processor to run on; each function may also use the features that it names
+    #[arg(long, default_value = "x86-64", value_parser = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "native"])]
+    cpu: String,
+    /// How many threads to use [default: one for each core]; the output is the same
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Check each function's register allocation with regalloc2's checker
+    #[arg(long)]
+    verify: bool,
+    /// Print how often each rule applied, and the time taken
+    #[arg(long)]
+    stats: bool,
+    /// Print each rewrite, with its number and place
+    #[arg(long)]
+    explain: bool,
+    #[command(flatten)]
+    rules: RuleArgs,
+    #[command(flatten)]
+    linking: Linking,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Linking")]
+struct Linking {
+    /// Link with this library; the C, mathematics and thread libraries always are
+    #[arg(short = 'l', value_name = "NAME")]
+    libraries: Vec<OsString>,
+    /// Look for libraries in this folder too
+    #[arg(short = 'L', value_name = "FOLDER")]
+    folders: Vec<OsString>,
+    /// Give this argument to the linker's driver, as in --link-arg=-static
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    link_arg: Vec<OsString>,
+    /// The C compiler that drives the linker
+    #[arg(long, env = "CC", default_value = "cc", value_name = "PROGRAM")]
+    linker: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Emit {
+    /// A position-independent ELF object
+    Obj,
+    /// Text for GNU as
+    Asm,
+    /// An executable, by the system's linker
+    Exe,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(args.jobs.map_or(0, NonZeroUsize::get))
+        .use_current_thread()
+        .build_global()?;
+    let is_linked_as_it_is = |path: &&PathBuf| {
+        args.emit == Emit::Exe
+            && path.extension().is_some_and(|extension| ["o", "a", "so"].iter().any(|known| extension == *known))
+    };
+    let (linked, programs): (Vec<&PathBuf>, Vec<&PathBuf>) = args.inputs.iter().partition(is_linked_as_it_is);
+    let names: Vec<PathBuf> = programs.iter().map(|path| output_name(path, args.emit)).collect();
+    let destinations = destinations(&args, &names)?;
+
+    let rules = args.rules.load()?;
+    let compile = |path: &&PathBuf| compile(&args, &rules, path);
+    let results: Vec<Result<Vec<u8>>> = if args.stats || args.explain {
+        programs.iter().map(compile).collect()
+    } else {
+        programs.par_iter().map(compile).collect()
+    };
+    let results: Vec<Vec<u8>> = results.into_iter().collect::<Result<_>>()?;
+
+    if args.emit != Emit::Exe && destinations.len() == results.len() {
+        destinations.iter().zip(&results).try_for_each(|(path, bytes)| write_output(Some(path), bytes))?;
+    } else {
+        let Linking { libraries, folders, link_arg, linker } = &args.linking;
+        let options = [("-L", folders), ("-l", libraries)].into_iter();
+        let options =
+            options.flat_map(|(option, values)| values.iter().flat_map(move |value| [option.into(), value.clone()]));
+        let files = linked.iter().map(|path| Path::new(".").join(path).into());
+        let extra: Vec<OsString> = files.chain(link_arg.iter().cloned()).chain(options).collect();
+        let objects: Vec<_> = names.iter().map(|name| name.display().to_string()).zip(results).collect();
+        let product = if args.emit == Emit::Exe { Product::Executable } else { Product::Object };
+        x86::link(linker, &objects, &extra, product, &destinations[0])?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What the result for `input` is called if it gets a file of its own.
+fn output_name(input: &Path, emit: Emit) -> PathBuf {
+    let stem = input.file_stem().filter(|&stem| stem != "-").unwrap_or("a".as_ref());
+    Path::new(stem).with_added_extension(if emit == Emit::Asm { "s" } else { "o" })
+}
+
+/// One path for each of `names`, or one for them all.
+fn destinations(args: &Args, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let paths = match (&args.output, args.emit) {
+        (None, Emit::Exe) => vec!["a.out".into()],
+        (None, Emit::Asm) if names.len() == 1 => vec!["-".into()],
+        (None, _) => names.to_vec(),
+        (Some(folder), Emit::Obj | Emit::Asm) if folder.is_dir() => {
+            names.iter().map(|name| folder.join(name)).collect()
+        }
+        (Some(file), _) => vec![file.clone()],
+    };
+    let is_linked = args.emit == Emit::Exe || paths.len() < names.len();
+    ensure!(
+        !is_linked || args.emit != Emit::Asm,
+        "--emit asm writes one file for each input, so -o must name a folder that exists"
+    );
+    ensure!(
+        !is_linked || paths[0] != Path::new("-"),
+        "the linker cannot write to standard output; name a file with -o"
+    );
+    let inputs: HashSet<PathBuf> = args.inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
+    let mut seen = HashSet::new();
+    for path in &paths {
+        ensure!(seen.insert(path), "two inputs would both be written to {}", path.display());
+        ensure!(
+            !path.canonicalize().is_ok_and(|path| inputs.contains(&path)),
+            "{} is both an input and the output",
+            path.display()
+        );
+    }
+    Ok(paths)
+}
+
+fn compile(args: &Args, rules: &RuleSet, path: &Path) -> Result<Vec<u8>> {
+    let start = ProcessTime::now();
+    let input = Input::read(path)?;
+    let module = match input.format()? {
+        format if format.is_llvm() => optimize_llvm(args, rules, &input)?,
+        format => bail!("{} is {format}, which `compile` does not take", input.name),
+    };
+    let optimized = start.elapsed();
+
+    let features =
+        Features::of_cpu(&args.cpu).ok_or_else(|| anyhow!("--cpu {}: this machine is no x86-64", args.cpu))?;
+    let emit = if args.emit == Emit::Asm { x86::Emit::Assembly } else { x86::Emit::Object };
+    let bytes =
+        x86::compile(module, &x86::Options { features, verify: args.verify }, emit).map_err(|error| match error {
+            x86::Error::Unsupported { .. } => anyhow!("{}: {error}; use `peepsmith opt`, then llc", input.name),
+            x86::Error::Internal(_) => anyhow!("{}: {error}", input.name),
+        })?;
+    if args.stats {
+        let [before, after] = [optimized, start.elapsed() - optimized].map(|time| time.as_secs_f64() * 1e3);
+        eprintln!("{}: {before:.1} ms of CPU to read and optimize, {after:.1} ms to generate code", input.name);
+    }
+    Ok(bytes)
+}
+
+fn optimize_llvm(args: &Args, rules: &RuleSet, input: &Input) -> Result<Module> {
+    let mut source = Source::parse(input)?;
+    let mut module = source.lift();
+    let reports = rewrite_module(&mut module, rules, &rewrite::Options::default());
+    warn_of_stops(rules, reports.iter());
+    if args.explain {
+        explain(&source, &module, rules, &reports);
+    }
+    if args.stats {
+        print_counts(rules, &reports);
+    }
+    Ok(module)
+}

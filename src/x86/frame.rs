@@ -1,0 +1,155 @@
+//! The stack frame: where its parts lie, and the code that sets it up and takes it down.
+//!
+//! From the return address down it holds the saved registers, the stack objects from the largest to the smallest,
+//! the spill slots, any objects of variable size, and the arguments of calls.
+
+use iced_x86::{Code, Instruction, MemoryOperand, Register};
+
+use super::abi::{CALLEE_SAVED, STACK_ALIGN};
+use super::code::RegSet;
+use super::listing::{Line, Unwind};
+use super::vcode::{Area, FrameNeeds};
+
+/// The bytes below the stack pointer that a function without calls may use.
+const RED_ZONE: u64 = 128;
+
+/// The largest frame. With any displacement that selection makes, an offset in it fits 32 bits.
+const MAX_BYTES: u64 = i32::MAX as u64 - (1 << 25);
+
+pub struct Frame {
+    /// The registers that are pushed, in order.
+    saved: Vec<Register>,
+    has_pointer: bool,
+    is_dynamic: bool,
+    /// The offset of each object from the bottom.
+    objects: Vec<u32>,
+    outgoing_bytes: u32,
+    /// The bytes below the saved registers.
+    bytes: u32,
+    /// How many of those lie above the stack pointer.
+    reserved: u32,
+}
+
+impl Frame {
+    /// The frame of a function that writes the registers `used`, unless it would be too large.
+    pub fn new(needs: &FrameNeeds, spill_slots: usize, used: RegSet) -> Option<Frame> {
+        let has_pointer = needs.keeps_pointer();
+        let is_saved =
+            |&register: &Register| used.meets(RegSet::of(register)) || has_pointer && register == Register::RBP;
+        let saved: Vec<Register> = CALLEE_SAVED.into_iter().filter(is_saved).collect();
+        let outgoing_bytes =
+            needs.outgoing_bytes.next_multiple_of(if needs.is_dynamic { STACK_ALIGN.into() } else { 8 });
+        let mut end = outgoing_bytes + 8 * spill_slots as u64;
+        let mut by_size: Vec<usize> = (0..needs.objects.len()).collect();
+        by_size.sort_by_key(|&index| needs.objects[index].size);
+        let mut objects = vec![0; by_size.len()];
+        for index in by_size {
+            let start = end.next_multiple_of(needs.objects[index].align.into());
+            objects[index] = start as u32;
+            end = start.checked_add(needs.objects[index].size.max(1)).filter(|&end| end <= MAX_BYTES)?;
+        }
+        let is_aligned = needs.makes_calls || needs.is_dynamic || needs.objects.iter().any(|object| object.align > 8);
+        let pushed = 8 * (saved.len() as u64 + 1);
+        let bytes = (end + pushed).next_multiple_of(if is_aligned { STACK_ALIGN.into() } else { 8 }) - pushed;
+        let reserved = if bytes <= RED_ZONE && !needs.makes_calls && !needs.is_dynamic { 0 } else { bytes as u32 };
+        let (is_dynamic, outgoing_bytes) = (needs.is_dynamic, outgoing_bytes as u32);
+        (bytes <= MAX_BYTES).then_some(Frame {
+            saved,
+            has_pointer,
+            is_dynamic,
+            objects,
+            outgoing_bytes,
+            bytes: bytes as u32,
+            reserved,
+        })
+    }
+
+    /// The registers whose values belong to the caller or to the frame throughout.
+    pub fn preserved(&self) -> RegSet {
+        let is_kept =
+            |register: &Register| !self.saved.contains(register) || self.has_pointer && *register == Register::RBP;
+        CALLEE_SAVED.into_iter().filter(is_kept).fold(RegSet::of(Register::RSP), |all, one| all | RegSet::of(one))
+    }
+
+    /// Whether there is no prologue.
+    pub fn is_empty(&self) -> bool {
+        self.saved.is_empty() && self.reserved == 0
+    }
+
+    /// The distance from the stack pointer after the pushes to where it was before the call.
+    fn pushed(&self) -> i32 {
+        8 * (self.saved.len() as i32 + 1)
+    }
+
+    /// The base register and displacement of the place `offset` bytes above the frame's bottom.
+    fn above_bottom(&self, offset: i64) -> (Register, i64) {
+        match self.is_dynamic {
+            true => (Register::RBP, offset - i64::from(self.bytes) - i64::from(self.pushed()) + 16),
+            false => (Register::RSP, offset - i64::from(self.bytes - self.reserved)),
+        }
+    }
+
+    pub fn area(&self, area: Area) -> (Register, i64) {
+        match area {
+            Area::Object(index) => self.above_bottom(self.objects[index as usize].into()),
+            Area::Incoming => self.above_bottom(i64::from(self.bytes) + i64::from(self.pushed())),
+            Area::Outgoing => (Register::RSP, 0),
+            Area::Dynamic => (Register::RSP, self.outgoing_bytes.into()),
+        }
+    }
+
+    pub fn spill_slot(&self, index: usize) -> (Register, i64) {
+        self.above_bottom(i64::from(self.outgoing_bytes) + 8 * index as i64)
+    }
+
+    fn move_stack_pointer(&self, short: Code, long: Code) -> Line {
+        Line::of(Instruction::with2(if self.reserved < 128 { short } else { long }, Register::RSP, self.reserved))
+    }
+
+    pub fn prologue(&self, lines: &mut Vec<Line>) {
+        for (&register, depth) in self.saved.iter().zip((16..).step_by(8)) {
+            lines.push(Line::of(Instruction::with1(Code::Push_r64, register)));
+            if !self.has_pointer || register == Register::RBP {
+                lines.push(Line::Unwind(Unwind::Frame(Register::RSP, depth)));
+            }
+            lines.push(Line::Unwind(Unwind::Saved(register, -depth)));
+            if self.has_pointer && register == Register::RBP {
+                lines.push(Line::of(Instruction::with2(Code::Mov_rm64_r64, Register::RBP, Register::RSP)));
+                lines.push(Line::Unwind(Unwind::Frame(Register::RBP, depth)));
+            }
+        }
+        match self.reserved {
+            0 => return,
+            8 => lines.push(Line::of(Instruction::with1(Code::Push_r64, Register::RAX))),
+            _ => lines.push(self.move_stack_pointer(Code::Sub_rm64_imm8, Code::Sub_rm64_imm32)),
+        }
+        if !self.has_pointer {
+            lines.push(Line::Unwind(Unwind::Frame(Register::RSP, self.pushed() + self.reserved as i32)));
+        }
+    }
+
+    /// Takes the frame down and leaves by `exit`.
+    pub fn epilogue(&self, exit: Line, lines: &mut Vec<Line>) {
+        if self.is_empty() {
+            return lines.push(exit);
+        }
+        lines.push(Line::Unwind(Unwind::Remember));
+        let track = |lines: &mut Vec<Line>, depth| {
+            if !self.has_pointer || depth == 8 {
+                lines.push(Line::Unwind(Unwind::Frame(Register::RSP, depth)));
+            }
+        };
+        if self.is_dynamic {
+            let last_saved = MemoryOperand::with_base_displ(Register::RBP, (16 - self.pushed()).into());
+            lines.push(Line::of(Instruction::with2(Code::Lea_r64_m, Register::RSP, last_saved)));
+        } else if self.reserved > 0 {
+            lines.push(self.move_stack_pointer(Code::Add_rm64_imm8, Code::Add_rm64_imm32));
+            track(lines, self.pushed());
+        }
+        for (index, &register) in self.saved.iter().enumerate().rev() {
+            lines.push(Line::of(Instruction::with1(Code::Pop_r64, register)));
+            track(lines, 8 * (index as i32 + 1));
+        }
+        lines.extend([exit, Line::Unwind(Unwind::Restore)]);
+    }
+}

@@ -1,0 +1,201 @@
+//! A function as one sequence of lines, with its frame code and its jumps: what is encoded or printed.
+
+use cranelift_entity::SecondaryMap;
+use iced_x86::{Code, ConditionCode, IcedError, Instruction, OpKind, Register};
+
+use super::code::{Exit, Label, MachineBlock, MachineBlocks, MachineInst, negated};
+use super::frame::Frame;
+use super::vcode::Pools;
+
+/// The most instructions that are copied to save a jump to an indirect jump, which is then also better predicted.
+const MAX_DISPATCH: usize = 6;
+
+/// The alignment of functions and of the loops that are worth it.
+pub const CODE_ALIGN: u32 = 16;
+
+/// A change in how to find the caller's frame.
+#[derive(Clone, Copy, Debug)]
+pub enum Unwind {
+    /// The stack pointer before the call is this register plus this.
+    Frame(Register, i32),
+    /// The register is saved at this offset from there.
+    Saved(Register, i32),
+    Remember,
+    Restore,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Line {
+    Label(Label),
+    Inst(MachineInst),
+    /// A jump, which is conditional unless the condition is `None`.
+    Jump(ConditionCode, Label),
+    /// Padding up to a multiple of [`CODE_ALIGN`].
+    Align,
+    Unwind(Unwind),
+}
+
+impl Line {
+    pub fn of(inst: Result<Instruction, IcedError>) -> Line {
+        Line::Inst(inst.expect("the operands suit the opcode").into())
+    }
+}
+
+/// A function's code and data.
+pub struct Listing {
+    pub lines: Vec<Line>,
+    pub pools: Pools,
+    pub label_count: usize,
+}
+
+impl Listing {
+    pub fn new(blocks: &MachineBlocks, order: &[Label], frame: &Frame, pools: Pools) -> Listing {
+        let mut lines = Vec::with_capacity(blocks.values().map(|block| block.insts.len() + 2).sum());
+        let aligned = loop_heads(blocks, order);
+        for (position, &label) in order.iter().enumerate() {
+            let (mut block, next) = (&blocks[label], order.get(position + 1).copied());
+            if aligned[label] {
+                lines.push(Line::Align);
+            }
+            lines.push(Line::Label(label));
+            if position == 0 {
+                frame.prologue(&mut lines);
+            }
+            lines.extend(block.insts.iter().map(shortest));
+            if let Exit::Jump(target) = block.exit
+                && Some(target) != next
+                && is_worth_copying(&blocks[target], frame, &pools)
+            {
+                block = &blocks[target];
+                lines.extend(block.insts.iter().map(shortest));
+            }
+            match block.exit {
+                Exit::Jump(target) if Some(target) == next => {}
+                Exit::Jump(target) => lines.push(Line::Jump(ConditionCode::None, target)),
+                Exit::Branch(condition, [first, second]) => {
+                    let swaps = Some(first) == next || Some(second) != next && block.taken < 0.5;
+                    let (condition, taken, other) =
+                        if swaps { (negated(condition), second, first) } else { (condition, first, second) };
+                    lines.push(Line::Jump(condition, taken));
+                    lines.extend((Some(other) != next).then_some(Line::Jump(ConditionCode::None, other)));
+                }
+                Exit::Indirect(register, _) => lines.push(Line::of(Instruction::with1(Code::Jmp_rm64, register))),
+                Exit::Return => frame.epilogue(Line::Inst(Instruction::with(Code::Retnq).into()), &mut lines),
+                Exit::TailCall(jump) => frame.epilogue(Line::Inst(jump), &mut lines),
+                // A return address or a label at the very end would belong to the next function.
+                Exit::Unreachable if next.is_none() => lines.push(Line::Inst(Instruction::with(Code::Ud2).into())),
+                Exit::Unreachable => {}
+            }
+        }
+        Listing { lines, pools, label_count: blocks.len() }
+    }
+}
+
+fn is_worth_copying(block: &MachineBlock, frame: &Frame, pools: &Pools) -> bool {
+    match block.exit {
+        Exit::Indirect(..) => !pools.addressed.is_empty() && block.insts.len() <= MAX_DISPATCH,
+        Exit::Return => frame.is_empty() && block.insts.len() <= 1,
+        _ => false,
+    }
+}
+
+/// The first blocks of the frequent loops that hold no other loop and no call.
+fn loop_heads(blocks: &MachineBlocks, order: &[Label]) -> SecondaryMap<Label, bool> {
+    let (mut heads, mut positions) = (SecondaryMap::new(), SecondaryMap::<Label, Option<usize>>::new());
+    let mut earliest = 1;
+    for (position, &label) in order.iter().enumerate() {
+        let block = &blocks[label];
+        positions[label] = Some(position);
+        if block.insts.iter().any(|machine| matches!(machine.inst.code(), Code::Call_rel32_64 | Code::Call_rm64)) {
+            earliest = position + 1;
+        }
+        for &target in block.exit.successors() {
+            if positions[target].is_some_and(|start| {
+                start >= earliest && blocks[target].frequency > 2.0 * blocks[order[start - 1]].frequency.max(1.0)
+            }) {
+                (heads[target], earliest) = (true, position + 1);
+            }
+        }
+    }
+    heads
+}
+
+/// The same instruction by a shorter opcode, if its operands have one.
+fn shortest(&(mut machine): &MachineInst) -> Line {
+    const ON_ACCUMULATOR: &[[Code; 6]] = &[
+        [
+            Code::Add_rm8_imm8,
+            Code::Add_AL_imm8,
+            Code::Add_rm32_imm32,
+            Code::Add_EAX_imm32,
+            Code::Add_rm64_imm32,
+            Code::Add_RAX_imm32,
+        ],
+        [
+            Code::Sub_rm8_imm8,
+            Code::Sub_AL_imm8,
+            Code::Sub_rm32_imm32,
+            Code::Sub_EAX_imm32,
+            Code::Sub_rm64_imm32,
+            Code::Sub_RAX_imm32,
+        ],
+        [
+            Code::And_rm8_imm8,
+            Code::And_AL_imm8,
+            Code::And_rm32_imm32,
+            Code::And_EAX_imm32,
+            Code::And_rm64_imm32,
+            Code::And_RAX_imm32,
+        ],
+        [
+            Code::Or_rm8_imm8,
+            Code::Or_AL_imm8,
+            Code::Or_rm32_imm32,
+            Code::Or_EAX_imm32,
+            Code::Or_rm64_imm32,
+            Code::Or_RAX_imm32,
+        ],
+        [
+            Code::Xor_rm8_imm8,
+            Code::Xor_AL_imm8,
+            Code::Xor_rm32_imm32,
+            Code::Xor_EAX_imm32,
+            Code::Xor_rm64_imm32,
+            Code::Xor_RAX_imm32,
+        ],
+        [
+            Code::Cmp_rm8_imm8,
+            Code::Cmp_AL_imm8,
+            Code::Cmp_rm32_imm32,
+            Code::Cmp_EAX_imm32,
+            Code::Cmp_rm64_imm32,
+            Code::Cmp_RAX_imm32,
+        ],
+        [
+            Code::Test_rm8_imm8,
+            Code::Test_AL_imm8,
+            Code::Test_rm32_imm32,
+            Code::Test_EAX_imm32,
+            Code::Test_rm64_imm32,
+            Code::Test_RAX_imm32,
+        ],
+    ];
+    const BY_ONE: &[[Code; 4]] = &[
+        [Code::Shl_rm32_imm8, Code::Shl_rm32_1, Code::Shl_rm64_imm8, Code::Shl_rm64_1],
+        [Code::Shr_rm32_imm8, Code::Shr_rm32_1, Code::Shr_rm64_imm8, Code::Shr_rm64_1],
+        [Code::Sar_rm32_imm8, Code::Sar_rm32_1, Code::Sar_rm64_imm8, Code::Sar_rm64_1],
+    ];
+    let inst = &mut machine.inst;
+    let pairs = match inst.op1_kind() {
+        OpKind::Register | OpKind::Memory => &[],
+        _ if inst.op1_kind() == OpKind::Immediate8 && inst.immediate8() == 1 && !inst.op0_register().is_gpr8() => {
+            BY_ONE.as_flattened()
+        }
+        _ if inst.op0_kind() == OpKind::Register && inst.op0_register().number() == 0 => ON_ACCUMULATOR.as_flattened(),
+        _ => &[],
+    };
+    if let Some(pair) = pairs.chunks(2).find(|pair| pair[0] == inst.code()) {
+        inst.set_code(pair[1]);
+    }
+    Line::Inst(machine)
+}
