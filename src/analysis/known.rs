@@ -70,6 +70,11 @@ impl Known {
         }
     }
 
+    /// What all of `facts` say.
+    pub fn from_facts(facts: &[Fact], width: Width) -> Known {
+        facts.iter().fold(Known::any(width), |known, &fact| known.meet(&Known::from_fact(fact, width)))
+    }
+
     /// What `fact` says, as far as this form can hold it.
     pub fn from_fact(fact: Fact, width: Width) -> Known {
         let any = Known::any(width);

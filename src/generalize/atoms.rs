@@ -4,7 +4,7 @@
 use super::bank::{Bank, pairs};
 use super::induction::Constants;
 use crate::ir::{Op, bits};
-use crate::rules::{Class, Literal, TermId};
+use crate::rules::{Class, Literal, TermId, TermKind};
 
 const ORDERINGS: [Op; 9] = [Op::Eq, Op::Ult, Op::Ule, Op::Ugt, Op::Uge, Op::Slt, Op::Sle, Op::Sgt, Op::Sge];
 const OVERFLOWS: [Op; 5] = [Op::UAddOverflow, Op::SAddOverflow, Op::SSubOverflow, Op::UMulOverflow, Op::SMulOverflow];
@@ -15,8 +15,14 @@ struct Atoms<'a> {
 }
 
 /// The predicates on the symbols and on `fillings`, the expressions in the holes, simplest first.
-pub(super) fn enumerate(constants: &Constants, bank: &mut Bank, fillings: &[TermId]) -> Vec<TermId> {
+pub(super) fn enumerate(
+    constants: &Constants,
+    bank: &mut Bank,
+    fillings: &[TermId],
+    equalities: impl Iterator<Item = (TermId, TermId)>,
+) -> Vec<TermId> {
     let mut atoms = Atoms { bank, found: Vec::new() };
+    equalities.for_each(|(symbol, value)| atoms.claim(Op::Eq, Some(symbol), value));
     for (class, level) in (0..).map(Class).zip(atoms.bank.levels.clone()) {
         let mut subjects = level.leaves.clone();
         let is_new = |id: &&TermId| !level.leaves.contains(id) && !level.literals.contains(id);
@@ -30,7 +36,9 @@ pub(super) fn enumerate(constants: &Constants, bank: &mut Bank, fillings: &[Term
         }
         pairs(&subjects, &compounds).for_each(|(&subject, &other)| atoms.relations(subject, other));
         for (&compound, &literal) in pairs(&compounds, &level.literals) {
-            [Op::Eq, Op::Ule].into_iter().for_each(|op| atoms.claim(op, Some(compound), literal));
+            let is_number = matches!(atoms.bank.terms[literal].kind, TermKind::Literal(Literal::Int(_)));
+            atoms.claim(Op::Eq, Some(compound), literal);
+            atoms.claim(Op::Ule, Some(compound).filter(|_| !is_number), literal);
         }
         pairs(&subjects, &subjects).filter(|(a, b)| a != b).for_each(|(&a, &b)| atoms.exactness(a, b));
         pairs(&level.unary, &level.unary).for_each(|(&a, &b)| atoms.counts(a, b));
@@ -41,8 +49,18 @@ pub(super) fn enumerate(constants: &Constants, bank: &mut Bank, fillings: &[Term
         atoms.claim(Op::Eq, Some(TermId(number)), literal);
     }
     let Atoms { bank, mut found } = atoms;
-    found.sort_by_key(|&id| bank.size(id));
+    found.sort_by_key(|&id| burden(bank, id));
     found
+}
+
+/// What `atom` adds to a rule. One that defines a symbol takes the symbol away, and is no condition in the end.
+pub(super) fn burden(bank: &Bank, atom: TermId) -> u32 {
+    match (bank.terms[atom].op(), bank.terms[atom].args()) {
+        (Some(Op::Eq), &[a, b]) if matches!(bank.terms[a].kind, TermKind::Symbol(_)) && !bank.mentions(b, a) => {
+            bank.size(b)
+        }
+        _ => bank.size(atom) + 2,
+    }
 }
 
 impl Atoms<'_> {
@@ -67,13 +85,19 @@ impl Atoms<'_> {
         let class = self.bank.class(subject);
         let [zero, one] = [0, 1].map(|number| self.bank.int(number, class));
         let width = self.bank.literal(Literal::Width, class);
+        let before = self.found.len();
         self.equates(Op::Ctpop, &[subject], one);
-        if let Some(next) = self.bank.apply(Op::Add, &[subject, one]) {
+        if let Some(next) = self.bank.apply(Op::Add, &[subject, one]).filter(|_| !self.is_shift(subject)) {
             self.equates(Op::And, &[next, subject], zero);
         }
+        self.found[before..].iter().for_each(|&atom| self.bank.abbreviate(atom, subject));
         [Op::Ne, Op::Sge, Op::Slt].into_iter().for_each(|op| self.claim(op, Some(subject), zero));
         self.claim(Op::Ult, Some(subject), width);
         self.equates(Op::And, &[subject, one], one);
+    }
+
+    fn is_shift(&self, id: TermId) -> bool {
+        self.bank.terms[id].op().is_some_and(Op::is_shift)
     }
 
     fn relations(&mut self, a: TermId, b: TermId) {

@@ -116,6 +116,11 @@ impl Bank {
         self.sizes[id.index()]
     }
 
+    /// Counts `id` as one operation on `subject`, which is how it reads: `pow2(C)`.
+    pub fn abbreviate(&mut self, id: TermId, subject: TermId) {
+        self.sizes[id.index()] = self.size(subject) + 2;
+    }
+
     pub fn class(&self, id: TermId) -> Class {
         self.terms[id].class
     }
@@ -130,7 +135,11 @@ impl Bank {
 
     pub fn literal(&mut self, literal: Literal, class: Class) -> TermId {
         // A number that comes from nowhere is the explanation of last resort.
-        let size = if matches!(literal, Literal::Int(number) if !(-1..=2).contains(&number)) { 8 } else { 0 };
+        let size = match literal {
+            Literal::Int(-1..=1) | Literal::SignedMin | Literal::SignedMax => 0,
+            Literal::Int(2) | Literal::Width | Literal::WidthOf(_) => 1,
+            Literal::Int(_) => 8,
+        };
         self.add(Term { kind: TermKind::Literal(literal), class }, literal.value(class, &self.widths), size)
     }
 
@@ -313,6 +322,12 @@ impl Columns {
         }
         self.wanted.iter().map(|id| &self.values[id.index()])
     }
+}
+
+/// The share of its worth that a guess of this size keeps, out of 2^16. It halves for each four operations or so,
+/// since a long expression often fits by luck, and nobody wants to read it.
+pub(super) fn plausibility(size: u32) -> u64 {
+    (0..size).fold(1 << 16, |share: u64, _| share * 11 / 12).max(1)
 }
 
 /// Every left with every right.

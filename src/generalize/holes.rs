@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::bank::{Bank, Columns};
+use super::bank::{Bank, Columns, plausibility};
 use super::induction::{Label, Oracle};
 use super::lanes::LANES;
 use super::sampler::Choice;
@@ -17,10 +17,11 @@ const MAX_COMBINATIONS: usize = 160;
 /// An expression, with its value in each trial.
 struct Candidate {
     term: TermId,
+    size: u32,
     values: Vec<Option<u64>>,
 }
 
-/// In how many trials the rule holds, and on how many inputs.
+/// The trials in which the rule holds, weighted by simplicity; and the inputs on which it does.
 type Score = (usize, u32);
 
 struct Contest<'a> {
@@ -69,9 +70,11 @@ impl Contest<'_> {
         if self.settled {
             return;
         }
+        let size = combination.iter().zip(&self.candidates).map(|(&rank, all)| all[rank].size).sum();
+        let weight = plausibility(size) as usize;
         let (mut score, mut failures) = ((0, 0), 0);
         for (trial, &(widths, choice)) in self.trials.iter().enumerate() {
-            if score.0 + self.trials.len() - trial < self.best.0.0 {
+            if score.0 + (self.trials.len() - trial) * weight < self.best.0.0 {
                 return;
             }
             let holes = combination.iter().zip(&self.candidates).map(|(&rank, all)| all[rank].values[trial]);
@@ -80,21 +83,22 @@ impl Contest<'_> {
                 *self.labels.entry((trial, holes)).or_insert_with(|| self.oracle.label(widths, &constants))
             });
             match label {
-                Label::Holds(inputs) => score = (score.0 + 1, score.1 + inputs),
+                Label::Holds(inputs) => score = (score.0 + weight, score.1 + inputs),
                 Label::Fails => failures += 1,
                 Label::Vacuous => {}
             }
         }
         if score > self.best.0 {
             self.best = (score, combination);
-            self.settled = failures == 0 && score.0 * 2 > self.trials.len();
+            self.settled = failures == 0 && score.0 * 2 > self.trials.len() * weight;
         }
     }
 }
 
 /// The first of `terms` that differ in the trials, and the last.
 fn distinct(bank: &Bank, terms: &[TermId], trials: &[(&Widths, Vec<Choice>)]) -> Vec<Candidate> {
-    let mut candidates: Vec<Candidate> = terms.iter().map(|&term| Candidate { term, values: Vec::new() }).collect();
+    let mut candidates: Vec<Candidate> =
+        terms.iter().map(|&term| Candidate { term, size: bank.size(term), values: Vec::new() }).collect();
     let mut columns = Columns::new(bank, terms);
     for (widths, choices) in trials {
         for batch in choices.chunks(LANES) {

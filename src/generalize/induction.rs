@@ -3,6 +3,8 @@
 //! Other constants are tried on an [`Oracle`]. The results choose an expression for each hole, and then a
 //! precondition. The guess is attacked with more tests before anyone tries to prove it.
 
+use rustc_hash::FxHashSet;
+
 use super::bank::Bank;
 use super::lanes::LANE_WIDTH;
 use super::precondition::Learner;
@@ -15,10 +17,15 @@ use crate::rules::{Class, Template, TermId, TermKind, Widths};
 const DRAWS: usize = 24;
 /// How many times the true instances are varied, to find more and to find their false neighbours.
 const GENERATIONS: usize = 3;
+/// An instance that is true by some accident counts this many times less than a typical one.
+const ACCIDENT_DISCOUNT: usize = 3;
+/// A symbol that has no more values than this, over all widths, is hardly free.
+const FEW_VALUES: usize = 6;
 /// How many guesses may fall to tests.
 const MAX_GUESSES: usize = 12;
 
 /// The constants of one true instance of a rule, each with its class.
+#[derive(Clone, PartialEq, Eq)]
 pub struct Constants {
     /// The width of each class, in ascending order.
     pub widths: Widths,
@@ -47,6 +54,10 @@ pub trait Oracle {
 
 /// A general form of a rule that no test has refuted.
 pub struct Proposal<'a> {
+    /// How many symbols can take more than a few values.
+    pub freedom: u32,
+    /// How complicated its expressions and conditions are: about 2 for each operation.
+    pub size: u32,
     /// The terms that the other fields name. Term `n` is symbol `n`.
     pub expressions: &'a Template,
     /// What each symbol and then each hole stands for. Free symbols have nothing; no definition leads to itself.
@@ -73,13 +84,15 @@ impl<O: Oracle> Induction<O> {
     /// Learns from the `trusted` tuples of widths, at which the oracle seldom misses a failure. None is over 64 bits.
     pub fn new(constants: &Constants, trusted: &[Widths], mut oracle: O) -> Induction<O> {
         let mut bank = Bank::new(constants);
-        let mut sampler = Sampler::new(constants, &bank);
+        let mut sampler = Sampler::new(constants, &mut bank);
         let explanations: Vec<_> =
             constants.holes.iter().map(|&(class, value)| bank.explanations(class, value)).collect();
         let (symbols, draws) = (constants.symbols.len(), DRAWS * constants.symbols.len().max(1));
         let trials: Vec<_> = trusted.iter().map(|widths| (widths, sampler.draw(&bank, widths, &[], draws))).collect();
-        let fillings = holes::choose(&mut oracle, &bank, &explanations, &trials);
-        let atoms = atoms::enumerate(constants, &mut bank, &fillings);
+        let mut typical = trials.clone();
+        typical.iter_mut().for_each(|(_, choices)| choices.retain(|choice| sampler.is_typical(choice)));
+        let fillings = holes::choose(&mut oracle, &bank, &explanations, &typical);
+        let atoms = atoms::enumerate(constants, &mut bank, &fillings, sampler.relations());
         let learner = Learner::new(&bank, &atoms);
         let mut induction = Induction {
             oracle,
@@ -94,19 +107,21 @@ impl<O: Oracle> Induction<O> {
         };
 
         for (widths, mut choices) in trials {
-            let (mut true_ones, mut false_ones) = (Vec::new(), Vec::new());
+            let (mut true_ones, mut accidents, mut false_ones) = (Vec::new(), Vec::new(), Vec::new());
             for generation in 0..=GENERATIONS {
                 if generation > 0 {
                     choices = induction.sampler.draw(&induction.bank, widths, &true_ones, draws / 2);
                 }
                 for choice in choices.drain(..) {
                     match induction.label(widths, &choice) {
-                        Label::Holds(_) => true_ones.push(choice),
+                        Label::Holds(_) if induction.sampler.is_typical(&choice) => true_ones.push(choice),
+                        Label::Holds(_) => accidents.push(choice),
                         Label::Fails => false_ones.push(choice),
                         Label::Vacuous => {}
                     }
                 }
             }
+            true_ones.extend(accidents.into_iter().step_by(ACCIDENT_DISCOUNT));
             induction.learner.observe(widths, &true_ones, true);
             induction.learner.observe(widths, &false_ones, false);
             induction.instances.push((widths.clone(), true_ones));
@@ -196,7 +211,13 @@ impl<O: Oracle> Induction<O> {
             let defined = sides.into_iter().flatten().filter(definable).max();
             defined.map(|(symbol, value)| definitions[symbol.index()] = Some(value)).is_none()
         });
-        Proposal { expressions: &self.bank.terms, definitions, conditions }
+        let varies = |&number: &usize| {
+            let values: FxHashSet<u64> = admitted.iter().map(|(_, choice)| choice[number]).collect();
+            definitions[number].is_none() && values.len() > FEW_VALUES
+        };
+        let freedom = (0..self.symbols).filter(varies).count() as u32;
+        let size = definitions.iter().flatten().chain(&conditions).map(|&id| self.bank.size(id)).sum();
+        Proposal { freedom, size, expressions: &self.bank.terms, definitions, conditions }
     }
 
     fn leads_to(&self, definitions: &[Option<TermId>], from: TermId, symbol: TermId) -> bool {

@@ -115,8 +115,8 @@ impl Tester {
         }
     }
 
-    /// The number of lanes in which the pattern has a value, unless the rule fails in one.
-    fn judge(&self) -> Option<u32> {
+    /// The lanes in which the pattern has a value, unless the rule fails in one.
+    fn judge(&self) -> Option<u16> {
         let value = |id: TermId| &self.values[id.index()];
         let (pattern, replacement) = (value(self.template.pattern), value(self.template.replacement));
         let conditions = self.template.conditions.iter().map(|&id| lanes_where(value(id), |truth| truth == 1));
@@ -126,7 +126,7 @@ impl Tester {
         let wrong = std::array::from_fn(|lane| {
             (pattern.bits[lane] ^ replacement.bits[lane]) & demanded | replacement.poison[lane]
         });
-        (live & lanes_of(&wrong) | runs & lanes_of(&replacement.undefined) == 0).then_some(live.count_ones())
+        (live & lanes_of(&wrong) | runs & lanes_of(&replacement.undefined) == 0).then_some(live)
     }
 }
 
@@ -140,7 +140,7 @@ impl Oracle for Tester {
         }
         let total: u32 = self.variables.iter().map(|&id| u32::from(self.template[id].class.width(widths))).sum();
         let mut rng = Rng::with_seed(0);
-        let mut held = 0;
+        let (mut held, mut results) = (0, (0, !0));
         for batch in 0..(1usize << total.min(EXHAUSTIVE_BITS)).div_ceil(LANES) {
             if total <= EXHAUSTIVE_BITS {
                 self.enumerate_inputs(widths, batch);
@@ -151,10 +151,16 @@ impl Oracle for Tester {
                 self.values[id.index()] = evaluate(&self.template, widths, &self.values, id, |_| [0; LANES]);
             }
             match self.judge() {
-                Some(lanes) => held += lanes,
+                Some(live) => {
+                    let pattern = &self.values[self.template.pattern.index()].bits;
+                    let live = (0..LANES).filter(|lane| live >> lane & 1 == 1).inspect(|_| held += 1);
+                    results = live.fold(results, |(any, all), lane| (any | pattern[lane], all & pattern[lane]));
+                }
                 None => return Label::Fails,
             }
         }
-        if held == 0 { Label::Vacuous } else { Label::Holds(held) }
+        // A pattern that these constants make constant is true of many replacements, and so says nothing of this one.
+        let is_idle = results.0 == results.1 && !self.constants.contains(&self.template.replacement);
+        if held == 0 || is_idle { Label::Vacuous } else { Label::Holds(held) }
     }
 }

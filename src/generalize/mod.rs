@@ -18,6 +18,7 @@ mod subsume;
 mod tests;
 mod widths;
 
+use std::cmp::Reverse;
 use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
@@ -30,10 +31,13 @@ use crate::prove::rule::{RuleVerdict, prove_at};
 use crate::prove::{InputValue, Prover, Verdict, refute};
 use crate::rules::{Rule, Template, TermId, TermKind, Widths};
 use lanes::{LANE_WIDTH, Tester};
-use sketch::Sketch;
+use sketch::{Freedom, Sketch};
 
 /// How many guesses at a general form the solver may refute.
 const MAX_REFUTATIONS: usize = 6;
+/// How much size one more free constant is worth, and how much any rule may have.
+const SIZE_PER_FREEDOM: u32 = 8;
+const FREE_SIZE: u32 = 12;
 /// The record of proofs is emptied when it has this many.
 const MAX_VERDICTS: usize = 1 << 16;
 
@@ -69,15 +73,32 @@ impl Generalizer {
 
     /// `concrete` with symbolic constants, and whether it was proved at the original widths.
     fn symbolize(&self, concrete: &Rule, prover: &mut Prover) -> Option<(Rule, bool)> {
-        let sketch = Sketch::new(concrete);
-        if sketch.constants.symbols.is_empty() && sketch.constants.holes.is_empty() {
-            return None;
+        let mut sketches =
+            [Freedom::Least, Freedom::Some, Freedom::Most].map(|freedom| Sketch::new(concrete, freedom)).to_vec();
+        sketches.dedup();
+        let guesses = sketches.iter().filter_map(|sketch| {
+            let narrow = Some(sketch.narrow_widths()).filter(|narrow| !narrow.is_empty())?;
+            let mut induction = Induction::new(&sketch.constants, &narrow, Tester::new(&sketch.template));
+            Some((merit(&induction.propose()?)?, sketch, induction))
+        });
+        let mut guesses: Vec<_> = guesses.collect();
+        guesses.sort_by_key(|(merit, ..)| Reverse(*merit));
+        let mut partial = None;
+        for (_, sketch, induction) in guesses {
+            match self.settle(sketch, induction, prover) {
+                whole @ Some((_, true)) => return whole,
+                other => partial = partial.or(other),
+            }
         }
+        partial
+    }
+
+    /// Lets the solver's counterexamples correct a guess until it stands.
+    fn settle(&self, sketch: &Sketch, mut induction: Induction<Tester>, prover: &mut Prover) -> Option<(Rule, bool)> {
         let narrow = sketch.narrow_widths();
         let trials = [narrow.last()?, &sketch.constants.widths];
-        let mut induction = Induction::new(&sketch.constants, &narrow, Tester::new(&sketch.template));
         for _ in 0..MAX_REFUTATIONS {
-            let proposal = induction.propose()?;
+            let proposal = induction.propose().filter(|proposal| merit(proposal).is_some())?;
             let (template, definitions) = (sketch.fill(&proposal), proposal.definitions);
             let rule = Rule::new(&template).ok()?;
             let mut verdicts = trials.into_iter().map(|widths| {
@@ -157,6 +178,11 @@ pub fn keeping_flags(rewrite: &Rewrite) -> Option<Rewrite> {
     let rule = Rule::from_rewrite(&bare).ok().filter(|rule| rule.terms.iter().any(|term| !term.flags().is_empty()))?;
     let flagged = with_flags(rule.template(), |flagged| refute(&flagged.instantiate(&rule.widths[0])).is_none());
     (flagged != *rule).then(|| flagged.instantiate(&rule.widths[0]))
+}
+
+/// How well a proposal's generality pays for its size, unless it does not.
+fn merit(proposal: &Proposal) -> Option<u32> {
+    (FREE_SIZE + SIZE_PER_FREEDOM * proposal.freedom).checked_sub(proposal.size)
 }
 
 /// The instructions that applying `rule` creates.

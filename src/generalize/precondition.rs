@@ -3,7 +3,8 @@
 
 use rustc_hash::FxHashSet;
 
-use super::bank::{Bank, Columns};
+use super::atoms::burden;
+use super::bank::{Bank, Columns, plausibility};
 use super::lanes::{LANES, lanes_where};
 use super::sampler::Choice;
 use crate::ir::Width;
@@ -12,8 +13,6 @@ use crate::rules::TermId;
 /// How many different first predicates the greedy search starts from.
 const STARTS: usize = 10;
 const MAX_ATOMS: usize = 8;
-/// A precondition pays one part in this many of its worth for each unit of size, since odd ones fit by luck.
-const SIZE_SCALE: u64 = 160;
 
 /// A set of examples, one bit each.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -50,7 +49,8 @@ impl Examples {
 
 struct Atom {
     term: TermId,
-    size: u64,
+    burden: u32,
+    plausibility: u64,
     admits: Examples,
 }
 
@@ -65,7 +65,10 @@ pub(super) struct Learner {
 impl Learner {
     /// `atoms` come simplest first.
     pub fn new(bank: &Bank, atoms: &[TermId]) -> Learner {
-        let atom = |&term: &TermId| Atom { term, size: bank.size(term).into(), admits: Examples::default() };
+        let atom = |&term: &TermId| {
+            let burden = burden(bank, term);
+            Atom { term, burden, plausibility: plausibility(burden), admits: Examples::default() }
+        };
         let (columns, atoms) = (Columns::new(bank, atoms), atoms.iter().map(atom).collect());
         Learner { atoms, columns, all: Examples::default(), good_batches: 0, bad_batches: 0 }
     }
@@ -95,7 +98,7 @@ impl Learner {
         let useful = |atom: &&Atom| atom.admits.bad != self.all.bad && seen.insert(atom.admits.clone());
         let search = Search { atoms: self.atoms.iter().filter(useful).collect(), all: &self.all };
         let mut starts = search.atoms.clone();
-        starts.sort_by_cached_key(|atom| std::cmp::Reverse(promise(self.all.common(&atom.admits), atom.size)));
+        starts.sort_by_cached_key(|atom| std::cmp::Reverse(promise(self.all.common(&atom.admits), atom)));
         let complete = starts.iter().take(STARTS).filter_map(|&start| search.complete(vec![start]));
         let best = complete.map(|chosen| search.improve(chosen)).rev().max_by_key(|chosen| search.worth(chosen))?;
         Some(best.iter().map(|atom| atom.term).collect())
@@ -103,8 +106,8 @@ impl Learner {
 }
 
 /// How good a step toward a precondition is: it should keep many good examples, and few bad ones for each.
-fn promise((good, bad): (u64, u64), size: u64) -> u64 {
-    (((good + 1) * (good + 1)) << 16) / (good + 1 + 4 * bad) * SIZE_SCALE.saturating_sub(2 * size)
+fn promise((good, bad): (u64, u64), atom: &Atom) -> u64 {
+    (((good + 1) * (good + 1)) << 16) / (good + 1 + 4 * bad) * atom.plausibility
 }
 
 struct Search<'a> {
@@ -123,8 +126,8 @@ impl<'a> Search<'a> {
     }
 
     fn worth(&self, chosen: &[&Atom]) -> u64 {
-        let size: u64 = chosen.iter().map(|atom| atom.size + 1).sum();
-        (self.admitted(chosen).good.common(&self.all.good) + 1) * SIZE_SCALE.saturating_sub(size)
+        let size = chosen.iter().map(|atom| atom.burden).sum();
+        (self.admitted(chosen).good.common(&self.all.good) + 1) * plausibility(size)
     }
 
     /// Adds the most promising atom until no bad example is left.
@@ -137,7 +140,7 @@ impl<'a> Search<'a> {
             }
             let steps = self.atoms.iter().map(|&atom| (atom, left.common(&atom.admits)));
             let steps = steps.filter(|(_, counts)| counts.1 < bad && chosen.len() < MAX_ATOMS);
-            chosen.push(steps.rev().max_by_key(|&(atom, counts)| promise(counts, atom.size))?.0);
+            chosen.push(steps.rev().max_by_key(|&(atom, counts)| promise(counts, atom))?.0);
         }
     }
 
@@ -150,7 +153,7 @@ impl<'a> Search<'a> {
                 let left = self.admitted(&others);
                 if left.bad.common(&left.bad) > 0 {
                     let closing = self.atoms.iter().filter(|atom| left.bad.common(&atom.admits.bad) == 0);
-                    let worth = |atom: &&&Atom| promise((left.good.common(&atom.admits.good), 0), atom.size / 2);
+                    let worth = |atom: &&&Atom| promise((left.good.common(&atom.admits.good), 0), atom);
                     others.extend(closing.rev().max_by_key(worth));
                 }
                 others

@@ -60,7 +60,7 @@ impl Reducer<'_> {
     /// All that an input's facts imply, the kind that suits its users first.
     fn spelled_out(&self, id: NodeId, index: usize) -> Vec<Fact> {
         let Input { width, ref facts, .. } = self.best.fragment.inputs[index];
-        let known = facts.iter().fold(Known::any(width), |known, &fact| known.meet(&Known::from_fact(fact, width)));
+        let known = Known::from_facts(facts, width);
         let ((umin, umax), (smin, smax)) = (known.unsigned(), known.signed());
         let mut all = vec![
             Fact::Bound(Op::Uge, umin),

@@ -15,6 +15,9 @@ pub(super) type Choice = SmallVec<[u64; 8]>;
 /// Draws fail when they repeat a choice, and narrow spaces run out.
 const ATTEMPTS_PER_CHOICE: usize = 3;
 
+/// How many long expressions may stand for a symbol that no short one explains.
+const DEEP_RELATIONS: usize = 6;
+
 struct Symbol {
     class: Class,
     original: u128,
@@ -31,14 +34,25 @@ pub(super) struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(constants: &Constants, bank: &Bank) -> Sampler {
+    pub fn new(constants: &Constants, bank: &mut Bank) -> Sampler {
         let symbol = |(number, &(class, original)): (usize, &(Class, u128))| {
             let mut relations = bank.simple_explanations(class, original);
             relations.retain(|&id| !bank.mentions(id, TermId(number as u32)));
+            if relations.is_empty() && constants.symbols.len() > 1 {
+                relations = bank.explanations(class, original);
+                relations.retain(|&id| !bank.mentions(id, TermId(number as u32)) && bank.terms[id].op().is_some());
+                relations.truncate(DEEP_RELATIONS);
+            }
             Symbol { class, original, width: class.width(&constants.widths), relations }
         };
         let symbols = constants.symbols.iter().enumerate().map(symbol).collect();
         Sampler { symbols, rng: Rng::with_seed(0), seen: FxHashSet::default() }
+    }
+
+    /// Each symbol with each expression of the others that the original equals.
+    pub fn relations(&self) -> impl Iterator<Item = (TermId, TermId)> {
+        let symbols = (0..).map(TermId).zip(&self.symbols);
+        symbols.flat_map(|(id, symbol)| symbol.relations.iter().map(move |&relation| (id, relation)))
     }
 
     /// Up to `count` new choices at `widths`: variations on `parents`, or independent ones if there are none.
@@ -57,6 +71,16 @@ impl Sampler {
             }
         }
         choices
+    }
+
+    /// Whether `choice` is free of the zeros and equal values that the original is free of. Such accidents make
+    /// almost any rule true.
+    pub fn is_typical(&self, choice: &Choice) -> bool {
+        let symbols = || self.symbols.iter().zip(choice);
+        symbols().all(|(symbol, &value)| {
+            let is_twin = |(other, &same): (&Symbol, &u64)| same == value && other.original != symbol.original;
+            (value != 0 || symbol.original == 0) && !symbols().any(is_twin)
+        })
     }
 
     fn invent(&mut self, bank: &Bank, widths: &[Width]) -> Choice {

@@ -7,15 +7,27 @@ use crate::rules::{Class, Literal, Rule, Template, Term, TermId, TermKind, Width
 /// The widths that stand in for a rule's own while it is tested, narrowest first.
 const LADDER: [Width; 5] = [4, 8, 16, 32, 64];
 
+/// How much a sketch takes for coincidence. More freedom can give a more general rule, or only a stranger one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Freedom {
+    /// Equal constants stay equal, and 0, 1, -1, the width and the like stay as they are.
+    Least,
+    /// Equal constants stay equal.
+    Some,
+    /// Each constant is on its own.
+    Most,
+}
+
 /// A rule in which each constant of the pattern is a symbol, and each other constant a hole that awaits an
 /// expression of the symbols. Holes are numbered after symbols. There is one class for each width, narrowest first.
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Sketch {
     pub template: Template,
     pub constants: Constants,
 }
 
 impl Sketch {
-    pub fn new(rule: &Rule) -> Sketch {
+    pub fn new(rule: &Rule, freedom: Freedom) -> Sketch {
         let found = &rule.widths[0];
         let mut widths: Widths = found.iter().copied().filter(|&width| width > 1).collect();
         widths.sort_unstable();
@@ -27,41 +39,48 @@ impl Sketch {
         }
 
         let (matched, guards) = (rule.reachable([rule.pattern]), rule.reachable(rule.conditions.iter().copied()));
-        let is_open = |&(id, term): &(TermId, &Term)| {
-            matches!(term.kind, TermKind::Literal(_))
-                && template[id].class != Class::BOOL
-                && (matched[id.index()] || !guards[id.index()] || !shapes_condition(rule, id))
-        };
-        let (symbols, holes): (Vec<_>, Vec<_>) = rule.iter().filter(is_open).partition(|(id, _)| matched[id.index()]);
-        let mut constants: Vec<(Class, u128)> = Vec::new();
-        let mut in_guards = Vec::new();
-        for &(id, term) in symbols.iter().chain(&holes) {
+        let mut literals: Vec<(TermId, u128)> = Vec::new();
+        for (id, term) in rule.iter() {
             let TermKind::Literal(literal) = term.kind else { continue };
-            let constant = (template[id].class, literal.value(term.class, found));
+            let (class, value) = (template[id].class, literal.value(term.class, found));
+            if class == Class::BOOL || !matched[id.index()] && guards[id.index()] && shapes_condition(rule, id) {
+                continue;
+            }
+            match landmark(value, class, &widths).filter(|_| matched[id.index()] && freedom == Freedom::Least) {
+                Some(landmark) => template.terms[id.index()].kind = TermKind::Literal(landmark),
+                None => literals.push((id, value)),
+            }
+        }
+        literals.sort_by_key(|(id, _)| !matched[id.index()]);
+        let (mut constants, mut places, mut symbols) = (Vec::new(), Vec::new(), 0);
+        for (id, value) in literals {
+            let (constant, place) =
+                ((template[id].class, value), (matched[id.index()], guards[id.index()] && !matched[id.index()]));
             // `x & C == C` names one mask twice.
-            let guarding = !matched[id.index()] && guards[id.index()];
-            let twin = in_guards.iter().copied().find(|&number| guarding && constants[number] == constant);
+            let is_tied = place.1 || freedom != Freedom::Most;
+            let twin = (0..constants.len()).find(|&at| is_tied && (constants[at], places[at]) == (constant, place));
             let number = twin.unwrap_or_else(|| {
-                in_guards.extend(guarding.then_some(constants.len()));
                 constants.push(constant);
+                places.push(place);
+                symbols += usize::from(place.0);
                 constants.len() - 1
             });
             template.terms[id.index()].kind = TermKind::Symbol(number as u32);
         }
         template.widths = vec![widths.clone()];
-        let holes = constants.split_off(symbols.len());
+        let holes = constants.split_off(symbols);
         Sketch { template, constants: Constants { widths, symbols: constants, holes } }
     }
 
     /// The two narrowest tuples of widths that are in the same order as the original, and well typed.
     pub fn narrow_widths(&self) -> Vec<Widths> {
-        let tuples = LADDER.windows(self.constants.widths.len()).map(Widths::from_slice);
+        let tuples = LADDER.windows(self.constants.widths.len().max(1)).map(Widths::from_slice);
         tuples.filter(|tuple| self.template.ill_typed(tuple).is_none()).take(2).collect()
     }
 
     /// The rule that `proposal` makes of the sketch.
     pub fn fill(&self, proposal: &Proposal) -> Template {
-        let Proposal { expressions, definitions, conditions } = proposal;
+        let Proposal { expressions, definitions, conditions, .. } = proposal;
         let mut filled = Template::default();
         let mut copies: Vec<TermId> = Vec::with_capacity(self.template.terms.len());
         for term in &self.template.terms {
@@ -74,6 +93,13 @@ impl Sketch {
         roots.conditions.extend(conditions.iter().map(|&id| graft(expressions, id, definitions, &mut filled)));
         Template { terms: filled.terms, ..roots }
     }
+}
+
+/// What `value` is at every width, if it is special at its own.
+fn landmark(value: u128, class: Class, widths: &[Width]) -> Option<Literal> {
+    let numbers = [0, 1, -1].map(Literal::Int);
+    let mut all = numbers.into_iter().chain([Literal::SignedMin, Literal::SignedMax, Literal::Width]);
+    all.find(|literal| literal.value(class, widths) == value)
 }
 
 /// Whether a literal is the 0 of `x & C == 0` or `nonneg(x)`, or the 1 of `pow2(x)`.

@@ -6,7 +6,7 @@ use super::widths::breadth;
 use crate::ir::Op;
 use crate::prove::{Prover, Verdict};
 use crate::rules::{
-    Class, Dependence, Literal, Rule, RuleId, Store, StoreError, Template, Term, TermId, TermKind, Widths,
+    Class, Dependence, Literal, Rule, RuleId, Store, StoreError, Template, Term, TermId, TermKind, Widths, Writer,
 };
 
 /// For each term of the general pattern, the term of the specific one that it matched.
@@ -30,9 +30,32 @@ pub fn subsumes(general: &Rule, specific: &Rule, prover: &mut Prover) -> bool {
 /// Drops each rule of `store` that another subsumes, passes its occurrences on, and gives the number dropped.
 /// The result depends on the set of rules alone, and not on the order in which they came.
 pub fn drop_subsumed(store: &Store, prover: &mut Prover) -> Result<usize, StoreError> {
-    let rules = store.proved()?.rules;
+    loop {
+        let rules = store.proved()?.rules;
+        let heirs = heirs(&rules, prover);
+        let last_heir = |id: RuleId| std::iter::successors(Some(id), |id| heirs.get(id).copied()).last().unwrap_or(id);
+        let replace = |writer: &Writer| {
+            // Another process may have widened or dropped one of them meanwhile.
+            let now = writer.store().proved()?.rules;
+            let mut concerned =
+                rules.iter().filter(|(id, _)| heirs.contains_key(id) || heirs.values().any(|heir| heir == id));
+            let is_current = concerned.all(|entry| now.binary_search(entry).is_ok());
+            heirs
+                .keys()
+                .filter(|_| is_current)
+                .try_for_each(|&id| writer.replace(id, last_heir(id)))
+                .map(|()| is_current)
+        };
+        if heirs.is_empty() || store.write(replace)? {
+            return Ok(heirs.len());
+        }
+    }
+}
+
+/// For each rule that is to go, one that subsumes it. Following heirs never leads round in a circle.
+fn heirs(rules: &[(RuleId, Rule)], prover: &mut Prover) -> FxHashMap<RuleId, RuleId> {
     let mut by_root: FxHashMap<Option<Op>, Vec<&(RuleId, Rule)>> = FxHashMap::default();
-    for entry in &rules {
+    for entry in rules {
         let root = entry.1[entry.1.pattern].op();
         by_root.entry(root.max(root.and_then(Op::swapped))).or_default().push(entry);
     }
@@ -48,12 +71,7 @@ pub fn drop_subsumed(store: &Store, prover: &mut Prover) -> Result<usize, StoreE
             }
         }
     }
-    if !heirs.is_empty() {
-        let last_heir =
-            |id: &RuleId| std::iter::successors(Some(*id), |id| heirs.get(id).copied()).last().unwrap_or(*id);
-        store.write(|writer| heirs.keys().try_for_each(|id| writer.replace(*id, last_heir(id))))?;
-    }
-    Ok(heirs.len())
+    heirs
 }
 
 /// The cost that a rule saves, then the number of flags on its new instructions.

@@ -104,7 +104,6 @@ pub struct Crop {
 impl Crop {
     /// `unit` is a hash of the module's content. Only fragments that belong to `shard` are kept.
     pub fn new(unit: u64, program: String, shard: Shard, max_size: usize) -> Crop {
-        let unit = xxh3_64_with_seed(program.as_bytes(), unit);
         Crop {
             unit,
             program,
@@ -204,9 +203,8 @@ impl Harvest {
             let transaction = connection.unchecked_transaction()?;
             let unit = column(crop.unit);
             connection.execute("INSERT OR IGNORE INTO units VALUES (?, ?)", [unit, crop.instructions as i64])?;
-            let place = "INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?)";
             for (id, [file, function]) in &crop.places {
-                connection.prepare_cached(place)?.execute(params![id, crop.program, file, function])?;
+                connection.prepare_cached(ADD_PLACE)?.execute(params![id, crop.program, file, function])?;
             }
             for ((shape, code), sites) in &sites {
                 connection.prepare_cached(ADD_FRAGMENT)?.execute(params![shape, code.0, unit, sites])?;
@@ -237,7 +235,7 @@ impl Harvest {
         let (first, last) = shard.range().into_inner();
         let transaction = self.attempt(Connection::unchecked_transaction)?;
         let copied = copy("SELECT * FROM units", "INSERT OR IGNORE INTO units VALUES (?, ?)")
-            .and_then(|()| copy("SELECT * FROM places", "INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?)"))
+            .and_then(|()| copy("SELECT * FROM places", ADD_PLACE))
             .and_then(|()| {
                 copy(&format!("SELECT * FROM fragments WHERE shape BETWEEN {first} AND {last}"), ADD_FRAGMENT)
             });
@@ -304,7 +302,9 @@ impl Harvest {
     }
 }
 
-/// Of two copies of one module under different names, the same one is kept whichever came first.
+/// Copies of one module count once, under the same names whichever came first.
+const ADD_PLACE: &str =
+    "INSERT INTO places VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET program = min(program, excluded.program)";
 const ADD_FRAGMENT: &str =
     "INSERT INTO fragments VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET sites = min(sites, excluded.sites)";
 

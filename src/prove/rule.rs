@@ -8,6 +8,8 @@ use crate::rules::{Dependence, Proof, Template, TermId, TermKind, Widths, tuple}
 
 /// Up to this width, a solver copes with multiplying and dividing by an unknown constant.
 const EASY_WIDTH: Width = 8;
+/// Up to this width, it copes with shifts by two unknown constants.
+const EASY_SHIFT_WIDTH: Width = 16;
 
 /// How the proof of a rule ended. All but the first name the widths at which it stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,7 +100,7 @@ pub struct Case {
     pub fixed: Option<(TermId, u128)>,
 }
 
-/// Claims that together are the rule at `widths`. There is one, unless the rule multiplies or divides and a
+/// Claims that together are the rule at `widths`. There is one, unless the rule multiplies, divides or shifts and a
 /// constant seems confined to a few values. Then each value has a claim, and the first claim covers all others.
 pub fn cases(rule: &Template, widths: &[Width]) -> Vec<Case> {
     let (mut rest, nodes) = rule.specialize(widths, |_| None);
@@ -115,14 +117,19 @@ fn with_value(rule: &Template, widths: &[Width], symbol: TermId, value: u128) ->
     rule.specialize(widths, |input| (input == symbol).then_some(value)).0
 }
 
-/// The symbolic constant under a wide multiplication or division that has the fewest likely values, and those.
+/// The symbolic constant under a hard operation that has the fewest likely values, and those.
 fn confined(rule: &Template, widths: &[Width]) -> Option<(TermId, Vec<u128>)> {
     let (used, dependence) = (rule.reachable(rule.roots()), rule.dependence());
+    let is_amount =
+        |id: TermId| rule.terms.iter().any(|user| user.op().is_some_and(Op::is_shift) && user.args()[1] == id);
+    let amounts = rule.iter().filter(|&(id, term)| matches!(term.kind, TermKind::Symbol(_)) && is_amount(id)).count();
     let is_hard = |id: &TermId| {
-        let term = &rule[*id];
-        term.op().is_some_and(|op| op.can_trap() || matches!(op, Op::Mul | Op::UMulOverflow | Op::SMulOverflow))
-            && rule[term.args()[0]].class.width(widths) > EASY_WIDTH
-            && used[id.index()]
+        let easy_width = match rule[*id].op() {
+            Some(op) if op.can_trap() || matches!(op, Op::Mul | Op::UMulOverflow | Op::SMulOverflow) => EASY_WIDTH,
+            Some(op) if op.is_shift() && amounts > 1 => EASY_SHIFT_WIDTH,
+            _ => return false,
+        };
+        rule[rule[*id].args()[0]].class.width(widths) > easy_width && used[id.index()]
     };
     let hard = rule.iter().map(|(id, _)| id).filter(is_hard);
     let factors =
@@ -131,8 +138,8 @@ fn confined(rule: &Template, widths: &[Width]) -> Option<(TermId, Vec<u128>)> {
     let symbols = rule.iter().filter(|(id, term)| under[id.index()] && matches!(term.kind, TermKind::Symbol(_)));
     let likely = symbols.filter_map(|(symbol, term)| {
         let width = term.class.width(widths);
-        let is_amount = rule.terms.iter().any(|user| user.op().is_some_and(Op::is_shift) && user.args()[1] == symbol);
-        let shapes = (0..width).flat_map(|bit| [1 << bit, (1 << bit) - 1, u128::MAX << bit]).filter(|_| !is_amount);
+        let shapes =
+            (0..width).flat_map(|bit| [1 << bit, (1 << bit) - 1, u128::MAX << bit]).filter(|_| !is_amount(symbol));
         let mut values: Vec<u128> = shapes.chain(0..=width.into()).map(|value| value & bits::mask(width)).collect();
         values.sort_unstable();
         values.dedup();
