@@ -1,0 +1,51 @@
+//! Writes a database of 100,000 rules, on which `scripts/check-rules queries` times the commands.
+//!
+//! Each rule is a stored one with both sides put under the same operations, so it is as true as that one.
+
+use std::collections::BTreeSet;
+use std::error::Error;
+use std::path::PathBuf;
+
+use fastrand::Rng;
+use peepsmith::ir::Op;
+use peepsmith::rules::{Entry, Literal, Occurrence, Proof, Rule, Store};
+
+const RULES: usize = 100_000;
+const OUTER: [Op; 8] = [Op::Add, Op::Mul, Op::And, Op::Or, Op::Xor, Op::UMin, Op::Eq, Op::Slt];
+
+fn enclosed(rule: &Rule, rng: &mut Rng) -> Option<Rule> {
+    let mut template = rule.template();
+    for _ in 0..rng.u8(1..3) {
+        let op = OUTER[rng.usize(..OUTER.len())];
+        let constant = template.literal(Literal::Int(rng.i128(-100..100)), template[template.pattern].class);
+        template.pattern = template.apply(op, &[template.pattern, constant]);
+        template.replacement = template.apply(op, &[template.replacement, constant]);
+    }
+    Rule::new(&template).ok().filter(|rule| rule.demanded.is_none())
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let paths: Vec<PathBuf> = std::env::args_os().skip(1).filter(|arg| arg != "--bench").map(PathBuf::from).collect();
+    let [from, to] = paths.as_slice() else {
+        eprintln!("usage: cargo bench --bench large_database -- FROM.db TO.db");
+        return Ok(());
+    };
+    let seeds = Store::open(from)?.proved()?.rules;
+    let (rng, mut ids) = (&mut Rng::with_seed(1), BTreeSet::new());
+    let proof = Proof { solver: "congruence".to_owned(), queries: 0 };
+    Ok(Store::create(to)?.write(|writer| {
+        while ids.len() < RULES {
+            let Some(rule) = enclosed(&seeds[rng.usize(..seeds.len())].1, rng) else { continue };
+            let entry = Entry::from(&rule);
+            ids.insert(entry.id);
+            writer.add(&entry, "synthetic", &proof)?;
+            writer.set_llvm(entry.id, rng.bool())?;
+            // Most rules are seen once, and a few hundreds of times.
+            for _ in 0..(1000 / rng.u32(1..2000)).max(1) {
+                let [program, file, function] = [10, 20, 25].map(|count| format!("name{}", rng.u32(..count)));
+                writer.occurred(entry.id, &Occurrence { site: rng.u64(..), program, file, line: Some(1), function })?;
+            }
+        }
+        Ok(())
+    })?)
+}
