@@ -3,7 +3,8 @@
 
 use std::fmt::Write;
 
-use crate::ir::{Definedness, NodeKind, Op, Width};
+use crate::ir::{Definedness, NodeKind, Op, Rewrite, Width};
+use crate::prove::rule::{Case, cases};
 use crate::prove::{fails, runs};
 use crate::rules::Rule;
 use crate::semantics::{Domain, Val, apply};
@@ -18,9 +19,21 @@ set_option linter.unusedVariables false
 set_option maxRecDepth 100000
 ";
 
-/// The theorem of `rule` at `widths`.
+/// The theorem of `rule` at `widths`; or one for each of its cases, where it is too hard as a whole.
 pub(super) fn export(rule: &Rule, widths: &[Width], name: &str) -> String {
-    let (rewrite, nodes) = rule.specialize(widths, |_| None);
+    let cases = cases(rule, widths);
+    let state = |case: &Case| {
+        let suffix = match case.fixed {
+            Some((symbol, value)) => format!("_{}_{value}", rule.input_name(symbol)),
+            None => if cases.len() > 1 { "_otherwise" } else { "" }.to_owned(),
+        };
+        let free = rule.inputs().filter(|&input| case.fixed.is_none_or(|(symbol, _)| symbol != input));
+        theorem(&format!("rule_{name}{suffix}"), &case.claim, &free.map(|id| rule.input_name(id)).collect::<Vec<_>>())
+    };
+    cases.iter().map(state).collect::<Vec<_>>().join("\n")
+}
+
+fn theorem(name: &str, rewrite: &Rewrite, names: &[String]) -> String {
     let (fragment, graph) = (&rewrite.fragment, &rewrite.fragment.graph);
     let (mut binders, mut lets, mut values) = (String::new(), String::new(), Vec::<Val<Lean>>::new());
     for (id, node) in graph.iter() {
@@ -33,8 +46,7 @@ pub(super) fn export(rule: &Rule, widths: &[Width], name: &str) -> String {
             NodeKind::Const(value) => Val::new(Lean::constant(node.width, value)),
             NodeKind::Poison => Val::poison(node.width),
             NodeKind::Input(index) => {
-                let term = rule.inputs().find(|term| nodes[term.index()] == id).expect("each input is a term's");
-                let mut value = Val::<Lean>::new(bind(rule.input_name(term), &sort));
+                let mut value = Val::<Lean>::new(bind(names[index as usize].clone(), &sort));
                 if fragment.inputs[index as usize].definedness != Definedness::Defined {
                     value.poison = bind(format!("{}_poison", value.bits), "Bool");
                 }
@@ -63,7 +75,7 @@ pub(super) fn export(rule: &Rule, widths: &[Width], name: &str) -> String {
     let runs = runs(fragment, source, |id| values[id.index()].clone());
     let premise = if runs == "true" { String::new() } else { format!("    {runs} = true →\n") };
     let fails = fails(fragment, source, target);
-    format!("theorem rule_{name}{binders} :\n{lets}{premise}    {fails} = false := by\n  bv_decide\n")
+    format!("theorem {name}{binders} :\n{lets}{premise}    {fails} = false := by\n  bv_decide\n")
 }
 
 /// Lean's terms as text. Each is a word, or stands in parentheses.

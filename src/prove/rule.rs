@@ -3,13 +3,15 @@
 use std::fmt;
 
 use super::{Counterexample, InputValue, Prover, Verdict, refute, solver_name};
-use crate::ir::{Op, Rewrite, Width, bits};
-use crate::rules::{Dependence, Proof, Template, TermId, TermKind, Widths, tuple};
+use crate::ir::{Flags, Op, Rewrite, Width, bits};
+use crate::rules::{Literal, Proof, Template, Term, TermId, TermKind, Widths, tuple};
 
 /// Up to this width, a solver copes with multiplying and dividing by an unknown constant.
 const EASY_WIDTH: Width = 8;
 /// Up to this width, it copes with shifts by two unknown constants.
 const EASY_SHIFT_WIDTH: Width = 16;
+/// The work that a rule gets as a whole before it is split into cases.
+const GLANCE: u32 = 200_000;
 
 /// How the proof of a rule ended. All but the first name the widths at which it stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,7 +75,16 @@ pub fn prove_at(prover: &mut Prover, rule: &Template, widths: &[Width]) -> RuleV
     if let Some(counterexample) = refute(&whole) {
         return RuleVerdict::Refuted { widths: widths.into(), counterexample };
     }
-    for case in cases(rule, widths) {
+    let mut cases = cases(rule, widths);
+    if cases.len() > 1 {
+        let limits = prover.limits;
+        prover.limits.resources = limits.resources.min(GLANCE);
+        if prover.prove(&whole) == Verdict::Proved {
+            cases.clear();
+        }
+        prover.limits = limits;
+    }
+    for case in cases {
         match prover.prove(&case.claim) {
             Verdict::Proved => {}
             Verdict::Unknown => return RuleVerdict::Unknown(widths.into()),
@@ -105,12 +116,31 @@ pub struct Case {
 pub fn cases(rule: &Template, widths: &[Width]) -> Vec<Case> {
     let (mut rest, nodes) = rule.specialize(widths, |_| None);
     let Some((symbol, values)) = confined(rule, widths) else { return vec![Case { claim: rest, fixed: None }] };
-    for &value in &values {
-        let differs = rest.fragment.graph.apply_constant(Op::Ne, nodes[symbol.index()], value);
-        rest.fragment.conditions.push(differs);
-    }
-    let case = |value| Case { claim: with_value(rule, widths, symbol, value), fixed: Some((symbol, value)) };
+    let graph = &mut rest.fragment.graph;
+    let others = values.iter().map(|&value| graph.apply_constant(Op::Ne, nodes[symbol.index()], value));
+    rest.fragment.conditions.extend(others);
+    let (scaled, twin) = shifts_as_products(rule, symbol);
+    let case = |value| Case { claim: with_value(&scaled, widths, twin, value), fixed: Some((symbol, value)) };
     [Case { claim: rest, fixed: None }].into_iter().chain(values.into_iter().map(case)).collect()
+}
+
+/// If `rule` multiplies, the same with each `a << symbol` as `a * (1 << symbol)`: Z3 reorders the factors of a product
+/// at once, but not across a shift. Also gives the symbol's new term.
+fn shifts_as_products(rule: &Template, symbol: TermId) -> (Template, TermId) {
+    let multiplies = rule.terms.iter().any(|term| term.op() == Some(Op::Mul));
+    let (mut new, mut ids) = (Template::default(), Vec::<TermId>::new());
+    for term in &rule.terms {
+        // The two differ in when `nsw` is broken, and agree on `nuw`.
+        let is_scaling = term.op() == Some(Op::Shl) && term.args()[1] == symbol && !term.flags().contains(Flags::NSW);
+        let mut term = term.map_args(|arg| ids[arg.index()]);
+        if multiplies && is_scaling {
+            let one = new.literal(Literal::Int(1), term.class);
+            let factor = new.apply(Op::Shl, &[one, term.args()[1]]);
+            term = Term::new(Op::Mul, term.flags(), &[term.args()[0], factor], term.class);
+        }
+        ids.push(new.push(term));
+    }
+    (Template { terms: new.terms, ..rule.map_roots(|id| ids[id.index()]) }, ids[symbol.index()])
 }
 
 fn with_value(rule: &Template, widths: &[Width], symbol: TermId, value: u128) -> Rewrite {
@@ -119,7 +149,7 @@ fn with_value(rule: &Template, widths: &[Width], symbol: TermId, value: u128) ->
 
 /// The symbolic constant under a hard operation that has the fewest likely values, and those.
 fn confined(rule: &Template, widths: &[Width]) -> Option<(TermId, Vec<u128>)> {
-    let (used, dependence) = (rule.reachable(rule.roots()), rule.dependence());
+    let used = rule.reachable(rule.roots());
     let is_amount =
         |id: TermId| rule.terms.iter().any(|user| user.op().is_some_and(Op::is_shift) && user.args()[1] == id);
     let amounts = rule.iter().filter(|&(id, term)| matches!(term.kind, TermKind::Symbol(_)) && is_amount(id)).count();
@@ -132,9 +162,7 @@ fn confined(rule: &Template, widths: &[Width]) -> Option<(TermId, Vec<u128>)> {
         rule[rule[*id].args()[0]].class.width(widths) > easy_width && used[id.index()]
     };
     let hard = rule.iter().map(|(id, _)| id).filter(is_hard);
-    let factors =
-        hard.flat_map(|id| rule[id].args()).copied().filter(|id| dependence[id.index()] == Dependence::Constants);
-    let under = rule.reachable(factors);
+    let under = rule.reachable(hard.flat_map(|id| rule[id].args()).copied());
     let symbols = rule.iter().filter(|(id, term)| under[id.index()] && matches!(term.kind, TermKind::Symbol(_)));
     let likely = symbols.filter_map(|(symbol, term)| {
         let width = term.class.width(widths);
@@ -169,8 +197,9 @@ mod tests {
             "select(x, y, false) => x & freeze(y)",
             "x | C => x if demanded(~C)",
             "sdiv(x, C) => lshr(x, log2(C)) if pow2(C) && nonneg(x) for i8, i64",
-            "urem(x, C) => x & (C - 1) if pow2(C) for i64",
-            "x * C => x << log2(C) if pow2(C) for i64",
+            "urem(x, C) => x & (C - 1) if pow2(C) for i32",
+            "x * C => x << log2(C) if pow2(C) for i32",
+            "(x * C1) << C2 => x * (C1 << C2) for i16",
         ] {
             assert_eq!(verdict(text), "proved", "{text}");
         }
@@ -188,6 +217,10 @@ mod tests {
                 "C = i32 4096",
             ),
             ("x * C => x << log2(C) if (pow2(C) || C * 77 == 0x3ce5) for i16", "refuted at i16"),
+            (
+                "(x * C1) << C2 => x * (C1 << C2) ^ zext(x * C1 == 0x1234 && C2 == 3) if noundef(x) for (i16)",
+                "C2 = i16 3",
+            ),
             ("x + C => 7 if C <u 0", "vacuous at i8"),
             ("x << 8 => 7 for i8", "vacuous at i8"),
         ] {

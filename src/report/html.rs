@@ -6,8 +6,8 @@ use super::{Opportunity, Site, TRIPS};
 
 /// So many opportunities are unfolded when the page opens.
 const UNFOLDED: usize = 3;
-/// The most sites listed for one opportunity.
-const MOST_SITES: usize = 200;
+/// The most rows of sites for one opportunity.
+const MOST_ROWS: usize = 200;
 
 /// A report, which displays as HTML.
 #[derive(Clone, Debug)]
@@ -100,9 +100,11 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
 <div class="sites"><table><thead><tr><th>Place</th><th>Function</th><th>Loops</th><th>Weight</th><th>Saving</th><th>Source</th></tr></thead><tbody class="text">
 "#
     )?;
-    sites.iter().take(MOST_SITES).try_for_each(|site| row(f, site))?;
-    if count > MOST_SITES {
-        writeln!(f, r#"<tr><td colspan="6">and {} more, which --json lists</td></tr>"#, count - MOST_SITES)?;
+    let rows: Vec<&[Site]> = sites.chunk_by(|a, b| a == b).collect();
+    rows.iter().take(MOST_ROWS).try_for_each(|alike| row(f, &alike[0], alike.len()))?;
+    if let Some(rest) = rows.get(MOST_ROWS..).filter(|rest| !rest.is_empty()) {
+        let rest: usize = rest.iter().map(|alike| alike.len()).sum();
+        writeln!(f, r#"<tr><td colspan="6">and {rest} more, which --json lists</td></tr>"#)?;
     }
     writeln!(
         f,
@@ -111,14 +113,13 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
     )
 }
 
-fn row(f: &mut Formatter, site: &Site) -> fmt::Result {
+fn row(f: &mut Formatter, site: &Site, times: usize) -> fmt::Result {
     let within = site.line.map(|line| format!(":{line}")).or(site.address.map(|address| format!(" at {address:#x}")));
-    let [place, function, source] =
-        [&(site.file.clone() + &within.unwrap_or_default()), &site.function, site.source.as_deref().unwrap_or("")]
-            .map(escape);
+    let place = site.file.rsplit('/').next().unwrap_or_default().to_owned() + &within.unwrap_or_default();
+    let [path, place, function, source] =
+        [&site.file, &place, &site.function, site.source.as_deref().unwrap_or("")].map(escape);
     let (depth, weight, saving) = (site.loop_depth, site.weight(), site.saving);
-    writeln!(
-        f,
-        "<tr><td>{place}</td> <td>{function}</td> <td>{depth}</td> <td>{weight}</td> <td>{saving}</td> <td><code>{source}</code></td></tr>"
-    )
+    let times = if times > 1 { format!("{times} × ") } else { String::new() };
+    write!(f, r#"<tr><td title="{path}">{place}</td> <td>{function}</td> "#)?;
+    writeln!(f, "<td>{depth}</td> <td>{weight}</td> <td>{times}{saving}</td> <td><code>{source}</code></td></tr>")
 }

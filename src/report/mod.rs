@@ -41,7 +41,7 @@ pub struct Opportunity {
 }
 
 /// A place where a rewrite applies.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Site {
     /// The source file, or the input where there is no debug information.
     pub file: String,
@@ -85,6 +85,8 @@ fn saving(sites: &[Site]) -> i64 {
 
 /// The best first.
 fn rank<K>(groups: &mut [(K, Vec<Site>)]) {
-    groups.iter_mut().for_each(|(_, sites)| sites.sort_by_key(|site| Reverse(site.score())));
+    for (_, sites) in groups.iter_mut() {
+        sites.sort_by_cached_key(|site| (Reverse(site.score()), site.file.clone(), site.function.clone(), site.line));
+    }
     groups.sort_by_cached_key(|(_, sites)| Reverse((score(sites), saving(sites))));
 }
