@@ -60,9 +60,9 @@ def cpu_seconds(command: Command, repeats: int = 3) -> float:
 
 
 def instructions(command: Command, cwd: Path | None = None) -> int:
-    """The number of instructions that `command` executes, as callgrind counts them."""
+    """The number of instructions that `command` and its forks execute, as callgrind counts them."""
     report = run(["valgrind", "--tool=callgrind", f"--callgrind-out-file={os.devnull}", *command], cwd=cwd).stderr
-    return int(re.findall(r"Collected : (\d+)", report)[-1])
+    return sum(int(count) for count in re.findall(r"Collected : (\d+)", report))
 
 
 def text_bytes(objects: Iterable[Path]) -> int:
