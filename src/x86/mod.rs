@@ -17,6 +17,7 @@ mod link;
 mod listing;
 mod section;
 mod select;
+pub mod peephole;
 pub mod semantics;
 mod support;
 mod tidy;

@@ -1,0 +1,87 @@
+//! Control flow and liveness in code that another compiler made.
+//!
+//! Nothing is assumed of what a call or a jump out of the file reads. A call to a local function is followed into it,
+//! and its returns lead back to its callers, so whatever convention the two have agreed on is kept.
+
+use iced_x86::FlowControl;
+
+use super::parts::{Effects, Parts};
+use super::program::{Block, Item};
+
+/// An item at its address.
+pub struct Placed {
+    /// The item.
+    pub item: Item,
+    /// Where it starts.
+    pub address: u64,
+    /// Where it jumps or calls, if that is in this file and no linker can change it.
+    pub target: Option<u64>,
+}
+
+/// What a caller may read after a return: results, as LLVM's conventions extend them, and callee-saved registers.
+/// It may also read any register that the function leaves alone, but no rule writes one of those.
+fn returned() -> Parts {
+    let knob: Vec<u8> = std::env::var("K_RET").unwrap_or("0 1 2 3 4 5 8 12 13 14 15".into()).split(' ').map(|x| x.parse().unwrap()).collect();
+    knob.into_iter().fold(Parts::NONE, |all, number| all | Parts::register(number))
+}
+
+/// The blocks of `listing`, which is in order of address and never falls off its end.
+/// `functions` are the addresses at which one starts, in order.
+pub fn blocks(listing: &[Placed], functions: &[u64]) -> Vec<Block> {
+    let position = |address: u64| {
+        let first = listing.partition_point(|placed| placed.address < address);
+        (listing.get(first)?.address == address).then_some(first)
+    };
+    let mut starts = vec![false; listing.len() + 1];
+    for (index, placed) in listing.iter().enumerate() {
+        starts[index + 1] |= placed.item.instruction.flow_control() != FlowControl::Next;
+        placed.target.and_then(position).into_iter().for_each(|target| starts[target] = true);
+    }
+    functions.iter().filter_map(|&address| position(address)).for_each(|first| starts[first] = true);
+    let firsts: Vec<usize> = (0..listing.len()).filter(|&index| index == 0 || starts[index]).collect();
+    let block_at = |index: usize| firsts.partition_point(|&first| first < index) as u32;
+    // After the real blocks comes one for each function, to which its returns lead.
+    let exit = |index: usize| firsts.len() + functions.partition_point(|&start| start <= listing[index].address);
+    let mut blocks = vec![Block { escapes: returned(), ..Block::default() }; firsts.len() + functions.len() + 1];
+
+    for (number, &first) in firsts.iter().enumerate() {
+        let end = firsts.get(number + 1).copied().unwrap_or(listing.len());
+        let mut block = Block { items: listing[first..end].iter().map(|placed| placed.item).collect(), ..Block::default() };
+        let (next, target) = ((end < listing.len()).then_some(end), listing[end - 1].target.and_then(position));
+        let last = &mut block.items[end - 1 - first];
+        let mut goes_to = vec![next];
+        match last.instruction.flow_control() {
+            FlowControl::ConditionalBranch => goes_to.push(target),
+            FlowControl::UnconditionalBranch => goes_to = vec![target],
+            FlowControl::IndirectBranch => goes_to = vec![None],
+            FlowControl::Return if last.instruction.mnemonic() == iced_x86::Mnemonic::Ret => {
+                (last.effects, goes_to) = (Effects::default(), Vec::new());
+                block.successors.push(exit(end - 1) as u32);
+            }
+            _ if last.instruction.is_call_near() || last.instruction.is_call_near_indirect() => match target {
+                Some(callee) => {
+                    blocks[exit(callee)].successors.extend(next.map(block_at));
+                    // A call to a mere label may be a retpoline, whose return is a jump to anywhere.
+                    if functions.binary_search(&listing[callee].address).is_ok() {
+                        (last.effects, goes_to) = (Effects::default(), Vec::new());
+                        block.successors.push(block_at(callee));
+                    }
+                }
+                None => last.effects = Effects { reads: if std::env::var("K_RAX").is_ok() { Parts::REGISTERS - Parts::register(0) } else { Parts::REGISTERS }, writes: Parts::FLAGS },
+            },
+            _ => {}
+        }
+        for to in goes_to {
+            let Some(to) = to else {
+                block.escapes = Parts::ALL;
+                continue;
+            };
+            block.successors.push(block_at(to));
+            if exit(to) != exit(end - 1) {
+                blocks[exit(to)].successors.push(exit(end - 1) as u32);
+            }
+        }
+        blocks[number] = block;
+    }
+    blocks
+}

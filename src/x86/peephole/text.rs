@@ -1,0 +1,402 @@
+//! The text form of machine rules: Intel's syntax over variables.
+//!
+//! ```text
+//! x86: movzx a32, byte [m0]; cmp a8, C0 => cmp byte [m0], C0 dead a
+//! ```
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use iced_x86::Mnemonic;
+use smallvec::SmallVec;
+
+use super::encoding::{Field, mnemonics};
+use super::parts::Parts;
+use super::rule::MachineRule;
+use super::run::{Insts, MAX_LENGTH, number_of};
+use crate::ir::{Flags, Node, NodeId, NodeKind, Op, Shape, Width, bits};
+use crate::rules::ParseError;
+use crate::x86::Features;
+use crate::x86::semantics::{Address, Flag, Inst, Operand, Part, Reg, Source};
+
+/// What the text of every machine rule starts with.
+pub const PREFIX: &str = "x86:";
+
+const PARTS: [(Part, &str); 5] =
+    [(Part::Byte, "8"), (Part::HighByte, "8h"), (Part::Word, "16"), (Part::Dword, "32"), (Part::Qword, "64")];
+const SIZES: [(Width, &str); 4] = [(8, "byte"), (16, "word"), (32, "dword"), (64, "qword")];
+/// Bounds the recursion, and the quadratic steps.
+const MAX_TOKENS: usize = 400;
+
+static NAMES: LazyLock<Vec<(Mnemonic, String)>> =
+    LazyLock::new(|| mnemonics().map(|mnemonic| (mnemonic, format!("{mnemonic:?}").to_lowercase())).collect());
+
+/// The spelling of a mnemonic that rules may hold.
+pub(super) fn name(mnemonic: Mnemonic) -> &'static str {
+    NAMES.iter().find(|(other, _)| *other == mnemonic).map_or("?", |(_, name)| name)
+}
+
+fn mnemonic(word: &str) -> Option<Mnemonic> {
+    NAMES.iter().find(|(_, name)| name == word).map(|&(mnemonic, _)| mnemonic)
+}
+
+/// The mnemonics of the pattern in `text`, found without reading the rest.
+pub(super) fn pattern_mnemonics(text: &str) -> impl Iterator<Item = Mnemonic> {
+    let pattern = text.get(PREFIX.len()..text.find('=').unwrap_or(0)).unwrap_or("");
+    pattern.split(';').filter_map(|inst| mnemonic(inst.split_ascii_whitespace().next()?))
+}
+
+pub(super) fn feature_names(features: Features) -> Vec<String> {
+    features.iter_names().map(|(name, _)| name.to_lowercase()).collect()
+}
+
+fn variable(number: u8) -> char {
+    char::from(b'a' + number)
+}
+
+impl Source {
+    /// What a rule's text calls it.
+    pub fn name(self) -> String {
+        match self {
+            Source::Register(number) => variable(number).to_string(),
+            Source::Flag(flag) => flag.name().to_owned(),
+            Source::Load(index) => format!("loaded by access {}", index + 1),
+            Source::Symbol(number) => format!("m{number}"),
+            Source::Constant(number) => format!("C{number}"),
+        }
+    }
+}
+
+impl MachineRule {
+    fn expression(&self, id: NodeId) -> String {
+        let node = &self.graph[id];
+        match node.kind {
+            NodeKind::Input(index) => Source::Constant(index as u8).name(),
+            NodeKind::Op(op, ..) => {
+                let cast = if is_cast(op) { format!(".i{}", node.width) } else { String::new() };
+                let args: Vec<String> = node.args().iter().map(|&arg| self.expression(arg)).collect();
+                format!("{op}{cast}({})", args.join(", "))
+            }
+            _ => bits::signed(node.constant().unwrap_or(0), node.width).to_string(),
+        }
+    }
+
+    fn operand(&self, mnemonic: Mnemonic, operand: Operand<NodeId>) -> Option<String> {
+        Some(match operand {
+            Operand::None => return None,
+            Operand::Reg(Reg { number, part }) => format!("{}{}", variable(number), PARTS[part as usize].1),
+            Operand::Imm(value) => self.expression(value),
+            Operand::Mem(width, address) => {
+                let scaled = |(number, scale)| format!("{}*{scale}", variable(number));
+                let terms = [
+                    address.symbol.map(|number| Source::Symbol(number).name()),
+                    address.base.map(|number| variable(number).to_string()),
+                    address.index.map(scaled),
+                    address.displacement.map(|value| self.expression(value)).filter(|text| text != "0"),
+                ];
+                let sum = terms.into_iter().flatten().reduce(|sum, term| format!("{sum} + {term}"));
+                let size = SIZES.iter().find(|&&(bits, _)| bits == width && mnemonic != Mnemonic::Lea);
+                let size = size.map_or(String::new(), |(_, size)| format!("{size} "));
+                format!("{size}[{}]", sum.as_deref().unwrap_or("0"))
+            }
+        })
+    }
+
+    fn side(&self, insts: &[Inst<NodeId>]) -> String {
+        let line = |inst: &Inst<NodeId>| {
+            let operands: Vec<_> = inst.operands.iter().filter_map(|&op| self.operand(inst.mnemonic, op)).collect();
+            format!("{} {}", name(inst.mnemonic), operands.join(", ")).trim_end().to_owned()
+        };
+        if insts.is_empty() { "nothing".to_owned() } else { insts.iter().map(line).collect::<Vec<_>>().join("; ") }
+    }
+}
+
+fn part_names(parts: Parts) -> Vec<String> {
+    let mut names = Vec::new();
+    for number in 0..16 {
+        let mut pieces = parts.pieces_of(number);
+        while pieces != 0 {
+            let first = pieces.trailing_zeros() as usize;
+            let end = first + (pieces >> first).trailing_ones() as usize;
+            let range = format!("[{}:{}]", Parts::BOUNDS[first], Parts::BOUNDS[end]);
+            names.push(format!("{}{}", variable(number), if end - first == 4 { "" } else { &range }));
+            pieces &= !0 << end;
+        }
+    }
+    let flags = Flag::ALL.into_iter().filter(|&flag| parts.meets(Parts::flag(flag)));
+    match parts & Parts::FLAGS {
+        Parts::FLAGS => names.push("flags".to_owned()),
+        _ => names.extend(flags.map(|flag| flag.name().to_owned())),
+    }
+    names
+}
+
+impl Display for MachineRule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{PREFIX} {} => {}", self.side(&self.pattern), self.side(&self.replacement))?;
+        let conditions = self.conditions.iter().map(|&condition| self.expression(condition)).collect();
+        let clauses = [("if", conditions, " && "), ("dead", part_names(self.dead), ", "), ("needs", feature_names(self.features()), ", ")];
+        let mut present = clauses.into_iter().filter(|(_, items, _)| !items.is_empty());
+        present.try_for_each(|(word, items, separator)| write!(f, " {word} {}", items.join(separator)))
+    }
+}
+
+impl FromStr for MachineRule {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Parsed<MachineRule> {
+        let mut parser = Parser { text, binding: true, ..Parser::default() };
+        parser.advance();
+        parser.rule()?;
+        Ok(parser.rule)
+    }
+}
+
+type Parsed<T> = Result<T, ParseError>;
+type Names<'a> = SmallVec<[&'a str; 8]>;
+
+/// A number takes its width from its neighbour.
+enum Expression {
+    Number(i64),
+    Node(NodeId),
+}
+
+#[derive(Default)]
+struct Parser<'a> {
+    text: &'a str,
+    /// The next token, and where it starts.
+    token: &'a str,
+    start: usize,
+    tokens: usize,
+    /// Whether new names may still appear: only in the pattern.
+    binding: bool,
+    /// The variables, the unknown addresses and the symbolic constants.
+    names: [Names<'a>; 3],
+    rule: MachineRule,
+}
+
+impl<'a> Parser<'a> {
+    fn advance(&mut self) {
+        let rest = self.text[self.start + self.token.len()..].trim_start();
+        let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        let length = match rest.find(|c| !is_word(c)).unwrap_or(rest.len()) {
+            0 if rest.starts_with('#') => return (self.start, self.token) = (self.text.len(), ""),
+            0 if rest.starts_with("=>") || rest.starts_with("&&") => 2,
+            0 => rest.chars().next().map_or(0, char::len_utf8),
+            length => length,
+        };
+        (self.start, self.token, self.tokens) = (self.text.len() - rest.len(), &rest[..length], self.tokens + 1);
+    }
+
+    fn fail<T>(&self, message: impl Into<String>) -> Parsed<T> {
+        Err(ParseError { column: self.text[..self.start].chars().count() + 1, message: message.into() })
+    }
+
+    fn expected<T>(&self, what: &str) -> Parsed<T> {
+        let found = if self.token.is_empty() { "the end of the line".to_owned() } else { format!("`{}`", self.token) };
+        self.fail(format!("expected {what}, found {found}"))
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        (self.token == token).then(|| self.advance()).is_some()
+    }
+
+    fn expect(&mut self, token: &str) -> Parsed<()> {
+        if self.eat(token) { Ok(()) } else { self.expected(&format!("`{token}`")) }
+    }
+
+    /// Takes the next token as what `read` makes of it.
+    fn take<T>(&mut self, what: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
+        let Some(value) = read(self.token) else { return self.expected(what) };
+        self.advance();
+        Ok(value)
+    }
+
+    fn list<T>(&mut self, separator: &str, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<SmallVec<[T; 3]>> {
+        let mut items = SmallVec::new();
+        loop {
+            items.push(item(self)?);
+            if !self.eat(separator) {
+                return Ok(items);
+            }
+        }
+    }
+
+    /// Takes the next token, in which `name` is one of `names[kind]`, and gives its number.
+    fn bound(&mut self, kind: usize, name: &'a str) -> Parsed<u8> {
+        if !self.binding && !self.names[kind].contains(&name) {
+            return self.fail(format!("the pattern does not bind `{name}`"));
+        }
+        self.advance();
+        Ok(number_of(&mut self.names[kind], name) as u8)
+    }
+
+    fn rule(&mut self) -> Parsed<()> {
+        self.expect("x86")?;
+        self.expect(":")?;
+        self.rule.pattern = self.side()?;
+        self.binding = false;
+        self.expect("=>")?;
+        if !self.eat("nothing") {
+            self.rule.replacement = self.side()?;
+        }
+        if self.eat("if") {
+            self.rule.conditions = self.list("&&", Self::condition)?.into_vec();
+        }
+        if self.eat("dead") {
+            self.rule.dead = self.list(",", Self::parts)?.into_iter().fold(Parts::NONE, |all, parts| all | parts);
+        }
+        // The features follow from the instructions.
+        if self.eat("needs") {
+            self.list(",", |parser| parser.take("a feature", |word| Features::from_name(&word.to_uppercase())))?;
+        }
+        if self.token.is_empty() { Ok(()) } else { self.expected("`if`, `dead`, `needs` or the end of the line") }
+    }
+
+    fn side(&mut self) -> Parsed<Insts<NodeId>> {
+        let insts = self.list(";", Self::inst)?;
+        if insts.len() > MAX_LENGTH { self.fail(format!("a side has at most {MAX_LENGTH} instructions")) } else { Ok(insts) }
+    }
+
+    fn inst(&mut self) -> Parsed<Inst<NodeId>> {
+        let mut inst = Inst::new(self.take("an instruction that rules can hold", mnemonic)?, &[]);
+        let mut more = !["", ";", "=>", "if", "dead", "needs"].contains(&self.token);
+        for slot in 0..inst.operands.len() {
+            if more {
+                inst.operands[slot] = self.operand(inst, slot)?;
+                more = slot + 1 < inst.operands.len() && self.eat(",");
+            }
+        }
+        Ok(inst)
+    }
+
+    /// Operand `slot` of `inst`, which has those before it.
+    fn operand(&mut self, mut inst: Inst<NodeId>, slot: usize) -> Parsed<Operand<NodeId>> {
+        let size = SIZES.iter().find(|(_, size)| *size == self.token).map(|&(width, _)| width);
+        if let Some(width) = if inst.mnemonic == Mnemonic::Lea { (self.token == "[").then_some(64) } else { size } {
+            if size.is_some() {
+                self.advance();
+            }
+            inst.operands[slot] = Operand::Mem(width, Address::unknown(0));
+            return Ok(Operand::Mem(width, self.address(Field::of(&inst, slot).width)?));
+        }
+        let (name, suffix) = self.token.split_at_checked(1).unwrap_or_default();
+        match PARTS.iter().find(|(_, other)| *other == suffix && is_variable(name)) {
+            Some(&(part, _)) => Ok(Operand::Reg(Reg { number: self.bound(0, name)?, part })),
+            None => Ok(Operand::Imm(self.constant(inst.width(0))?)),
+        }
+    }
+
+    fn address(&mut self, width: Width) -> Parsed<Address<NodeId>> {
+        self.expect("[")?;
+        if is_numbered(self.token, 'm') {
+            let symbol = self.bound(1, self.token)?;
+            return self.expect("]").map(|()| Address::unknown(symbol.into()));
+        }
+        let mut address = Address { symbol: None, base: None, index: None, displacement: None };
+        let mut more = true;
+        while more && address.index.is_none() && is_variable(self.token) {
+            let number = self.bound(0, self.token)?;
+            if self.eat("*") {
+                let scale = |word: &str| word.parse().ok().filter(|scale| [1, 2, 4, 8].contains(scale));
+                address.index = Some((number, self.take("a scale of 1, 2, 4 or 8", scale)?));
+            } else if address.base.is_some() {
+                address.index = Some((number, 1));
+            } else {
+                address.base = Some(number);
+            }
+            more = self.eat("+");
+        }
+        address.displacement = Some(if more { self.constant(width)? } else { self.rule.graph.constant(0, 64) });
+        self.expect("]").map(|()| address)
+    }
+
+    /// An instruction's constant. In the pattern it is a number, or a symbol of `width` bits.
+    fn constant(&mut self, width: Width) -> Parsed<NodeId> {
+        if self.binding && is_numbered(self.token, 'C') {
+            if self.names[2].contains(&self.token) {
+                return self.fail(format!("`{}` is bound twice; use a new name and `if eq(..)`", self.token));
+            }
+            let index = self.bound(2, self.token)?;
+            return Ok(self.rule.graph.input(index.into(), width));
+        }
+        match self.expression()? {
+            Expression::Number(number) => Ok(self.rule.graph.constant(number as u128, 64)),
+            Expression::Node(node) => Ok(node),
+        }
+    }
+
+    fn condition(&mut self) -> Parsed<NodeId> {
+        match self.expression()? {
+            Expression::Node(node) if self.rule.graph[node].width == 1 => Ok(node),
+            _ => self.fail("the condition before this is no comparison of constants"),
+        }
+    }
+
+    fn expression(&mut self) -> Parsed<Expression> {
+        if self.tokens > MAX_TOKENS {
+            return self.fail("the rule is too long");
+        }
+        if !self.binding && is_numbered(self.token, 'C') {
+            let index = self.bound(2, self.token)?;
+            let width = self.rule.symbols().nth(index.into()).expect("the pattern binds it");
+            return Ok(Expression::Node(self.rule.graph.input(index.into(), width)));
+        }
+        let Some(op) = Op::from_name(self.token).filter(|&op| !self.binding && is_allowed(op)) else {
+            return self.take("a register such as `a32`, memory or a constant", |word| word.parse().ok().map(Expression::Number));
+        };
+        self.advance();
+        let width = |word: &str| word.strip_prefix('i')?.parse().ok().filter(|width| (1..=64).contains(width));
+        let cast = is_cast(op).then(|| self.expect(".").and_then(|()| self.take("a width such as `i8`", width))).transpose()?;
+        self.expect("(")?;
+        let args = self.list(",", Self::expression)?;
+        let graph = &mut self.rule.graph;
+        let widths = args.iter().filter_map(|arg| if let Expression::Node(id) = arg { Some(graph[*id].width) } else { None });
+        let w = widths.max().unwrap_or(64);
+        let node = |arg: &Expression| match *arg {
+            Expression::Number(number) => graph.constant(number as u128, w),
+            Expression::Node(node) => node,
+        };
+        let args: SmallVec<[NodeId; 3]> = args.iter().map(node).collect();
+        let width = cast.unwrap_or(if op.shape() == Shape::Predicate { 1 } else { w });
+        if !op.accepts(&args.iter().map(|&arg| graph[arg].width).collect::<SmallVec<[_; 3]>>(), width) {
+            return self.fail(format!("`{op}` does not take this number of operands, or these widths"));
+        }
+        let node = graph.intern(Node::new(op, Flags::empty(), &args, width));
+        self.expect(")").map(|()| Expression::Node(node))
+    }
+
+    fn parts(&mut self) -> Parsed<Parts> {
+        if !is_variable(self.token) {
+            let flag = |word| Flag::ALL.into_iter().find(|flag| flag.name() == word).map(Parts::flag);
+            return self.take("a register, a flag or `flags`", |word| flag(word).or((word == "flags").then_some(Parts::FLAGS)));
+        }
+        let number = self.bound(0, self.token)?;
+        if !self.eat("[") {
+            return Ok(Parts::register(number));
+        }
+        let bound = |word: &str| Parts::BOUNDS.iter().position(|bit| word.parse() == Ok(*bit));
+        let first = self.take("0, 8, 16 or 32", |word| bound(word).filter(|&first| first < 4))?;
+        self.expect(":")?;
+        let end = self.take("a greater one of 8, 16, 32 and 64", |word| bound(word).filter(|&end| end > first))?;
+        self.expect("]").map(|()| Parts::pieces(number, (1 << end) - (1 << first)))
+    }
+}
+
+fn is_variable(word: &str) -> bool {
+    matches!(word.as_bytes(), [b'a'..=b'l'])
+}
+
+fn is_numbered(word: &str, letter: char) -> bool {
+    word.strip_prefix(letter).is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+fn is_cast(op: Op) -> bool {
+    matches!(op.shape(), Shape::Extend | Shape::Truncate)
+}
+
+/// Whether expressions of constants may use `op`.
+pub(super) fn is_allowed(op: Op) -> bool {
+    op != Op::Freeze && !matches!(op.shape(), Shape::Choice | Shape::ThreeWay)
+}
