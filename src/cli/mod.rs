@@ -1,6 +1,7 @@
 //! Arguments and presentation. Each command is one file, with its `Args` and its `run`.
 
 mod compile;
+mod machine;
 mod manual;
 mod opt;
 mod report;

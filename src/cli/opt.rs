@@ -6,14 +6,16 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use cpu_time::ProcessTime;
 
+use super::machine::{self, TargetArgs};
 use super::rule_args::{RuleArgs, warn_of_stops};
 use peepsmith::formats::llvm::Source;
 use peepsmith::formats::{Format, Input, write_output};
 use peepsmith::ir::Module;
 use peepsmith::rewrite::{Applied, Cause, Options, Report, RuleSet, rewrite_module};
+use peepsmith::x86::peephole::Assembly;
 
 /// Apply rules to a program until none applies, and write it in the format it came in
 #[derive(clap::Args)]
@@ -21,6 +23,7 @@ use peepsmith::rewrite::{Applied, Cause, Options, Report, RuleSet, rewrite_modul
 Examples:
   peepsmith opt deflate.bc -o better.bc --stats
   clang-22 -O2 -S -emit-llvm -o - f.c | peepsmith opt - --explain
+  gcc -O1 -S deflate.c && peepsmith opt deflate.s -o better.s
   peepsmith opt deflate.bc --db peepsmith.db --limit 40 -o first40.ll")]
 pub struct Args {
     /// The program, or - for standard input
@@ -42,16 +45,34 @@ pub struct Args {
     limit: Option<usize>,
     #[command(flatten)]
     rules: RuleArgs,
+    #[command(flatten)]
+    target: TargetArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let input = Input::read(&args.input)?;
     let bytes = match input.format()? {
         format @ (Format::LlvmText | Format::LlvmBitcode) => optimize_llvm(&args, &input, format)?,
+        Format::Assembly => optimize_assembly(&args, &input)?,
         format => bail!("{} is {format}, which `opt` does not rewrite", input.name),
     };
     write_output(args.output.as_deref(), &bytes)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn optimize_assembly(args: &Args, input: &Input) -> Result<Vec<u8>> {
+    let rules = args.rules.load_machine()?;
+    let mut assembly = Assembly::read(&input.name, &input.bytes).context(input.name.clone())?;
+    let before = assembly.code.instructions();
+    let findings = assembly.code.improve(&rules, args.target.target()?, args.limit);
+    if args.explain {
+        machine::explain(&input.name, &findings, &rules);
+    }
+    if args.stats {
+        machine::print_counts(&findings, &rules);
+        eprintln!("{before} instructions before, {} after", assembly.code.instructions());
+    }
+    Ok(assembly.write())
 }
 
 fn optimize_llvm(args: &Args, input: &Input, format: Format) -> Result<Vec<u8>> {

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use peepsmith::rewrite::{Report, RuleSet, Stop};
-use peepsmith::rules;
+use peepsmith::rules::{self, Kind, Loaded, RuleId};
+use peepsmith::x86::peephole::MachineRules;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rules")]
@@ -19,13 +20,25 @@ pub struct RuleArgs {
     pub no_shipped_rules: bool,
     /// Leave out the rule with this id (may be repeated)
     #[arg(long, value_name = "ID", value_delimiter = ',')]
-    pub skip_rule: Vec<rules::RuleId>,
+    pub skip_rule: Vec<RuleId>,
 }
 
 impl RuleArgs {
     /// The chosen rules, with a warning if some are left out for want of a proof.
     pub fn load(&self) -> Result<RuleSet> {
-        let rules::Loaded { mut rules, unproved } = rules::load(self.db.as_deref(), !self.no_shipped_rules)?;
+        Ok(RuleSet::new(self.choose(rules::load(self.db.as_deref(), !self.no_shipped_rules)?)?))
+    }
+
+    /// The same for the rules over machine code.
+    pub fn load_machine(&self) -> Result<MachineRules> {
+        Ok(MachineRules::trusting(self.choose(self.texts(Kind::X86)?)?))
+    }
+
+    fn texts(&self, kind: Kind) -> Result<Loaded<String>> {
+        Ok(rules::load_texts(kind, self.db.as_deref(), !self.no_shipped_rules)?)
+    }
+
+    fn choose<R>(&self, Loaded { mut rules, unproved }: Loaded<R>) -> Result<Vec<(RuleId, R)>> {
         if let Some(db) = self.db.as_ref().filter(|_| unproved > 0) {
             eprintln!(
                 "warning: {}: left out {unproved} edited, damaged or unproved rule(s); `peepsmith rules check` proves them",
@@ -33,10 +46,11 @@ impl RuleArgs {
             );
         }
         for skipped in &self.skip_rule {
-            ensure!(rules.iter().any(|(id, _)| id == skipped), "--skip-rule: no rule to apply has the id {skipped}");
+            let all = [self.texts(Kind::Ir)?.rules, self.texts(Kind::X86)?.rules].concat();
+            ensure!(all.iter().any(|(id, _)| id == skipped), "--skip-rule: no rule to apply has the id {skipped}");
         }
         rules.retain(|(id, _)| !self.skip_rule.contains(id));
-        Ok(RuleSet::new(rules))
+        Ok(rules)
     }
 }
 

@@ -60,11 +60,14 @@ impl Form {
         let (graph, state) = (&machine.fragment.graph, &machine.state);
         let flags: SmallVec<_> = Flag::ALL.into_iter().filter(|&flag| state.flags[flag as usize].is_some()).collect();
         let stored = state.accesses.iter().find_map(|access| access.stored);
-        let outputs: Vec<NodeId> = state.flags.into_iter().chain([state.registers[0], stored, state.taken]).flatten().collect();
+        let outputs: Vec<NodeId> =
+            state.flags.into_iter().chain([state.registers[0], stored, state.taken]).flatten().collect();
         Form {
             inst: inst.map(|_, _| ()),
             registers: count.into(),
-            is_additive: field.is_some() && matches!(inst.mnemonic, M::Mov | M::Lea | M::Add) && state.accesses.is_empty(),
+            is_additive: field.is_some()
+                && matches!(inst.mnemonic, M::Mov | M::Lea | M::Add)
+                && state.accesses.is_empty(),
             field,
             accesses: state.accesses.iter().map(|access| (access.width, access.stored.is_some())).collect(),
             result: state.registers[0].map(|result| Formula::new(graph, &sources, &[result])),
@@ -108,7 +111,12 @@ pub static FORMS: LazyLock<Vec<Form>> = LazyLock::new(|| {
         let address = Operand::Mem(64, Address { symbol: None, base, index, displacement: Some(0) });
         [Part::Dword, Part::Qword].map(|part| Inst::new(M::Lea, &[register(part), address]))
     });
-    plain.filter(is_wanted).chain(leas).filter(|inst| is_rewritable(inst) && encode(inst).is_some()).map(|inst| Form::of(&inst)).collect()
+    plain
+        .filter(is_wanted)
+        .chain(leas)
+        .filter(|inst| is_rewritable(inst) && encode(inst).is_some())
+        .map(|inst| Form::of(&inst))
+        .collect()
 });
 
 /// The conditional jumps.
@@ -132,7 +140,8 @@ impl Candidate<'_> {
         let mut inst = self.form.inst.map(|_, ()| self.constant).rename(|place| self.registers[usize::from(place)]);
         for operand in &mut inst.operands {
             if let Operand::Mem(_, unknown @ Address { symbol: Some(_), .. }) = operand {
-                *unknown = address.filter(|_| inst.mnemonic != M::Lea).unwrap_or(Address::unknown(self.constant as u32));
+                *unknown =
+                    address.filter(|_| inst.mnemonic != M::Lea).unwrap_or(Address::unknown(self.constant as u32));
             }
         }
         inst
@@ -164,7 +173,9 @@ impl Vocabulary {
         let choices = |place: usize| 0..if place < form.registers { self.variables } else { 1 };
         for first in choices(0).filter(|first| form.result.is_none() || destinations >> first & 1 == 1) {
             for (second, third) in choices(1).flat_map(|second| choices(2).map(move |third| (second, third))) {
-                constants.iter().for_each(|&constant| visit(Candidate { form, registers: [first, second, third], constant }));
+                constants
+                    .iter()
+                    .for_each(|&constant| visit(Candidate { form, registers: [first, second, third], constant }));
             }
         }
     }

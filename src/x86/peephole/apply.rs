@@ -63,7 +63,8 @@ impl Family {
     fn rules_for(&self, run: &Run) -> &[(RuleId, MachineRule)] {
         let by_shape = self.by_shape.get_or_init(|| {
             let mut by_shape = FxHashMap::<_, Vec<_>>::default();
-            for (id, rule) in self.texts.iter().filter_map(|(id, text)| Some((*id, text.parse::<MachineRule>().ok()?))) {
+            for (id, rule) in self.texts.iter().filter_map(|(id, text)| Some((*id, text.parse::<MachineRule>().ok()?)))
+            {
                 by_shape.entry(shape(&rule.pattern)).or_default().push((id, rule));
             }
             by_shape
@@ -121,11 +122,14 @@ impl Priced {
         Some(priced)
     }
 
-    /// How much better than `old` these are, if they are. `or eax, -1` is short, but waits for `eax`.
+    /// How much better than `old` these are, if they are. For speed, a result must not come much later:
+    /// `or eax, -1` is short but waits for `eax`, and one `imul` is slower than a move and a shift.
     pub fn saving(&self, old: &Priced, goal: Goal) -> Option<(i32, i32)> {
         let (before, after) = (old.cost.rank(goal), self.cost.rank(goal));
-        let waits_longer = goal == Goal::Speed && self.awaits - old.awaits != Parts::NONE;
-        (after < before && !waits_longer).then_some((before.0 as i32 - after.0 as i32, before.1 as i32 - after.1 as i32))
+        let is_later = self.awaits - old.awaits != Parts::NONE || self.cost.latency > old.cost.latency + 1;
+        let waits_longer = goal == Goal::Speed && is_later;
+        (after < before && !waits_longer)
+            .then_some((before.0 as i32 - after.0 as i32, before.1 as i32 - after.1 as i32))
     }
 }
 
@@ -153,12 +157,14 @@ pub(super) struct Rewriter<'a> {
     target: Target,
     /// Whether to leave out rewrites that save only what the goal puts second.
     pub major_only: bool,
+    /// How many more rewrites may be made.
+    pub fuel: usize,
     factory: InstructionInfoFactory,
 }
 
 impl<'a> Rewriter<'a> {
     pub fn new(rules: &'a MachineRules, target: Target) -> Rewriter<'a> {
-        Rewriter { rules, target, major_only: false, factory: InstructionInfoFactory::new() }
+        Rewriter { rules, target, major_only: false, fuel: usize::MAX, factory: InstructionInfoFactory::new() }
     }
 
     /// Rewrites until no rule applies.
@@ -172,7 +178,9 @@ impl<'a> Rewriter<'a> {
         while std::mem::take(&mut changed) {
             let live = liveness(blocks, &effects);
             for (index, block) in blocks.iter_mut().enumerate() {
-                if settled[index].replace(live[index]) != Some(live[index]) && self.rewrite(&mut block.items, live[index], &mut log) {
+                if settled[index].replace(live[index]) != Some(live[index])
+                    && self.rewrite(&mut block.items, live[index], &mut log)
+                {
                     let old = std::mem::replace(&mut effects[index], block.effects());
                     changed |= old != effects[index];
                 }
@@ -189,7 +197,7 @@ impl<'a> Rewriter<'a> {
         let mut done: Vec<Item> = Vec::new();
         let mut end = items.len();
         while end > 0 {
-            let Some(found) = self.best_match(&items[..end], live) else {
+            let Some(found) = self.best_match(&items[..end], live).filter(|_| self.fuel > 0) else {
                 passed.push(live);
                 end -= 1;
                 live = items[end].effects.live_before(live);
@@ -199,6 +207,7 @@ impl<'a> Rewriter<'a> {
             items.extend(std::iter::from_fn(|| done.pop()).take((end + again).saturating_sub(items.len())));
             done.extend(items.drain(end + again..).rev());
             live = passed.drain(passed.len() - again..).next().unwrap_or(live);
+            self.fuel -= 1;
             log(replace(items, end, found));
             (end, changed) = (items.len(), true);
         }
@@ -250,7 +259,9 @@ fn replace(items: &mut Vec<Item>, end: usize, Match { members, place, rule, item
     let address = |item: &Item| item.inst().and_then(|inst| inst.address());
     for item in &mut after {
         item.origin = before[if place.first { 0 } else { before.len() - 1 }].origin;
-        if item.memory == Memory::Visible && before.iter().any(|old| old.memory == Memory::Spill && address(old) == address(item)) {
+        if item.memory == Memory::Visible
+            && before.iter().any(|old| old.memory == Memory::Spill && address(old) == address(item))
+        {
             item.memory = Memory::Spill;
         }
     }

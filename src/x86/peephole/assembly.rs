@@ -59,25 +59,35 @@ impl<'a> Assembly<'a> {
             let line: usize = symbol.name().ok()?.strip_prefix(MARK)?.parse().ok()?;
             Some((image.address(symbol.section_index()?, symbol.address()), line))
         });
-        let mut marks: Vec<(u64, usize)> = marks.filter(|&(at, line)| line < lines.len() && image.are_together(at, at)).collect();
+        let mut marks: Vec<(u64, usize)> =
+            marks.filter(|&(at, line)| line < lines.len() && image.are_together(at, at)).collect();
         marks.sort_unstable();
         // A line that made no code, as in a comment or under `.if 0`, is none of ours.
         let mut is_marked = vec![false; lines.len()];
         marks.iter().for_each(|&(_, line)| is_marked[line] = true);
-        for (line, _) in lines.iter_mut().zip(is_marked).filter(|(line, marked)| line.role == Role::Instruction && !marked) {
+        for (line, _) in
+            lines.iter_mut().zip(is_marked).filter(|(line, marked)| line.role == Role::Instruction && !marked)
+        {
             line.role = Role::Opaque;
         }
 
         let functions = image.functions();
         let starts: Vec<u64> = functions.keys().copied().collect();
-        let mut reader = Reader { lines: &lines, listing: Vec::new(), places: Vec::new(), symbols: FxHashMap::default(), registers: None };
+        let mut reader = Reader {
+            lines: &lines,
+            listing: Vec::new(),
+            places: Vec::new(),
+            symbols: FxHashMap::default(),
+            registers: None,
+        };
         reader.list(&marks, &mut image, &starts);
         let Reader { listing, places, symbols: numbers, .. } = reader;
         let mut symbols = vec![""; numbers.len()];
         numbers.into_iter().for_each(|(text, number)| symbols[number as usize] = text);
         let first_item = |address| listing.partition_point(|placed| placed.address < address) as u32;
         let functions = functions.into_iter().map(|(address, name)| (first_item(address), name)).collect();
-        let code = Code { name: name.to_owned(), by_line: true, blocks: flow::blocks(&listing, &starts), functions, places };
+        let code =
+            Code { name: name.to_owned(), by_line: true, blocks: flow::blocks(&listing, &starts), functions, places };
         Ok(Assembly { code, lines, symbols })
     }
 
@@ -151,15 +161,24 @@ impl<'a> Reader<'a, '_> {
         let function = |address: u64| functions.partition_point(|&start| start <= address);
         let (mut previous, mut rigid) = (None::<(u64, usize)>, FxHashSet::default());
         for &(address, index) in marks {
-            let end = previous.map(|(start, _)| start + self.listing.last().map_or(0, |last| last.item.instruction.len() as u64));
+            let end = previous
+                .map(|(start, _)| start + self.listing.last().map_or(0, |last| last.item.instruction.len() as u64));
             let follows = previous.zip(end).filter(|((start, _), _)| image.are_together(*start, address));
             // Bytes that no line accounts for, or a line that is only a prefix, may belong with either neighbour.
-            let is_entangled = follows.map_or(address > 0 && image.are_together(address - 1, address), |(_, end)| !is_padding(image, end, address));
+            let is_entangled = follows.map_or(address > 0 && image.are_together(address - 1, address), |(_, end)| {
+                !is_padding(image, end, address)
+            });
             let between = match follows {
-                Some(((_, last), _)) if last < index && !is_entangled => self.lines[last + 1..index].iter().map(|line| line.role).max(),
+                Some(((_, last), _)) if last < index && !is_entangled => {
+                    self.lines[last + 1..index].iter().map(|line| line.role).max()
+                }
                 _ => Some(Role::Opaque),
             };
-            if let Some(last) = self.listing.last_mut().filter(|_| is_entangled || end.is_some_and(|end| follows.is_none() && image.are_together(end, end))) {
+            if let Some(last) = self
+                .listing
+                .last_mut()
+                .filter(|_| is_entangled || end.is_some_and(|end| follows.is_none() && image.are_together(end, end)))
+            {
                 last.item.restrict(Freedom::Barrier);
             }
             let gap = end.map_or(address, |end| end.min(address));
@@ -168,7 +187,8 @@ impl<'a> Reader<'a, '_> {
                 Role::Idle | Role::Boundary => self.push_barrier(Effects::default(), gap, index),
                 Role::Opaque | Role::Instruction => self.push_barrier(Effects::UNKNOWN, gap, index),
             }
-            let mut placed = image.decode(address, self.listing.len() as u32).expect("marks are in executable sections");
+            let mut placed =
+                image.decode(address, self.listing.len() as u32).expect("marks are in executable sections");
             if is_entangled {
                 (placed.item.freedom, placed.item.effects) = (Freedom::Barrier, Effects::UNKNOWN);
             }
@@ -182,7 +202,9 @@ impl<'a> Reader<'a, '_> {
         if let Some(last) = self.listing.last_mut() {
             last.item.restrict(Freedom::Barrier);
         }
-        for placed in self.listing.iter_mut().filter(|placed| !rigid.is_empty() && rigid.contains(&function(placed.address))) {
+        for placed in
+            self.listing.iter_mut().filter(|placed| !rigid.is_empty() && rigid.contains(&function(placed.address)))
+        {
             placed.item.restrict(Freedom::Barrier);
         }
     }
@@ -198,7 +220,8 @@ impl<'a> Reader<'a, '_> {
         let is_jump = instruction.op0_kind() == OpKind::NearBranch64;
         if line.intel.is_some() && self.registers.is_none() {
             let mut formatter = GasFormatter::new();
-            self.registers = Some(Register::values().map(|register| formatter.format_register(register).replace('%', "")).collect());
+            self.registers =
+                Some(Register::values().map(|register| formatter.format_register(register).replace('%', "")).collect());
         }
         let is_register = |word: &str| self.registers.as_ref().is_some_and(|names| names.contains(word));
         let mut symbolic = line.operands().filter(|operand| line.is_symbolic(operand, is_register));
@@ -209,8 +232,14 @@ impl<'a> Reader<'a, '_> {
         match (first, second) {
             (None, _) if is_relative || is_jump => return false,
             (None, _) if item.symbol.is_none() => {}
-            (Some(_), None) if instruction.flow_control() == FlowControl::ConditionalBranch && !line.text.contains(',') => {}
-            (Some(operand), None) if has_memory && line.intel.is_none() && !operand.starts_with('$') && (operand.contains('(') || item.symbol.is_some()) => {
+            (Some(_), None)
+                if instruction.flow_control() == FlowControl::ConditionalBranch && !line.text.contains(',') => {}
+            (Some(operand), None)
+                if has_memory
+                    && line.intel.is_none()
+                    && !operand.starts_with('$')
+                    && (operand.contains('(') || item.symbol.is_some()) =>
+            {
                 let fresh = self.symbols.len() as u32;
                 item.symbol = Some(*self.symbols.entry(operand).or_insert(fresh));
             }

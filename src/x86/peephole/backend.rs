@@ -66,11 +66,17 @@ pub(super) fn blocks_of(function: &MachineBlocks) -> (Vec<Block>, Vec<MachineIns
                 // The linker may rewrite these, by their opcode.
                 Some(Got(_) | Plt(_) | TlsIndex(_)) => item.restrict(Freedom::Fixed),
                 Some(_) => {
-                    let address = |at: u32| (originals[at as usize].reference, originals[at as usize].inst.memory_displacement64());
+                    let address = |at: u32| {
+                        (originals[at as usize].reference, originals[at as usize].inst.memory_displacement64())
+                    };
                     let recent = lenders.iter().rev().take(4).copied().find(|&other| address(other) == address(origin));
                     lenders.push(recent.unwrap_or(origin));
                     item.symbol = lenders.last().copied();
-                    item.restrict(if inst.inst.memory_base() == Register::RIP { Freedom::Free } else { Freedom::Fixed });
+                    item.restrict(if inst.inst.memory_base() == Register::RIP {
+                        Freedom::Free
+                    } else {
+                        Freedom::Fixed
+                    });
                 }
             }
             match inst.role {

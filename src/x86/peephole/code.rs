@@ -23,6 +23,8 @@ pub struct Code {
 /// One use of a rule in a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
+    /// Its turn among the file's rewrites, from 1.
+    pub number: usize,
     /// The rule.
     pub rule: RuleId,
     /// The function, or nothing if the code is in none.
@@ -41,16 +43,28 @@ impl Code {
         self.blocks.iter().flat_map(|block| &block.items).filter(|item| !item.instruction.is_invalid()).count()
     }
 
-    /// Applies `rules` until none applies, and says where they did, in order of place.
-    pub fn improve(&mut self, rules: &MachineRules, target: Target) -> Vec<Finding> {
+    /// Applies `rules` until none applies, or `limit` times, and says where they did, in order of place.
+    pub fn improve(&mut self, rules: &MachineRules, target: Target, limit: Option<usize>) -> Vec<Finding> {
         let (mut applied, mut printer) = (Vec::new(), Printer::default());
-        Rewriter::new(rules, target).run(&mut self.blocks, |rewrite| {
+        let mut rewriter = Rewriter::new(rules, target);
+        rewriter.fuel = limit.unwrap_or(usize::MAX);
+        rewriter.run(&mut self.blocks, |rewrite| {
             let origin = rewrite.before[0].origin;
             let mut print = |item: &Item| printer.print(item, |_| None).replace('\t', " ");
             let [before, after] = [&rewrite.before, &rewrite.after].map(|items| items.iter().map(&mut print).collect());
             let function = self.functions[..self.functions.partition_point(|&(first, _)| first <= origin)].last();
             let function = function.map_or(String::new(), |(_, name)| name.clone());
-            applied.push((origin, Finding { rule: rewrite.rule, function, place: self.places[origin as usize], before, after }));
+            applied.push((
+                origin,
+                Finding {
+                    number: applied.len() + 1,
+                    rule: rewrite.rule,
+                    function,
+                    place: self.places[origin as usize],
+                    before,
+                    after,
+                },
+            ));
         });
         applied.sort_by_key(|&(origin, _)| origin);
         applied.into_iter().map(|(_, finding)| finding).collect()
@@ -79,7 +93,13 @@ impl Printer {
         self.0.format_mnemonic(instruction, &mut text);
         for operand in 0..self.0.operand_count(instruction) {
             text.push_str(if operand == 0 { "\t" } else { ", " });
-            match self.0.get_instruction_operand(instruction, operand).ok().flatten().map(|slot| instruction.op_kind(slot)) {
+            match self
+                .0
+                .get_instruction_operand(instruction, operand)
+                .ok()
+                .flatten()
+                .map(|slot| instruction.op_kind(slot))
+            {
                 Some(kind @ OpKind::NearBranch64) => text.push_str(spell(kind).unwrap_or("target")),
                 Some(kind @ OpKind::Memory) if item.symbol.is_some() => text.push_str(spell(kind).unwrap_or("symbol")),
                 _ => self.0.format_operand(instruction, &mut text, operand).expect("it has that many operands"),

@@ -66,8 +66,10 @@ impl MachineCost {
         if matches!(first, Operand::Reg(to) if writes && to.part < Part::Dword) {
             latency += 2;
         }
-        uops += inst.operands.iter().filter(|op| matches!(op, Operand::Reg(reg) if reg.part == Part::HighByte)).count() as u32;
-        let long = |op: &Operand<i64>| matches!(*op, Operand::Imm(n) if inst.mnemonic == M::Test || i8::try_from(n).is_err());
+        uops += inst.operands.iter().filter(|op| matches!(op, Operand::Reg(reg) if reg.part == Part::HighByte)).count()
+            as u32;
+        let long =
+            |op: &Operand<i64>| matches!(*op, Operand::Imm(n) if inst.mnemonic == M::Test || i8::try_from(n).is_err());
         if inst.width(0) == 16 && inst.mnemonic != M::Mov && inst.operands.iter().any(long) {
             uops += 3;
         }
@@ -92,7 +94,11 @@ impl Add for MachineCost {
     type Output = MachineCost;
 
     fn add(self, other: MachineCost) -> MachineCost {
-        MachineCost { uops: self.uops + other.uops, latency: self.latency + other.latency, bytes: self.bytes + other.bytes }
+        MachineCost {
+            uops: self.uops + other.uops,
+            latency: self.latency + other.latency,
+            bytes: self.bytes + other.bytes,
+        }
     }
 }
 

@@ -62,12 +62,22 @@ fn code(name: String, bytes: &[u8]) -> Result<Code, ElfError> {
             address = next_function.min(address + placed.item.instruction.len().max(1) as u64);
             listing.push(placed);
         }
-        listing.push(Placed { item: Item::barrier(Effects::UNKNOWN, listing.len() as u32), address: end, target: None });
+        listing.push(Placed {
+            item: Item::barrier(Effects::UNKNOWN, listing.len() as u32),
+            address: end,
+            target: None,
+        });
     }
     let blocks = flow::blocks(&listing, &functions.keys().copied().collect::<Vec<_>>());
     let first_item = |address| listing.partition_point(|placed| placed.address < address) as u32;
     let functions = functions.into_iter().map(|(address, name)| (first_item(address), name)).collect();
-    Ok(Code { name, blocks, functions, places: listing.iter().map(|placed| placed.address % SECTION_STRIDE).collect(), by_line: false })
+    Ok(Code {
+        name,
+        blocks,
+        functions,
+        places: listing.iter().map(|placed| placed.address % SECTION_STRIDE).collect(),
+        by_line: false,
+    })
 }
 
 /// The sections of an object all start at zero, so each is given a range of addresses this long.
@@ -102,7 +112,8 @@ impl<'a> Image<'a> {
         if file.architecture() != Architecture::X86_64 {
             return Err(ElfError::Architecture(file.architecture()));
         }
-        let mut image = Image { file, sections: Vec::new(), symbols: FxHashMap::default(), factory: InstructionInfoFactory::new() };
+        let mut image =
+            Image { file, sections: Vec::new(), symbols: FxHashMap::default(), factory: InstructionInfoFactory::new() };
         for section in image.file.sections().filter(|section| section.kind() == SectionKind::Text) {
             let is_object = image.file.kind() == ObjectKind::Relocatable;
             let mut relocations: Vec<_> = section.relocations().filter(|_| is_object).collect();
@@ -143,7 +154,9 @@ impl<'a> Image<'a> {
                 functions.insert(address, format!("sub_{address:x}"));
             }
         }
-        for symbol in self.file.dynamic_symbols().chain(self.file.symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text) {
+        for symbol in
+            self.file.dynamic_symbols().chain(self.file.symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text)
+        {
             if let (Some(section), Ok(name)) = (symbol.section_index(), symbol.name()) {
                 functions.insert(self.address(section, symbol.address()), name.to_owned());
             }
@@ -160,9 +173,13 @@ impl<'a> Image<'a> {
         let instruction = decoder.decode();
         let end = offset + instruction.len() as u64;
         let relocations = &section.relocations[section.relocations.partition_point(|&(at, _)| at < offset)..];
-        let is_direct = matches!(instruction.flow_control(), FlowControl::Call | FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch);
+        let is_direct = matches!(
+            instruction.flow_control(),
+            FlowControl::Call | FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch
+        );
         let mut target = Some(instruction.near_branch_target()).filter(|&target| is_direct && target != 0);
-        let mut symbol = (instruction.memory_base() == Register::RIP).then(|| (None, instruction.ip_rel_memory_address()));
+        let mut symbol =
+            (instruction.memory_base() == Register::RIP).then(|| (None, instruction.ip_rel_memory_address()));
         let mut freedom = Freedom::Free;
         for (at, relocation) in relocations.iter().take_while(|&&(at, _)| at < end) {
             let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
@@ -173,11 +190,19 @@ impl<'a> Image<'a> {
             let is_displacement = constants.has_displacement() && constants.displacement_offset() as u64 == at - offset;
             match r_type {
                 R_X86_64_PC32 | R_X86_64_PLT32 if is_direct => {
-                    let local = index.and_then(|index| self.file.symbol_by_index(index).ok()).filter(|symbol| symbol.is_local());
-                    target = local.and_then(|to| Some(self.address(to.section_index()?, to.address().wrapping_add(addend))));
+                    let local = index
+                        .and_then(|index| self.file.symbol_by_index(index).ok())
+                        .filter(|symbol| symbol.is_local());
+                    target =
+                        local.and_then(|to| Some(self.address(to.section_index()?, to.address().wrapping_add(addend))));
                 }
                 R_X86_64_PC32 | R_X86_64_32S if is_displacement => symbol = Some((index.map(|index| index.0), addend)),
-                R_X86_64_32 | R_X86_64_32S | R_X86_64_64 | R_X86_64_GOTPCREL | R_X86_64_GOTPCRELX | R_X86_64_REX_GOTPCRELX => {
+                R_X86_64_32
+                | R_X86_64_32S
+                | R_X86_64_64
+                | R_X86_64_GOTPCREL
+                | R_X86_64_GOTPCRELX
+                | R_X86_64_REX_GOTPCRELX => {
                     freedom = freedom.min(Freedom::Fixed);
                 }
                 // Thread-local sequences, which the linker rewrites as a whole.

@@ -22,7 +22,8 @@ const MNEMONICS: &[Mnemonic] = {
 
 /// Every mnemonic that a rule may hold.
 pub fn mnemonics() -> impl Iterator<Item = Mnemonic> {
-    let conditional = [Conditional::Jump, Conditional::Set, Conditional::Move].into_iter().flat_map(Conditional::mnemonics);
+    let conditional =
+        [Conditional::Jump, Conditional::Set, Conditional::Move].into_iter().flat_map(Conditional::mnemonics);
     MNEMONICS.iter().chain(conditional).copied()
 }
 
@@ -53,7 +54,9 @@ pub fn is_rewritable(inst: &Inst<i64>) -> bool {
     inst.map(|slot, value| fits &= Field::of(inst, slot).range.contains(&value));
     let unmodelled = match inst.operands {
         [Operand::Mem(..), Operand::Reg(_), _] => is_bit_test(inst.mnemonic),
-        [_, Operand::None, _] => inst.mnemonic == Mnemonic::Imul || inst.mnemonic == Mnemonic::Bswap && inst.width(0) < 32,
+        [_, Operand::None, _] => {
+            inst.mnemonic == Mnemonic::Imul || inst.mnemonic == Mnemonic::Bswap && inst.width(0) < 32
+        }
         _ => false,
     };
     fits && !unmodelled && mnemonics().any(|mnemonic| mnemonic == inst.mnemonic)
@@ -121,7 +124,8 @@ pub fn encode(inst: &Inst<i64>) -> Option<Encoded> {
                 *address = Address { symbol: None, base: Some(0), index: None, displacement: None };
             }
         }
-        let class = plain.map(|_, n| u8::from(n == 1) + u8::from(i8::try_from(n).is_ok()) + u8::from(i32::try_from(n).is_ok()));
+        let class =
+            plain.map(|_, n| u8::from(n == 1) + u8::from(i8::try_from(n).is_ok()) + u8::from(i32::try_from(n).is_ok()));
         let (code, kind) = (*choices.entry(class).or_insert_with(|| choose(&plain, encoder)))?;
         assemble(inst, code, kind, encoder)
     })
@@ -151,7 +155,8 @@ fn choose(inst: &Inst<i64>, encoder: &mut Encoder) -> Option<(Code, OpKind)> {
             let mut probe = Instruction::default();
             probe.set_code(*code);
             let size = probe.memory_size().size() * 8;
-            probe.op_count() as usize == inst.arity() && [0, inst.width(0), inst.width(1)].map(usize::from).contains(&size)
+            probe.op_count() as usize == inst.arity()
+                && [0, inst.width(0), inst.width(1)].map(usize::from).contains(&size)
         }
         _ => false,
     };
@@ -203,7 +208,11 @@ fn set_address(instruction: &mut Instruction, mut address: Address<i64>) -> Opti
     let whole = |number| Reg { number, part: Part::Qword }.register();
     let relative = address.symbol.is_some() && address.displacement.is_none();
     let displacement = address.displacement.unwrap_or(0);
-    instruction.set_memory_base(if relative { Register::RIP } else { address.base.map_or(Some(Register::None), whole)? });
+    instruction.set_memory_base(if relative {
+        Register::RIP
+    } else {
+        address.base.map_or(Some(Register::None), whole)?
+    });
     if let Some((number, scale)) = address.index {
         instruction.set_memory_index(whole(number).filter(|_| number != Reg::STACK)?);
         instruction.set_memory_index_scale(scale.into());

@@ -21,8 +21,7 @@ pub struct Placed {
 /// What a caller may read after a return: results, as LLVM's conventions extend them, and callee-saved registers.
 /// It may also read any register that the function leaves alone, but no rule writes one of those.
 fn returned() -> Parts {
-    let knob: Vec<u8> = std::env::var("K_RET").unwrap_or("0 1 2 3 4 5 8 12 13 14 15".into()).split(' ').map(|x| x.parse().unwrap()).collect();
-    knob.into_iter().fold(Parts::NONE, |all, number| all | Parts::register(number))
+    [0, 1, 2, 3, 4, 5, 8, 12, 13, 14, 15].into_iter().fold(Parts::NONE, |all, number| all | Parts::register(number))
 }
 
 /// The blocks of `listing`, which is in order of address and never falls off its end.
@@ -46,7 +45,8 @@ pub fn blocks(listing: &[Placed], functions: &[u64]) -> Vec<Block> {
 
     for (number, &first) in firsts.iter().enumerate() {
         let end = firsts.get(number + 1).copied().unwrap_or(listing.len());
-        let mut block = Block { items: listing[first..end].iter().map(|placed| placed.item).collect(), ..Block::default() };
+        let mut block =
+            Block { items: listing[first..end].iter().map(|placed| placed.item).collect(), ..Block::default() };
         let (next, target) = ((end < listing.len()).then_some(end), listing[end - 1].target.and_then(position));
         let last = &mut block.items[end - 1 - first];
         let mut goes_to = vec![next];
@@ -67,7 +67,7 @@ pub fn blocks(listing: &[Placed], functions: &[u64]) -> Vec<Block> {
                         block.successors.push(block_at(callee));
                     }
                 }
-                None => last.effects = Effects { reads: if std::env::var("K_RAX").is_ok() { Parts::REGISTERS - Parts::register(0) } else { Parts::REGISTERS }, writes: Parts::FLAGS },
+                None => last.effects = Effects { reads: Parts::REGISTERS, writes: Parts::FLAGS },
             },
             _ => {}
         }

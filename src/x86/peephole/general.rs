@@ -28,7 +28,8 @@ struct Tester {
 
 impl Oracle for Tester {
     fn label(&mut self, _: &[Width], constants: &[u64]) -> Label {
-        let signed = constants.iter().zip(&self.widths).map(|(&value, &width)| bits::signed(value.into(), width) as i64);
+        let signed =
+            constants.iter().zip(&self.widths).map(|(&value, &width)| bits::signed(value.into(), width) as i64);
         let constants: Vec<i64> = signed.collect();
         for round in 0..ROUNDS {
             let mut columns = Columns::new(&constants, round);
@@ -49,12 +50,22 @@ impl Oracle for Tester {
 }
 
 /// The most general rule that could be proved, of those that replace `pattern` by `replacement` where `dead` is.
-pub fn generalize(pattern: &[Inst<i64>], replacement: &[Inst<i64>], dead: Parts, prover: &mut Prover) -> Option<MachineRule> {
+pub fn generalize(
+    pattern: &[Inst<i64>],
+    replacement: &[Inst<i64>],
+    dead: Parts,
+    prover: &mut Prover,
+) -> Option<MachineRule> {
     let symbolic = with_symbols(pattern, replacement, dead, prover);
     symbolic.or_else(|| weakest(MachineRule::concrete(pattern, replacement, dead), prover).ok())
 }
 
-fn with_symbols(pattern: &[Inst<i64>], replacement: &[Inst<i64>], dead: Parts, prover: &mut Prover) -> Option<MachineRule> {
+fn with_symbols(
+    pattern: &[Inst<i64>],
+    replacement: &[Inst<i64>],
+    dead: Parts,
+    prover: &mut Prover,
+) -> Option<MachineRule> {
     let (mut graph, mut originals) = (Graph::default(), Vec::new());
     let mut open = |side: &[Inst<i64>]| -> Insts<NodeId> {
         let open = |inst: &Inst<i64>| {
@@ -93,8 +104,15 @@ fn with_symbols(pattern: &[Inst<i64>], replacement: &[Inst<i64>], dead: Parts, p
             Err(failure) => (filler.symbols, failure?),
         };
         let mut free = failure.into_iter();
-        let value = |node: &NodeId| rule.graph[*node].constant().or_else(|| Some(free.next()? & bits::mask(rule.graph[*node].width)));
-        let choice: Vec<u64> = nodes.iter().map(value).zip(&originals).map(|(value, &(width, _))| (value.unwrap_or(0) & bits::mask(width)) as u64).collect();
+        let value = |node: &NodeId| {
+            rule.graph[*node].constant().or_else(|| Some(free.next()? & bits::mask(rule.graph[*node].width)))
+        };
+        let choice: Vec<u64> = nodes
+            .iter()
+            .map(value)
+            .zip(&originals)
+            .map(|(value, &(width, _))| (value.unwrap_or(0) & bits::mask(width)) as u64)
+            .collect();
         induction.refuted(&widths, &vec![None; choice.len()], &choice);
     }
     None
@@ -127,7 +145,8 @@ impl Filler<'_> {
             let literal = self.graph[node].constant().map(|value| bits::signed(value, self.graph[node].width));
             nodes.push(literal.map_or(node, |value| self.graph.constant(value as u128, 64)));
         }
-        let mut conditions: Vec<NodeId> = self.proposal.conditions.iter().map(|&id| self.node(id)).collect::<Option<_>>()?;
+        let mut conditions: Vec<NodeId> =
+            self.proposal.conditions.iter().map(|&id| self.node(id)).collect::<Option<_>>()?;
         for (symbol, definition) in relations {
             let value = self.node(definition)?;
             conditions.push(self.graph.apply(Op::Eq, &[self.symbols[symbol], value]));
@@ -147,7 +166,8 @@ impl Filler<'_> {
             TermKind::Literal(literal) => Some(literal.value(term.class, self.widths)),
             TermKind::Symbol(number) => self.literal(self.proposal.definitions[number as usize]?),
             _ => {
-                let args: Vec<Outcome> = term.args().iter().map(|&arg| self.literal(arg).map(Outcome::Value)).collect::<Option<_>>()?;
+                let args: Vec<Outcome> =
+                    term.args().iter().map(|&arg| self.literal(arg).map(Outcome::Value)).collect::<Option<_>>()?;
                 fold(term.op()?, Flags::empty(), width(*term.args().last()?), width(id), &args).value()
             }
         }
@@ -190,8 +210,11 @@ fn weakest(rule: MachineRule, prover: &mut Prover) -> Result<MachineRule, Option
     match prover.prove(&rewrite) {
         Verdict::Proved if !prover.is_vacuous(&rewrite.fragment) => Ok(rule),
         Verdict::Refuted(counterexample) => {
-            let symbols = sources.iter().zip(counterexample.inputs).filter(|(source, _)| matches!(source, Source::Constant(_)));
-            Err(symbols.map(|(_, (value, _))| if let InputValue::Value(bits) = value { Some(bits) } else { None }).collect())
+            let symbols =
+                sources.iter().zip(counterexample.inputs).filter(|(source, _)| matches!(source, Source::Constant(_)));
+            Err(symbols
+                .map(|(_, (value, _))| if let InputValue::Value(bits) = value { Some(bits) } else { None })
+                .collect())
         }
         _ => Err(None),
     }

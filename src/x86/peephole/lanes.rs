@@ -5,8 +5,8 @@ use std::array;
 use fastrand::Rng;
 use multiversion::multiversion;
 
-use crate::ir::{NodeId, NodeKind, Op, Width};
 use crate::ir::Graph;
+use crate::ir::{NodeId, NodeKind, Op, Width};
 use crate::semantics::{Lanes, bits_of};
 use crate::x86::semantics::Source;
 
@@ -99,12 +99,17 @@ impl<'a> Columns<'a> {
 
     fn special(&mut self) -> u64 {
         let [kind, first, second, offset, bit, ..] = self.rng.u64(..).to_le_bytes().map(usize::from);
-        let constant = |choice: usize| self.constants.get(choice % self.constants.len().max(1)).map_or(0, |&n| n as u64);
+        let constant =
+            |choice: usize| self.constants.get(choice % self.constants.len().max(1)).map_or(0, |&n| n as u64);
         let base = match kind % 8 {
             0 | 1 => 0,
             2 | 3 => constant(first),
             4 => constant(first).wrapping_add(constant(second)),
-            5 => constant(first).wrapping_sub(if bit % 2 == 0 { constant(second) } else { constant(first).wrapping_mul(2) }),
+            5 => constant(first).wrapping_sub(if bit % 2 == 0 {
+                constant(second)
+            } else {
+                constant(first).wrapping_mul(2)
+            }),
             6 => 1 << (bit % 64),
             _ => 1 << [7, 8, 15, 16, 31, 32, 63, 31][bit % 8],
         };

@@ -18,7 +18,6 @@ use super::run::{Insts, MAX_LENGTH, Members, Run, shape};
 use super::search::{Bank, MAX_VARIABLES, example, vocabulary};
 use crate::prove::{Limits, Prover, refute};
 use crate::rules::RuleId;
-use crate::search::Effort;
 
 /// The longest run in each round. A long run is seldom worth a rule if part of it is.
 const ROUNDS: [usize; 4] = [2, 2, MAX_LENGTH, MAX_LENGTH];
@@ -35,18 +34,6 @@ pub struct Ambition {
     pub min_count: u32,
     /// For how many of its commonest constants it is searched.
     pub samples: usize,
-}
-
-impl Ambition {
-    /// What `effort` stands for.
-    pub fn new(effort: Effort, target: Target) -> Ambition {
-        let (min_count, samples) = match effort {
-            Effort::Quick => (4, 2),
-            Effort::Normal => (2, 3),
-            Effort::Deep => (1, 6),
-        };
-        Ambition { target, min_count, samples }
-    }
 }
 
 /// What one round did.
@@ -100,7 +87,8 @@ fn choose(harvest: Harvest, ambition: &Ambition) -> Vec<Problem> {
     let mut chosen = Vec::new();
     for ((_, live), samples) in harvest {
         if samples.values().sum::<u32>() >= ambition.min_count {
-            let mut samples: Vec<_> = samples.into_iter().map(|(insts, count)| (u32::MAX - count, insts, live)).collect();
+            let mut samples: Vec<_> =
+                samples.into_iter().map(|(insts, count)| (u32::MAX - count, insts, live)).collect();
             samples.sort_unstable();
             // Single instructions are few, and what helps them mostly holds for one constant only.
             let quota = ambition.samples * if samples[0].1.len() == 1 { 4 } else { 1 };
@@ -114,7 +102,10 @@ fn choose(harvest: Harvest, ambition: &Ambition) -> Vec<Problem> {
 /// For each of `problems`, the replacements that pass the first tests.
 fn search(problems: &[Problem], target: Target) -> Vec<Vec<Insts<i64>>> {
     let mut groups = BTreeMap::<Vocabulary, Vec<usize>>::new();
-    problems.iter().enumerate().for_each(|(index, (insts, _))| groups.entry(vocabulary(insts)).or_default().push(index));
+    problems
+        .iter()
+        .enumerate()
+        .for_each(|(index, (insts, _))| groups.entry(vocabulary(insts)).or_default().push(index));
     let search_group = |(vocabulary, members): (Vocabulary, Vec<usize>)| {
         let bank = Bank::new(vocabulary, target);
         let search_one = |index: usize| {
@@ -137,7 +128,8 @@ fn prove(problems: Vec<(&Problem, Vec<Insts<i64>>)>, known: &MachineRules, targe
         if known.for_run(&run).chain(&rules).any(|rule| rewriter.attempt(rule, &run, *live).is_some()) {
             continue;
         }
-        let dead = (0..run.registers.len() as u8).fold(Parts::FLAGS, |all, number| all | Parts::register(number)) - *live;
+        let dead =
+            (0..run.registers.len() as u8).fold(Parts::FLAGS, |all, number| all | Parts::register(number)) - *live;
         let survives = |replacement: &&Insts<i64>| {
             let claim = MachineRule::concrete(pattern, replacement, dead).claim();
             claim.is_ok_and(|claim| refute(&claim.rewrite).is_none())
@@ -158,7 +150,9 @@ pub fn learn(
     let (mut learned, mut searched) = (Vec::<MachineRule>::new(), FxHashSet::<Problem>::default());
     let mut programs: Vec<Vec<Block>> = programs.iter().map(|code| code.blocks.clone()).collect();
     for length in ROUNDS {
-        let rules = MachineRules::trusting(known.iter().cloned().chain(learned.iter().map(|rule| (rule.id(), rule.to_string()))));
+        let rules = MachineRules::trusting(
+            known.iter().cloned().chain(learned.iter().map(|rule| (rule.id(), rule.to_string()))),
+        );
         programs.par_iter_mut().for_each(|blocks| {
             let mut rewriter = Rewriter::new(&rules, ambition.target);
             rewriter.major_only = true;
@@ -170,10 +164,13 @@ pub fn learn(
         problems.retain(|problem| searched.insert(problem.clone()));
 
         let mut shapes = BTreeMap::<_, Vec<_>>::new();
-        for (problem, found) in problems.iter().zip(search(&problems, ambition.target)).filter(|(_, found)| !found.is_empty()) {
+        for (problem, found) in
+            problems.iter().zip(search(&problems, ambition.target)).filter(|(_, found)| !found.is_empty())
+        {
             shapes.entry(shape(&problem.0)).or_default().push((problem, found));
         }
-        let new: Vec<_> = shapes.into_par_iter().flat_map_iter(|(_, problems)| prove(problems, &rules, ambition.target)).collect();
+        let new: Vec<_> =
+            shapes.into_par_iter().flat_map_iter(|(_, problems)| prove(problems, &rules, ambition.target)).collect();
         progress(Round { harvested, searched: problems.len(), learned: new.len() });
         learned.extend(new);
     }

@@ -54,9 +54,12 @@ pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
         let has_strings = whole.contains(['"', '\'']) && !whole.starts_with('#');
         let text = if has_strings { whole } else { whole.split('#').next().unwrap_or("").trim_end() };
         let first = text.split_whitespace().next().unwrap_or("");
-        let is_compound = !has_strings && text.contains([';', '/', '\\']) || readable.len() < bytes.len() && text.len() == whole.len();
+        let is_compound = !has_strings && text.contains([';', '/', '\\'])
+            || readable.len() < bytes.len() && text.len() == whole.len();
         // A directive may follow a label or another statement.
-        for statement in text.split([';', ':']).take(if has_strings && !is_shielded { 1 } else { usize::MAX }).map(str::trim) {
+        for statement in
+            text.split([';', ':']).take(if has_strings && !is_shielded { 1 } else { usize::MAX }).map(str::trim)
+        {
             let mut parts = statement.split([' ', '\t', ',']).filter(|part| !part.is_empty());
             match parts.next().filter(|word| word.starts_with('.')).unwrap_or("").to_ascii_lowercase().as_str() {
                 ".macro" => {
@@ -81,7 +84,13 @@ pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
             ".cfi_def_cfa" | ".cfi_def_cfa_register" | ".cfi_register" | ".cfi_escape" => Role::Opaque,
             _ if !macros.is_empty() && macros.contains(&first.to_ascii_lowercase()) => Role::Opaque,
             _ if is_label || first.starts_with('.') && !first.contains(':') => Role::Boundary,
-            _ if has_strings || first.contains(':') || text.contains('=') || text[first.len()..].trim_start().starts_with(':') => Role::Opaque,
+            _ if has_strings
+                || first.contains(':')
+                || text.contains('=')
+                || text[first.len()..].trim_start().starts_with(':') =>
+            {
+                Role::Opaque
+            }
             _ => Role::Instruction,
         };
         if role == Role::Boundary && is_label {
@@ -92,7 +101,9 @@ pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
         lines.push(Line { bytes, role, text, intel });
     }
     // A macro can put a label's name together.
-    for (index, _) in labels.into_iter().filter(|(_, name)| name.starts_with(".L") && macros.is_empty() && !named.contains(name)) {
+    for (index, _) in
+        labels.into_iter().filter(|(_, name)| name.starts_with(".L") && macros.is_empty() && !named.contains(name))
+    {
         lines[index].role = Role::Idle;
     }
     if frozen {
@@ -118,8 +129,13 @@ impl<'a> Line<'a> {
             Some(digits) => digits.bytes().all(|byte| byte.is_ascii_hexdigit()),
             None => word.bytes().all(|byte| byte.is_ascii_digit()),
         };
-        let is_keyword = |word: &str| ["byte", "word", "dword", "qword", "ptr"].iter().any(|key| key.eq_ignore_ascii_case(word));
-        words(operand).any(|word| !(word.starts_with('%') || is_number(word) || self.intel.is_some() && (is_keyword(word) || is_register(word))))
+        let is_keyword =
+            |word: &str| ["byte", "word", "dword", "qword", "ptr"].iter().any(|key| key.eq_ignore_ascii_case(word));
+        words(operand).any(|word| {
+            !(word.starts_with('%')
+                || is_number(word)
+                || self.intel.is_some() && (is_keyword(word) || is_register(word)))
+        })
     }
 
     /// Whether it names the place where it stands, or an offset from a label that it jumps to.

@@ -41,7 +41,7 @@ pub use backend::improve;
 pub use code::{Code, Finding};
 pub use cost::Goal;
 pub use learn::{Ambition, Round};
-pub use record::{Summary, learn_into};
 pub use parts::Parts;
+pub use record::{Summary, learn_into};
 pub use rule::{Claim, Flaw, MachineRule};
 pub use text::PREFIX;

@@ -136,7 +136,8 @@ impl Effects {
         for used in factory.info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE).used_registers() {
             let Some(mut reg) = Reg::of(used.register()) else { continue };
             if !matches!(used.access(), OpAccess::Read | OpAccess::CondRead) {
-                effects.writes |= Parts::of(if reg.part == Part::Dword { Reg { part: Part::Qword, ..reg } } else { reg });
+                effects.writes |=
+                    Parts::of(if reg.part == Part::Dword { Reg { part: Part::Qword, ..reg } } else { reg });
             }
             if mnemonic == Lea {
                 reg.part = reg.part.min(Reg::of(instruction.op0_register()).map_or(Part::Qword, |to| to.part));

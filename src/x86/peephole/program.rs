@@ -61,9 +61,12 @@ impl Item {
         let mnemonic = instruction.mnemonic();
         let operands = || 0..instruction.op_count();
         let accesses = mnemonic != Lea && operands().any(|slot| instruction.op_kind(slot) == OpKind::Memory);
-        let is_vector = |slot| instruction.op_kind(slot) == OpKind::Register && instruction.op_register(slot).is_vector_register();
+        let is_vector =
+            |slot| instruction.op_kind(slot) == OpKind::Register && instruction.op_register(slot).is_vector_register();
         let (freedom, memory) = match Inst::of(&instruction) {
-            Some(inst) if is_rewritable(&inst) => (Freedom::Free, if accesses { Memory::Visible } else { Memory::None }),
+            Some(inst) if is_rewritable(&inst) => {
+                (Freedom::Free, if accesses { Memory::Visible } else { Memory::None })
+            }
             Some(_) if matches!(mnemonic, Cdq | Cqo | Mul | Imul | Div | Idiv) => (Freedom::Fixed, Memory::Visible),
             _ if operands().any(is_vector) => (Freedom::Fixed, Memory::Visible),
             _ if matches!(mnemonic, Push | Pop | Leave | Nop | Endbr64)

@@ -52,11 +52,14 @@ pub fn learn_into(
         let mut texts: Vec<_> = known.iter().cloned().chain(texts).collect();
         texts.sort();
         let rules = MachineRules::trusting(texts);
-        codes.par_iter_mut().map(|code| code.improve(&rules, ambition.target)).collect()
+        codes.par_iter_mut().map(|code| code.improve(&rules, ambition.target, None)).collect()
     };
     // A later, more general rule can leave an earlier one nothing to do.
     let mut uses = FxHashMap::<RuleId, u32>::default();
-    apply(&entries, &mut codes.clone()).iter().flatten().for_each(|finding| *uses.entry(finding.rule).or_default() += 1);
+    apply(&entries, &mut codes.clone())
+        .iter()
+        .flatten()
+        .for_each(|finding| *uses.entry(finding.rule).or_default() += 1);
     entries.retain(|entry| uses.remove(&entry.id).is_some_and(|uses| uses >= ambition.min_count));
     let findings = apply(&entries, &mut codes);
     summary.new_rules = entries.len();
@@ -70,7 +73,10 @@ pub fn learn_into(
             for Finding { rule, function, place, .. } in findings {
                 let site = xxh3_64(format!("{program}\0{file}\0{function}\0{place}").as_bytes());
                 let line = u32::try_from(place).ok().filter(|_| code.by_line);
-                writer.occurred(rule, &Occurrence { site, program: program.clone(), file: file.clone(), line, function })?;
+                writer.occurred(
+                    rule,
+                    &Occurrence { site, program: program.clone(), file: file.clone(), line, function },
+                )?;
             }
         }
         Ok(summary)

@@ -53,7 +53,8 @@ pub struct Claim {
 /// Real registers for the variables of a pattern, such that its instructions have encodings if any do.
 pub(super) fn representative<C: Copy>(pattern: &[Inst<C>]) -> SmallVec<[u8; 12]> {
     let operands = || pattern.iter().flat_map(|inst| inst.operands);
-    let high = operands().filter_map(|op| if let Operand::Reg(Reg { number, part: Part::HighByte }) = op { Some(number) } else { None });
+    let high = operands()
+        .filter_map(|op| if let Operand::Reg(Reg { number, part: Part::HighByte }) = op { Some(number) } else { None });
     let count = pattern.iter().find_map(|inst| match inst.operands[1] {
         Operand::Reg(reg) if is_shift(inst.mnemonic) => Some(reg.number),
         _ => None,
@@ -85,7 +86,8 @@ impl MachineRule {
 
     /// The extensions that the replacement uses and the pattern does not.
     pub fn features(&self) -> Features {
-        let of = |side: &[Inst<NodeId>]| side.iter().map(|inst| encoding::features(inst.mnemonic)).collect::<Features>();
+        let of =
+            |side: &[Inst<NodeId>]| side.iter().map(|inst| encoding::features(inst.mnemonic)).collect::<Features>();
         of(&self.replacement) - of(&self.pattern)
     }
 
@@ -127,7 +129,8 @@ impl MachineRule {
         let sides = [(&self.pattern, true), (&self.replacement, false)].map(|(side, exact)| {
             let fit = |inst: &Inst<NodeId>| {
                 inst.map(|slot, node| {
-                    let value = values[node.index()].value().map(|value| bits::signed(value, self.graph[node].width) as i64);
+                    let value =
+                        values[node.index()].value().map(|value| bits::signed(value, self.graph[node].width) as i64);
                     let fitted = value.and_then(|value| Field::of(inst, slot).fit(value));
                     holds &= fitted.is_some() && (!exact || fitted == value);
                     fitted.unwrap_or(0)
@@ -227,7 +230,8 @@ fn require_fit(fragment: &mut Fragment, constant: NodeId, field: &Field, exact: 
 
 /// The `i1` node that says that `after` does for `before` in all but `dead`.
 fn agreement(machine: &mut Machine, before: &State, after: &State, dead: Parts) -> Result<NodeId, Flaw> {
-    let kinds = |state: &State| state.accesses.iter().map(|access| (access.width, access.stored.is_some())).collect::<Vec<_>>();
+    let kinds =
+        |state: &State| state.accesses.iter().map(|access| (access.width, access.stored.is_some())).collect::<Vec<_>>();
     if kinds(before) != kinds(after) {
         return Err(Flaw::Accesses);
     }
@@ -246,7 +250,9 @@ fn agreement(machine: &mut Machine, before: &State, after: &State, dead: Parts) 
         };
         let kept = !dead.mask_of(number);
         if kept != 0 {
-            pairs.push([old, new].map(|value| machine.fragment.graph.apply_constant(Op::And, value, kept.into())).into());
+            pairs.push(
+                [old, new].map(|value| machine.fragment.graph.apply_constant(Op::And, value, kept.into())).into(),
+            );
         }
     }
     for flag in Flag::ALL.into_iter().filter(|&flag| !dead.meets(Parts::flag(flag))) {
@@ -292,7 +298,14 @@ impl From<&MachineRule> for Entry {
             insts_before: rule.pattern.len() as u32,
             insts_after: rule.replacement.len() as u32,
             ops: ops.into_vec(),
-            widths: rule.pattern.iter().filter(|inst| inst.arity() > 0).map(|inst| inst.width(0)).max().into_iter().collect(),
+            widths: rule
+                .pattern
+                .iter()
+                .filter(|inst| inst.arity() > 0)
+                .map(|inst| inst.width(0))
+                .max()
+                .into_iter()
+                .collect(),
             ..Entry::default()
         }
     }

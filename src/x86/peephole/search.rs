@@ -28,18 +28,37 @@ const LEAST_TIME: u32 = 4;
 
 /// The variables and unknown addresses of `run`, and the immediates that its own suggest.
 pub fn vocabulary(run: &[Inst<i64>]) -> Vocabulary {
-    let is_access = |inst: &Inst<i64>, slot| matches!(inst.operands[slot], Operand::Mem(..)) && inst.mnemonic != Mnemonic::Lea;
+    let is_access =
+        |inst: &Inst<i64>, slot| matches!(inst.operands[slot], Operand::Mem(..)) && inst.mnemonic != Mnemonic::Lea;
     let mut own: Vec<i64> = Vec::new();
     for inst in run {
         inst.map(|slot, value| own.extend((!is_access(inst, slot) && value != 0).then_some(value)));
     }
-    let shifted = |a: i64, by: i64| u32::try_from(by).ok().filter(|&by| by < 64).map_or([0; 2], |by| [a << by, a >> by]);
+    let shifted =
+        |a: i64, by: i64| u32::try_from(by).ok().filter(|&by| by < 64).map_or([0; 2], |by| [a << by, a >> by]);
     let mut constants = vec![0, 1, -1];
     for (position, &a) in own.iter().enumerate() {
         let [bit, _] = shifted(1, a);
-        constants.extend([a, a.wrapping_neg(), a.wrapping_add(1), a.wrapping_sub(1), a.trailing_zeros().into(), bit, a & 0xff, a & 0xffff]);
+        constants.extend([
+            a,
+            a.wrapping_neg(),
+            a.wrapping_add(1),
+            a.wrapping_sub(1),
+            a.trailing_zeros().into(),
+            bit,
+            a & 0xff,
+            a & 0xffff,
+        ]);
         for &b in &own[..position] {
-            constants.extend([a.wrapping_add(b), a.wrapping_sub(b), b.wrapping_sub(a), a & b, a | b, a ^ b, a.wrapping_mul(b)]);
+            constants.extend([
+                a.wrapping_add(b),
+                a.wrapping_sub(b),
+                b.wrapping_sub(a),
+                a & b,
+                a | b,
+                a ^ b,
+                a.wrapping_mul(b),
+            ]);
             constants.extend(shifted(a, b).into_iter().chain(shifted(b, a)));
         }
     }
@@ -194,17 +213,33 @@ impl Bank {
                 values.push((end.registers[usize::from(reg.number)], reg.part.width()));
             }
         }
-        Flag::ALL.into_iter().filter(|&flag| undefined >> flag as u32 & 1 == 1).for_each(|flag| live = live - Parts::flag(flag));
+        Flag::ALL
+            .into_iter()
+            .filter(|&flag| undefined >> flag as u32 & 1 == 1)
+            .for_each(|flag| live = live - Parts::flag(flag));
         let destinations = (0..MAX_VARIABLES).map(|number| u16::from(written.pieces_of(number) != 0) << number).sum();
         let is_jump = end.taken.is_some();
         let time = match self.target.goal {
             Goal::Speed => price.cost.time() - if is_jump { JUMPS[0].time } else { 0 } - u32::from(run.insts.len() > 1),
             Goal::Size => u32::MAX,
         };
-        let reads_flags = run.insts.iter().zip(&price.items).any(|(inst, item)| inst.arity() > 0 && item.effects.reads.meets(Parts::FLAGS));
-        let mut search = Search { bank: self, end, live: live & written.widened() | live & Parts::FLAGS, destinations, reads_flags, scratch, found: Vec::new() };
+        let reads_flags = run
+            .insts
+            .iter()
+            .zip(&price.items)
+            .any(|(inst, item)| inst.arity() > 0 && item.effects.reads.meets(Parts::FLAGS));
+        let mut search = Search {
+            bank: self,
+            end,
+            live: live & written.widened() | live & Parts::FLAGS,
+            destinations,
+            reads_flags,
+            scratch,
+            found: Vec::new(),
+        };
         search.finish(&self.start, &[], time);
-        let shrinks = run.insts.len() - usize::from(is_jump) > 2 || run.insts.iter().any(|inst| inst.mnemonic == Mnemonic::Imul);
+        let shrinks =
+            run.insts.len() - usize::from(is_jump) > 2 || run.insts.iter().any(|inst| inst.mnemonic == Mnemonic::Imul);
         if shrinks && (search.found.is_empty() || self.target.goal == Goal::Size) {
             search.start_with(&values, time);
         }
@@ -214,13 +249,20 @@ impl Bank {
 
 /// Those that save something, best first. Among equally fast ones for a longer run, the one most like the run is
 /// likeliest to hold for other constants; rules for single instructions will shorten it afterwards.
-fn rank(found: Vec<Insts<i64>>, run: &Run, price: &Priced, goal: Goal, factory: &mut InstructionInfoFactory) -> Vec<Insts<i64>> {
+fn rank(
+    found: Vec<Insts<i64>>,
+    run: &Run,
+    price: &Priced,
+    goal: Goal,
+    factory: &mut InstructionInfoFactory,
+) -> Vec<Insts<i64>> {
     let is_long = run.insts.len() > 1;
     let ranked = found.into_iter().filter_map(|insts| {
         let priced = Priced::new(&insts, run, factory)?;
         let saving = priced.saving(price, goal).filter(|saving| saving.0 > 0 || !is_long)?;
         let lost = constants(&run.insts).count().saturating_sub(constants(&insts).count());
-        let is_new = |new: &&Inst<i64>| run.insts.iter().all(|old| (old.mnemonic, old.width(0)) != (new.mnemonic, new.width(0)));
+        let is_new =
+            |new: &&Inst<i64>| run.insts.iter().all(|old| (old.mnemonic, old.width(0)) != (new.mnemonic, new.width(0)));
         let novelty = insts.iter().filter(is_new).count();
         Some(((-saving.0, if is_long { (lost, novelty) } else { (0, 0) }, -saving.1, novelty), insts))
     });
@@ -247,13 +289,16 @@ struct Search<'a> {
 impl Search<'_> {
     /// The variables whose live bits are not yet right.
     fn wrong(&self, state: &State) -> u16 {
-        let is_wrong = |n: u8| !agree(&state.registers[usize::from(n)], &self.end.registers[usize::from(n)], self.live.mask_of(n));
+        let is_wrong =
+            |n: u8| !agree(&state.registers[usize::from(n)], &self.end.registers[usize::from(n)], self.live.mask_of(n));
         (0..MAX_VARIABLES).map(|number| u16::from(is_wrong(number)) << number).sum()
     }
 
     /// Keeps `insts`, which lead to `state`, if that will do for the end. Adds the jump, if the run has one.
     fn offer(&mut self, state: &State, insts: &[Inst<i64>]) -> bool {
-        let is_right = |flag: Flag| !self.live.meets(Parts::flag(flag)) || state.flags[flag as usize] == self.end.flags[flag as usize];
+        let is_right = |flag: Flag| {
+            !self.live.meets(Parts::flag(flag)) || state.flags[flag as usize] == self.end.flags[flag as usize]
+        };
         if state.accesses != self.end.accesses || self.wrong(state) != 0 || !Flag::ALL.into_iter().all(is_right) {
             return false;
         }
@@ -274,7 +319,13 @@ impl Search<'_> {
     }
 
     /// `candidate` with the constant, if it is additive, that gives `wanted` in the bits of `mask`.
-    fn aim(&mut self, state: &State, mut candidate: Candidate<'static>, wanted: &Column, mask: u64) -> Option<Candidate<'static>> {
+    fn aim(
+        &mut self,
+        state: &State,
+        mut candidate: Candidate<'static>,
+        wanted: &Column,
+        mask: u64,
+    ) -> Option<Candidate<'static>> {
         if let Some(field) = candidate.form.field.as_ref().filter(|_| candidate.form.is_additive) {
             let gap = wanted[0].wrapping_sub(self.bank.result(state, candidate, &mut self.scratch)[0]);
             let width = candidate.form.inst.width(0).min(64 - mask.leading_zeros() as Width);
@@ -286,10 +337,16 @@ impl Search<'_> {
     /// The simplest way to write the address of the next access.
     fn address(&mut self, state: &State) -> Option<(Address<i64>, Column)> {
         let (bank, wanted) = (self.bank, self.end.accesses.get(state.accesses.len())?.address);
-        let mut found = bank.unknowns.iter().position(|unknown| *unknown == wanted).map(|number| Address::unknown(number as u32));
-        for form in FORMS.iter().filter(|form| form.inst.mnemonic == Mnemonic::Lea && form.is_additive && form.inst.width(0) == 64) {
+        let mut found =
+            bank.unknowns.iter().position(|unknown| *unknown == wanted).map(|number| Address::unknown(number as u32));
+        for form in FORMS
+            .iter()
+            .filter(|form| form.inst.mnemonic == Mnemonic::Lea && form.is_additive && form.inst.width(0) == 64)
+        {
             if found.is_none() {
-                bank.vocabulary.each(form, 1, |lea| found = found.or_else(|| self.aim(state, lea, &wanted, u64::MAX)?.inst(None).address()));
+                bank.vocabulary.each(form, 1, |lea| {
+                    found = found.or_else(|| self.aim(state, lea, &wanted, u64::MAX)?.inst(None).address())
+                });
             }
         }
         found.map(|address| (address, wanted))
@@ -315,18 +372,22 @@ impl Search<'_> {
         let number = wrong.checked_ilog2().map(|number| number as u8);
         let wanted = number.map(|number| (self.end.registers[usize::from(number)], self.live.mask_of(number)));
         let attempt = |search: &mut Self, candidate: Candidate<'static>| {
-            let aimed = wanted.as_ref().map_or(Some(candidate), |(value, mask)| search.aim(state, candidate, value, *mask));
+            let aimed =
+                wanted.as_ref().map_or(Some(candidate), |(value, mask)| search.aim(state, candidate, value, *mask));
             if let Some(candidate) = aimed {
                 let next = bank.step(state, candidate, &address.map_or([0; LANES], |(_, at)| at), &mut search.scratch);
                 search.offer(&next, &[prefix, &[candidate.inst(address.map(|(address, _)| address))]].concat());
             }
         };
-        if let Some((number, (value, _))) = number.zip(wanted).filter(|(_, (_, mask))| prefix.is_empty() && remaining == 0 && mask & 1 == 1) {
+        if let Some((number, (value, _))) =
+            number.zip(wanted).filter(|(_, (_, mask))| prefix.is_empty() && remaining == 0 && mask & 1 == 1)
+        {
             let hits = bank.table.get(&fingerprint(number, &value)).into_iter().flatten();
             return hits.filter(|hit| hit.form.time <= time).for_each(|&hit| attempt(self, hit));
         }
         let dead = (0..MAX_VARIABLES).map(|number| u16::from(self.live.pieces_of(number) == 0) << number).sum::<u16>();
-        let is_useful = |form: &Form| if wrong == 0 { remaining > 0 || !form.flags.is_empty() } else { form.result.is_some() };
+        let is_useful =
+            |form: &Form| if wrong == 0 { remaining > 0 || !form.flags.is_empty() } else { form.result.is_some() };
         for form in self.forms(time).filter(|form| form.accesses.len() == remaining && is_useful(form)) {
             if self.continues(state, form) {
                 let destinations = if wrong == 0 { self.destinations & dead } else { wrong };
@@ -364,9 +425,11 @@ impl Search<'_> {
         let needs_flags = self.reads_flags || self.end.taken.is_some() || self.live.meets(Parts::FLAGS);
         for first in firsts {
             let state = bank.step(start, first, &address.map_or([0; LANES], |(_, at)| at), &mut self.scratch);
-            let effect = (&state.registers, needs_flags.then_some(&state.flags), state.accesses.len(), first.form.inst.mnemonic);
+            let effect =
+                (&state.registers, needs_flags.then_some(&state.flags), state.accesses.len(), first.form.inst.mnemonic);
             let is_idle = first.form.result.is_some() && state.registers == start.registers;
-            if !is_idle && self.end.accesses.starts_with(&state.accesses) && seen.insert(FxBuildHasher.hash_one(effect)) {
+            if !is_idle && self.end.accesses.starts_with(&state.accesses) && seen.insert(FxBuildHasher.hash_one(effect))
+            {
                 self.finish(&state, &[first.inst(address.map(|(address, _)| address))], time - first.form.time);
             }
         }

@@ -136,7 +136,11 @@ impl Display for MachineRule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{PREFIX} {} => {}", self.side(&self.pattern), self.side(&self.replacement))?;
         let conditions = self.conditions.iter().map(|&condition| self.expression(condition)).collect();
-        let clauses = [("if", conditions, " && "), ("dead", part_names(self.dead), ", "), ("needs", feature_names(self.features()), ", ")];
+        let clauses = [
+            ("if", conditions, " && "),
+            ("dead", part_names(self.dead), ", "),
+            ("needs", feature_names(self.features()), ", "),
+        ];
         let mut present = clauses.into_iter().filter(|(_, items, _)| !items.is_empty());
         present.try_for_each(|(word, items, separator)| write!(f, " {word} {}", items.join(separator)))
     }
@@ -256,7 +260,11 @@ impl<'a> Parser<'a> {
 
     fn side(&mut self) -> Parsed<Insts<NodeId>> {
         let insts = self.list(";", Self::inst)?;
-        if insts.len() > MAX_LENGTH { self.fail(format!("a side has at most {MAX_LENGTH} instructions")) } else { Ok(insts) }
+        if insts.len() > MAX_LENGTH {
+            self.fail(format!("a side has at most {MAX_LENGTH} instructions"))
+        } else {
+            Ok(insts)
+        }
     }
 
     fn inst(&mut self) -> Parsed<Inst<NodeId>> {
@@ -344,15 +352,20 @@ impl<'a> Parser<'a> {
             return Ok(Expression::Node(self.rule.graph.input(index.into(), width)));
         }
         let Some(op) = Op::from_name(self.token).filter(|&op| !self.binding && is_allowed(op)) else {
-            return self.take("a register such as `a32`, memory or a constant", |word| word.parse().ok().map(Expression::Number));
+            return self.take("a register such as `a32`, memory or a constant", |word| {
+                word.parse().ok().map(Expression::Number)
+            });
         };
         self.advance();
         let width = |word: &str| word.strip_prefix('i')?.parse().ok().filter(|width| (1..=64).contains(width));
-        let cast = is_cast(op).then(|| self.expect(".").and_then(|()| self.take("a width such as `i8`", width))).transpose()?;
+        let cast = is_cast(op)
+            .then(|| self.expect(".").and_then(|()| self.take("a width such as `i8`", width)))
+            .transpose()?;
         self.expect("(")?;
         let args = self.list(",", Self::expression)?;
         let graph = &mut self.rule.graph;
-        let widths = args.iter().filter_map(|arg| if let Expression::Node(id) = arg { Some(graph[*id].width) } else { None });
+        let widths =
+            args.iter().filter_map(|arg| if let Expression::Node(id) = arg { Some(graph[*id].width) } else { None });
         let w = widths.max().unwrap_or(64);
         let node = |arg: &Expression| match *arg {
             Expression::Number(number) => graph.constant(number as u128, w),
@@ -370,7 +383,9 @@ impl<'a> Parser<'a> {
     fn parts(&mut self) -> Parsed<Parts> {
         if !is_variable(self.token) {
             let flag = |word| Flag::ALL.into_iter().find(|flag| flag.name() == word).map(Parts::flag);
-            return self.take("a register, a flag or `flags`", |word| flag(word).or((word == "flags").then_some(Parts::FLAGS)));
+            return self.take("a register, a flag or `flags`", |word| {
+                flag(word).or((word == "flags").then_some(Parts::FLAGS))
+            });
         }
         let number = self.bound(0, self.token)?;
         if !self.eat("[") {

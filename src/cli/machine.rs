@@ -1,0 +1,52 @@
+//! What the commands do with machine code.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use peepsmith::x86::Features;
+use peepsmith::x86::peephole::{Finding, Goal, MachineRules, Target};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Machine code")]
+pub struct TargetArgs {
+    /// The processor whose instructions machine rules may use
+    #[arg(long, default_value = "x86-64", value_parser = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "native"])]
+    cpu: String,
+    /// What machine rules should save
+    #[arg(long, value_enum, default_value_t)]
+    goal: Goal,
+}
+
+impl TargetArgs {
+    pub fn target(&self) -> Result<Target> {
+        let features = Features::of_cpu(&self.cpu).context("--cpu native needs an x86-64 machine")?;
+        Ok(Target { features, goal: self.goal })
+    }
+}
+
+/// Prints each of `findings` in `file`, with its number.
+pub fn explain(file: &str, findings: &[Finding], rules: &MachineRules) {
+    let side = |insts: &[String]| if insts.is_empty() { "nothing".to_owned() } else { insts.join("; ") };
+    let mut findings: Vec<&Finding> = findings.iter().collect();
+    findings.sort_by_key(|finding| finding.number);
+    for Finding { number, rule, function, place, before, after } in findings {
+        eprintln!("{number}: {function} ({file}:{place}): {rule}  {}", rules.text(*rule).unwrap_or_default());
+        eprintln!("    {} => {}", side(before), side(after));
+    }
+}
+
+/// Prints how often each rule applied.
+pub fn print_counts(findings: &[Finding], rules: &MachineRules) {
+    let mut totals = BTreeMap::new();
+    for finding in findings {
+        let (times, removed) = totals.entry(finding.rule).or_insert((0, 0));
+        (*times, *removed) = (*times + 1, *removed + finding.before.len() as isize - finding.after.len() as isize);
+    }
+    let mut totals: Vec<_> = totals.into_iter().collect();
+    totals.sort_by_key(|&(_, (times, _))| Reverse(times));
+    eprintln!("  times  removed  cause");
+    for (rule, (times, removed)) in totals {
+        eprintln!("{times:7}  {removed:7}  {rule}  {}", rules.text(rule).unwrap_or_default());
+    }
+}
