@@ -11,13 +11,15 @@ use clap::ValueEnum;
 use cpu_time::ProcessTime;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
+use super::machine::TargetArgs;
 use super::opt::{explain, print_counts};
 use super::rule_args::{RuleArgs, warn_of_stops};
 use peepsmith::formats::llvm::Source;
 use peepsmith::formats::{Input, write_output};
 use peepsmith::ir::Module;
 use peepsmith::rewrite::{self, RuleSet, rewrite_module};
-use peepsmith::x86::{self, Features, Product};
+use peepsmith::x86::peephole::{MachineRules, Target};
+use peepsmith::x86::{self, Product};
 
 /// Apply rules to programs and compile them for x86-64 Linux
 #[derive(clap::Args)]
@@ -37,9 +39,6 @@ pub struct Args {
     /// What to write
     #[arg(long, value_enum, default_value = "obj")]
     emit: Emit,
-    /// The oldest processor to run on; each function may also use the features that it names
-    #[arg(long, default_value = "x86-64", value_parser = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "native"])]
-    cpu: String,
     /// How many threads to use [default: one for each core]; the output is the same
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -54,6 +53,8 @@ pub struct Args {
     explain: bool,
     #[command(flatten)]
     rules: RuleArgs,
+    #[command(flatten)]
+    target: TargetArgs,
     #[command(flatten)]
     linking: Linking,
 }
@@ -98,8 +99,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let names: Vec<PathBuf> = programs.iter().map(|path| output_name(path, args.emit)).collect();
     let destinations = destinations(&args, &names)?;
 
-    let rules = args.rules.load()?;
-    let compile = |path: &&PathBuf| compile(&args, &rules, path);
+    let (rules, machine_rules) = (args.rules.load()?, args.rules.load_machine()?);
+    let compile = |path: &&PathBuf| compile(&args, &rules, &machine_rules, path);
     let results: Vec<Result<Vec<u8>>> = if args.stats || args.explain {
         programs.iter().map(compile).collect()
     } else {
@@ -162,7 +163,7 @@ fn destinations(args: &Args, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn compile(args: &Args, rules: &RuleSet, path: &Path) -> Result<Vec<u8>> {
+fn compile(args: &Args, rules: &RuleSet, machine_rules: &MachineRules, path: &Path) -> Result<Vec<u8>> {
     let start = ProcessTime::now();
     let input = Input::read(path)?;
     let module = match input.format()? {
@@ -171,14 +172,13 @@ fn compile(args: &Args, rules: &RuleSet, path: &Path) -> Result<Vec<u8>> {
     };
     let optimized = start.elapsed();
 
-    let features =
-        Features::of_cpu(&args.cpu).ok_or_else(|| anyhow!("--cpu {}: this machine is no x86-64", args.cpu))?;
+    let Target { features, goal } = args.target.target()?;
+    let options = x86::Options { features, verify: args.verify, rules: Some(machine_rules), goal, harvest: None };
     let emit = if args.emit == Emit::Asm { x86::Emit::Assembly } else { x86::Emit::Object };
-    let bytes =
-        x86::compile(module, &x86::Options { features, verify: args.verify }, emit).map_err(|error| match error {
-            x86::Error::Unsupported { .. } => anyhow!("{}: {error}; use `peepsmith opt`, then llc", input.name),
-            x86::Error::Internal(_) => anyhow!("{}: {error}", input.name),
-        })?;
+    let bytes = x86::compile(module, &options, emit).map_err(|error| match error {
+        x86::Error::Unsupported { .. } => anyhow!("{}: {error}; use `peepsmith opt`, then llc", input.name),
+        x86::Error::Internal(_) => anyhow!("{}: {error}", input.name),
+    })?;
     if args.stats {
         let [before, after] = [optimized, start.elapsed() - optimized].map(|time| time.as_secs_f64() * 1e3);
         eprintln!("{}: {before:.1} ms of CPU to read and optimize, {after:.1} ms to generate code", input.name);

@@ -10,7 +10,7 @@ use peepsmith::x86::peephole::{Finding, Goal, MachineRules, Target};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Machine code")]
 pub struct TargetArgs {
-    /// The processor whose instructions machine rules may use
+    /// The oldest processor to run on; an LLVM function may also use the features that it names
     #[arg(long, default_value = "x86-64", value_parser = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "native"])]
     cpu: String,
     /// What machine rules should save

@@ -1,5 +1,7 @@
 //! The back end's stages, in order, from a module to an object file or to assembly.
 
+use std::sync::Mutex;
+
 use cranelift_entity::PrimaryMap;
 use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 
@@ -10,6 +12,7 @@ use super::intrinsic::Runtime;
 use super::layout::lay_out;
 use super::legalize::legalize;
 use super::listing::Listing;
+use super::peephole::{self, Code, Goal, MachineRules, Target};
 use super::select::select;
 use super::tidy::tidy;
 use super::{Features, elf, gas, support};
@@ -26,11 +29,17 @@ pub enum Emit {
 
 /// How to compile.
 #[derive(Clone, Copy, Default)]
-pub struct Options {
+pub struct Options<'a> {
     /// The extensions that every function may use, besides those that it names itself.
     pub features: Features,
     /// Whether regalloc2's checker proves each function's register allocation right.
     pub verify: bool,
+    /// The rules to apply after register allocation.
+    pub rules: Option<&'a MachineRules>,
+    /// What they should save.
+    pub goal: Goal,
+    /// Gets each function's code as the rules find it, in no set order, to learn from.
+    pub harvest: Option<&'a Mutex<Vec<Code>>>,
 }
 
 /// Why a module was not compiled.
@@ -119,5 +128,11 @@ fn listing(mut function: Function, context: &Context, options: &Options) -> Resu
     code.frame.has_pointer |= symbol.frame_pointer;
     let (mut blocks, frame) = allocate(&code, options.verify)?;
     tidy(&mut blocks, &mut code.order, &mut code.pools, frame.preserved());
+    if let Some(harvest) = options.harvest {
+        harvest.lock().expect("no thread panics with it").push(Code::of_function(&symbol.name, &blocks));
+    }
+    if let Some(rules) = options.rules {
+        peephole::improve(&mut blocks, rules, Target { features, goal: options.goal });
+    }
     Ok(Listing::new(&blocks, &lay_out(&blocks, &code.order), &frame, code.pools))
 }

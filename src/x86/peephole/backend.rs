@@ -4,6 +4,7 @@ use iced_x86::{FlowControl, InstructionInfoFactory, Register};
 use smallvec::SmallVec;
 
 use super::apply::{MachineRules, Rewriter, Target};
+use super::code::Code;
 use super::encoding::jump;
 use super::parts::{Effects, Parts};
 use super::program::{Block, Freedom, Item, Memory};
@@ -41,12 +42,21 @@ pub fn improve(function: &mut MachineBlocks, rules: &MachineRules, target: Targe
     rewrites
 }
 
+impl Code {
+    /// The code of one function of ours. A place is the number of an instruction.
+    pub fn of_function(name: &str, function: &MachineBlocks) -> Code {
+        let (blocks, originals) = blocks_of(function);
+        let places = (0..=originals.len() as u64).collect();
+        Code { name: String::new(), by_line: false, blocks, functions: vec![(0, name.to_owned())], places }
+    }
+}
+
 fn parts(set: RegSet) -> Parts {
     (0..16).filter(|number| set.0 >> number & 1 == 1).fold(Parts::NONE, |all, number| all | Parts::register(number))
 }
 
 /// The blocks, and the instruction that each [`Item::origin`] and [`Item::symbol`] names.
-pub(super) fn blocks_of(function: &MachineBlocks) -> (Vec<Block>, Vec<MachineInst>) {
+fn blocks_of(function: &MachineBlocks) -> (Vec<Block>, Vec<MachineInst>) {
     use crate::x86::code::Reference::{Got, Plt, TlsIndex};
     let mut factory = InstructionInfoFactory::new();
     let mut originals: Vec<MachineInst> = Vec::with_capacity(function.values().map(|block| block.insts.len()).sum());
@@ -58,7 +68,7 @@ pub(super) fn blocks_of(function: &MachineBlocks) -> (Vec<Block>, Vec<MachineIns
             let mut item = Item::new(inst.inst, origin, &mut factory);
             originals.push(*inst);
             if matches!(inst.inst.flow_control(), FlowControl::Call | FlowControl::IndirectCall) {
-                let reads = Effects::of(&inst.inst, &mut factory).reads | parts(inst.arguments);
+                let reads = Effects::of(&inst.inst, &mut factory).reads | parts(inst.arguments | inst.reads);
                 item.effects = Effects { reads, writes: parts(CALLER_SAVED) | Parts::FLAGS };
             }
             match inst.reference {
@@ -91,7 +101,7 @@ pub(super) fn blocks_of(function: &MachineBlocks) -> (Vec<Block>, Vec<MachineIns
         // Rules write only what their patterns wrote, so registers that the function leaves alone need no mention.
         let escapes = match &block.exit {
             Exit::Branch(condition, _) => {
-                items.push(Item::new(jump(*condition), 0, &mut factory));
+                items.push(Item::new(jump(*condition), originals.len() as u32, &mut factory));
                 Parts::NONE
             }
             Exit::Jump(_) => Parts::NONE,

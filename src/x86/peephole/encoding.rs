@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::{Width, bits};
 use crate::x86::Features;
+use crate::x86::code::conditional;
 use crate::x86::semantics::{Address, Conditional, Inst, Operand, Part, Reg};
 
 /// Those that name all their operands and cannot trap, besides the conditional ones.
@@ -133,9 +134,8 @@ pub fn encode(inst: &Inst<i64>) -> Option<Encoded> {
 
 /// A near jump on `condition`, to nowhere yet.
 pub fn jump(condition: ConditionCode) -> Instruction {
-    let stride = Code::Jno_rel32_64 as usize - Code::Jo_rel32_64 as usize;
-    let code = Code::try_from(Code::Jo_rel32_64 as usize + stride * (condition as usize - 1));
-    code.and_then(|code| Instruction::with_branch(code, 0)).expect("each condition has a jump")
+    let code = conditional(Code::Jo_rel32_64, Code::Jno_rel32_64, condition);
+    Instruction::with_branch(code, 0).expect("each condition has a jump")
 }
 
 /// Tries each opcode of the mnemonic on the encoder. iced's table of operand kinds takes too long to build.
