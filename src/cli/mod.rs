@@ -7,6 +7,7 @@ mod opt;
 mod report;
 mod rule_args;
 mod rules;
+mod run;
 
 use std::io;
 use std::process::ExitCode;
@@ -29,6 +30,7 @@ enum Command {
     Opt(opt::Args),
     Rules(rules::Args),
     Report(report::Args),
+    Run(run::Args),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
     Compile(compile::Args),
@@ -40,6 +42,7 @@ pub fn main() -> ExitCode {
         Command::Opt(args) => opt::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Report(args) => report::run(args),
+        Command::Run(args) => run::run(args),
         Command::Completions(args) => manual::completions(args, Cli::command()),
         Command::Man(args) => manual::man(args, Cli::command()),
         Command::Compile(args) => compile::run(args),

@@ -47,6 +47,11 @@ impl Format {
         matches!(self, Format::LlvmText | Format::LlvmBitcode)
     }
 
+    /// Whether it is Bril, as text or JSON.
+    pub fn is_bril(self) -> bool {
+        matches!(self, Format::BrilText | Format::BrilJson)
+    }
+
     /// The format that a line shows, if no other has lines like it.
     fn of_line(line: &str) -> Option<Format> {
         const LLVM: [&str; 6] = ["; ModuleID", "source_filename", "target ", "define ", "declare ", "attributes #"];

@@ -130,6 +130,26 @@ impl Function {
         }
     }
 
+    /// The symbol that `value` calls, if it is a direct call.
+    pub fn callee(&self, value: Value) -> Option<SymbolId> {
+        let &callee = self.args(value).first().filter(|_| matches!(self[value].kind, Kind::Call(_)))?;
+        match self[callee].kind {
+            Kind::Const(Constant::Address(symbol, 0)) => Some(symbol),
+            _ => None,
+        }
+    }
+
+    /// The phis at the start of `block`.
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> {
+        self.insts(block).take_while(|&value| matches!(self[value].kind, Kind::Phi(_)))
+    }
+
+    /// The edges into `phi`, each with its value. Any other value has none.
+    pub fn incoming(&self, phi: Value) -> impl Iterator<Item = (Block, Value)> {
+        let blocks = if let Kind::Phi(blocks) = &self[phi].kind { &blocks[..] } else { &[] };
+        blocks.iter().copied().zip(self.args(phi).iter().copied())
+    }
+
     /// The operands of `value`.
     pub fn args(&self, value: Value) -> &[Value] {
         &self.links[value].args

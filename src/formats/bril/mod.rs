@@ -1,0 +1,55 @@
+//! Bril, the IR of compiler courses, with its memory, float, char, bitcast and SSA extensions.
+//!
+//! ```
+//! use peepsmith::formats::bril::Program;
+//!
+//! let program = Program::parse("@main(n: int) { square: int = mul n n; print square; }")?;
+//! let mut output = Vec::new();
+//! assert_eq!(program.run(&["12"], &mut output)?, 2);
+//! assert_eq!(output, b"144\n");
+//! # Ok::<(), peepsmith::formats::bril::Error>(())
+//! ```
+
+mod error;
+mod interpreter;
+mod json;
+mod lift;
+mod lower;
+mod program;
+mod resolve;
+mod text;
+
+use std::fmt;
+
+pub use error::{Error, Place, Problem};
+pub use lift::{can_write, simplify};
+pub use program::{Program, Syntax, Type};
+
+impl Program {
+    /// Reads either form, and checks names and types.
+    pub fn parse(text: &str) -> Result<Program, Error> {
+        if text.trim_start().starts_with('{') { json::parse(text) } else { text::parse(text) }
+    }
+
+    /// The program written in `syntax`.
+    pub fn display(&self, syntax: Syntax) -> impl fmt::Display {
+        fmt::from_fn(move |f| match syntax {
+            Syntax::Text => text::print(self, f),
+            Syntax::Json => json::print(self, f),
+        })
+    }
+
+    /// The form that it was read from.
+    pub fn syntax(&self) -> Syntax {
+        self.syntax
+    }
+}
+
+fn is_character(bits: u64) -> bool {
+    u32::try_from(bits).ok().and_then(char::from_u32).is_some()
+}
+
+/// The character of a value of type `char`, which is always a valid one.
+fn character(bits: u64) -> char {
+    char::from_u32(bits as u32).unwrap_or(char::REPLACEMENT_CHARACTER)
+}
