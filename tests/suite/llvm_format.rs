@@ -137,6 +137,25 @@ fn what_is_not_modelled_is_opaque_and_still_gets_new_operands() {
 }
 
 #[test]
+fn what_replaces_a_phi_goes_after_the_landing_pad() {
+    let text = "declare void @g()
+        define i8 @f(i8 %x) personality ptr @g {
+        entry: invoke void @g() to label %done unwind label %pad
+        done: ret i8 0
+        pad:
+          %p = phi i8 [%x, %entry]
+          %l = landingpad ptr cleanup
+          ret i8 %p
+        }";
+    let result = edited(text, ["x", "p", "l"], |function, [x, p, l]| {
+        let frozen = function.insert_before(l, Inst::new(Kind::Op(Op::Freeze, Flags::empty()), Type::Int(8)), &[x]);
+        function.replace_uses(p, frozen);
+        function.remove(p);
+    });
+    assert_has(&result, &["cleanup\n  %p = freeze i8 %x\n  ret i8 %p"]);
+}
+
+#[test]
 fn a_constant_expression_is_an_instruction_that_can_be_rewritten() {
     let text = "@g = global i8 0
         define i64 @f(i64 %x) { %a = xor i64 %x, add (i64 ptrtoint (ptr @g to i64), i64 5)\nret i64 %a }";

@@ -196,12 +196,18 @@ impl Body<'_> {
         })
     }
 
-    /// A constant expression as an instruction.
+    /// A constant expression as an instruction, of a kind that can be written back.
     fn expand(&mut self, original: Val, ty: Type, depth: u32) -> Option<Value> {
         if original.kind() != LLVMConstantExprValueKind || depth > MAX_DEPTH {
             return None;
         }
         let (kind, slots) = self.lifter.plain(original, original.constant_opcode())?;
+        if !matches!(
+            (&kind, ty),
+            (Kind::Op(..) | Kind::Bitcast | Kind::PtrToInt | Kind::IntToPtr, _) | (Kind::Gep(_), Type::Ptr)
+        ) {
+            return None;
+        }
         let args = slots.iter().map(|&slot| self.value(original.operand(slot), depth + 1));
         let args = args.collect::<Option<SmallVec<[Value; 4]>>>()?;
         if ty == Type::Other || args.iter().any(|&arg| self.function[arg].ty == Type::Other) {

@@ -56,6 +56,11 @@ pub enum Error {
     /// IR that only a later LLVM can read.
     #[error("{name}: written by LLVM {version}, and peepsmith reads LLVM {VERSION} and earlier: {cause}")]
     Newer { name: String, version: u32, cause: String },
+    /// Text from an earlier LLVM that the parser rejects. LLVM keeps only its bitcode readable.
+    #[error(
+        "{place}: {cause}\nThis text is from LLVM {version}, whose syntax may differ; give its bitcode (.bc) instead"
+    )]
+    OlderText { place: String, version: u32, cause: String },
     /// IR that LLVM's verifier rejects.
     #[error("{place}: invalid IR: {cause}")]
     Invalid { place: String, cause: String },

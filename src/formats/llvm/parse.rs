@@ -11,9 +11,9 @@ use llvm_sys::ir_reader::LLVMParseIRInContext2;
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use llvm_sys::transforms::pass_builder::*;
 
-use super::Error;
 use super::handle::{Ctx, Mod, Val, borrowed_text, owned_text};
 use super::native::survive;
+use super::{Error, VERSION};
 use crate::formats::input::{is_bitcode, source_language};
 use crate::formats::{Input, InputError};
 
@@ -58,9 +58,9 @@ fn refusal(input: &Input, message: &str) -> Error {
     let message = message.strip_prefix(&name).map_or(message, |rest| rest.trim_start_matches([':', ' ']));
     if is_bitcode(&input.bytes) {
         let cause = message.trim_start_matches("error: ").to_owned();
-        return match newer_producer(&cause) {
-            Some(version) => Error::Newer { name, version, cause },
-            None => Error::Damaged { name, cause },
+        return match producer(&cause) {
+            Some(version) if version > VERSION => Error::Newer { name, version, cause },
+            _ => Error::Damaged { name, cause },
         };
     }
     let text = String::from_utf8_lossy(&input.bytes);
@@ -71,22 +71,20 @@ fn refusal(input: &Input, message: &str) -> Error {
         Some((position, cause)) => (format!("{name}:{position}"), cause.to_owned()),
         None => (name, message.to_owned()),
     };
-    match newer_producer(&text) {
-        Some(version) => Error::Newer { name: place, version, cause },
-        None => Error::Syntax { place, cause },
+    match producer(&text) {
+        Some(version) if version > VERSION => Error::Newer { name: place, version, cause },
+        Some(version) if version < VERSION => Error::OlderText { place, version, cause },
+        _ => Error::Syntax { place, cause },
     }
 }
 
-/// The major version of the LLVM that `text` names as its producer, if that is later than ours.
-fn newer_producer(text: &str) -> Option<u32> {
+/// The major version of the LLVM that `text` names as its producer.
+fn producer(text: &str) -> Option<u32> {
     let version_after = |marker| {
         let (_, rest) = text.split_once(marker)?;
         rest.split('.').next()?.parse().ok()
     };
-    ["Producer: 'LLVM", "clang version "]
-        .into_iter()
-        .find_map(version_after)
-        .filter(|&version| version > super::VERSION)
+    ["Producer: 'LLVM", "clang version "].into_iter().find_map(version_after)
 }
 
 /// Whether LLVM's verifier rejects a function.

@@ -6,7 +6,7 @@
 use std::iter::successors;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use llvm_sys::LLVMOpcode::{LLVMBitCast, LLVMIntToPtr, LLVMPHI, LLVMPtrToInt};
+use llvm_sys::LLVMOpcode::*;
 use rustc_hash::FxHashMap;
 
 use super::attributes::{Marks, RESULT};
@@ -118,7 +118,9 @@ impl Writer<'_> {
             let original = self.original(value).expect("a lifted instruction has an origin");
             if original.is_constant() {
                 let is_intact = |&arg: &Value| old.block(arg).is_none() || self.standing[arg] != Standing::Absent;
-                if is_unchanged(old, new, value) && old.args(value).iter().all(is_intact) {
+                // It may have flags that the C API does not show, and that a new user must not meet.
+                let may_be_flagged = matches!(old[value].kind, Kind::Op(op, _) if !op.allowed_flags().is_empty());
+                if !may_be_flagged && is_unchanged(old, new, value) && old.args(value).iter().all(is_intact) {
                     self.standing[value] = Standing::Kept(original);
                 }
             } else if self.is_split(value, original) {
@@ -221,16 +223,25 @@ impl Writer<'_> {
         }
         // New instructions go just before the next kept one of their block, operands first.
         let mut anchors = FxHashMap::default();
-        let mut pending = Vec::new();
+        let (mut pending, mut previous) = (Vec::new(), None);
         for value in new.all_insts() {
-            match self.holder(value) {
+            let holder = self.holder(value);
+            match holder {
+                // Nothing but phis may come before the instruction that receives an exception.
+                Some(kept)
+                    if !pending.is_empty()
+                        && matches!(kept.opcode(), LLVMLandingPad | LLVMCatchPad | LLVMCleanupPad) => {}
+                Some(kept) if !pending.is_empty() && kept.opcode() == LLVMCatchSwitch => {
+                    return Err("a new instruction beside a `catchswitch`");
+                }
                 Some(kept) => {
-                    let anchor = if pending.is_empty() { kept } else { self.vacated_place(&pending, kept) };
+                    let anchor = if pending.is_empty() { kept } else { self.vacated_place(pending[0], previous, kept) };
                     anchors.extend(pending.drain(..).map(|value| (value, anchor)));
                 }
                 None if self.standing[value] == Standing::Absent => pending.push(value),
                 None => {}
             }
+            previous = holder.or(previous).filter(|_| !new[value].kind.is_terminator());
         }
         let mut entered = SecondaryMap::<Value, bool>::new();
         for value in new.all_insts() {
@@ -252,13 +263,11 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Where the new `values` go that come just before `kept`: at the instruction that the first of them replaces,
+    /// Where the new values go that lie between two kept instructions: at the one that the `first` of them replaces,
     /// if that is in the same gap, so that they precede its debug records.
-    fn vacated_place(&self, values: &[Value], kept: Val) -> Val {
-        let before =
-            successors(self.new.prev(values[0]), |&value| self.new.prev(value)).find_map(|value| self.holder(value));
+    fn vacated_place(&self, first: Value, before: Option<Val>, kept: Val) -> Val {
         let gap = successors(before.map_or(kept.block().first(), Val::next), |instruction| instruction.next());
-        let model = self.location(values[0]).filter(|model| model.opcode() != LLVMPHI);
+        let model = self.location(first).filter(|model| model.opcode() != LLVMPHI);
         gap.take_while(|&instruction| instruction != kept)
             .find(|&instruction| Some(instruction) == model)
             .unwrap_or(kept)

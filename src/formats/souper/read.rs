@@ -150,10 +150,11 @@ impl<'a> Reader<'a> {
 
     /// A number as a bit pattern. It may be written signed or unsigned.
     fn number(&self, token: Token, width: Width) -> Result<u128, Error> {
-        let negative = || token.text.parse::<i128>().ok().map(|value| bits::wrap(value, width));
-        // Souper truncates what does not fit, and its own tests rely on that.
-        let value = token.text.parse::<u128>().ok().or_else(negative).map(|value| value & bits::mask(width));
-        value.ok_or_else(|| token.invalid(self.name, format!("`{}` is no number of up to 128 bits", token.text)))
+        let least = bits::signed(bits::signed_min(width), width);
+        let negative = token.text.parse().ok().filter(|value| (least..0).contains(value));
+        let value = token.text.parse().ok().filter(|&value| value <= bits::mask(width));
+        let value = value.or(negative.map(|value| bits::wrap(value, width)));
+        value.ok_or_else(|| token.invalid(self.name, format!("`{}` does not fit in i{width}", token.text)))
     }
 
     fn index(&self, operand: Operand, count: usize) -> Result<usize, Error> {
