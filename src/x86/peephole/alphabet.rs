@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::cost::MachineCost;
 use super::encoding::{Field, encode, features, is_rewritable, mnemonics};
 use super::lanes::Formula;
+use super::parts::Parts;
 use crate::ir::{NodeId, Width};
 use crate::x86::Features;
 use crate::x86::semantics::{Address, Conditional, Flag, Inst, Machine, Operand, Part, Reg, Source};
@@ -155,6 +156,8 @@ pub struct Vocabulary {
     pub variables: u8,
     /// How many unknown addresses `lea` may take.
     pub unknowns: u8,
+    /// The pieces of the variables that are zero at the start.
+    pub zero: Parts,
     /// The immediates.
     pub constants: Vec<i64>,
 }

@@ -11,7 +11,7 @@ use super::encoding::encode;
 use super::parts::{Effects, Parts};
 use super::program::{Block, Freedom, Item, Memory, liveness};
 use super::rule::MachineRule;
-use super::run::{Gathered, Insts, MAX_LENGTH, Members, Run, WINDOW, shape};
+use super::run::{Context, Gathered, Insts, MAX_LENGTH, Members, Run, WINDOW, shape};
 use super::text::pattern_mnemonics;
 use crate::rules::RuleId;
 use crate::x86::Features;
@@ -229,9 +229,10 @@ impl<'a> Rewriter<'a> {
             let Some(family) = self.rules.families.get(&family(mnemonics)) else { continue };
             let Some(place) = members.gather(items, live) else { continue };
             let Some(run) = Run::of(members.of(items)) else { continue };
-            let live = place.live.renamed(&run.registers);
-            for (id, rule) in family.rules_for(&run) {
-                if let Some((saving, items)) = self.attempt(rule, &run, live)
+            let rules = family.rules_for(&run);
+            let context = if rules.is_empty() { continue } else { place.context(members, items, &run) };
+            for (id, rule) in rules {
+                if let Some((saving, items)) = self.attempt(rule, &run, context)
                     && best.as_ref().is_none_or(|best| saving > best.saving)
                 {
                     best = Some(Match { saving, members, place, rule: *id, items });
@@ -242,8 +243,9 @@ impl<'a> Rewriter<'a> {
     }
 
     /// What `rule` saves on `run`, which has its shape, and the replacement.
-    pub fn attempt(&mut self, rule: &MachineRule, run: &Run, live: Parts) -> Option<((i32, i32), Items)> {
-        if live.meets(rule.dead) || !self.target.features.contains(rule.features()) {
+    pub fn attempt(&mut self, rule: &MachineRule, run: &Run, context: Context) -> Option<((i32, i32), Items)> {
+        let suits = !context.live.meets(rule.dead) && rule.zero - context.zero == Parts::NONE;
+        if !suits || !self.target.features.contains(rule.features()) {
             return None;
         }
         let [_, replacement] = rule.instantiate(&rule.bind(&run.insts)?)?;

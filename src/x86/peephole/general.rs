@@ -4,7 +4,7 @@ use super::encoding::Field;
 use super::lanes::{Column, Columns, Formula, LANES};
 use super::parts::Parts;
 use super::rule::{Claim, MachineRule};
-use super::run::Insts;
+use super::run::{Insts, constants};
 use super::text::is_allowed;
 use crate::generalize::{Constants, Induction, Label, Oracle, Proposal};
 use crate::ir::{Flags, Graph, Node, NodeId, Op, Width, bits};
@@ -19,23 +19,23 @@ const MAX_PROOFS: usize = 4;
 const ROUNDS: u64 = 3;
 
 /// Tests a rule whose constants are all inputs.
-struct Tester {
+struct Tester<'a> {
     /// The claim, then its conditions.
     formula: Formula,
-    widths: Vec<Width>,
+    sketch: &'a MachineRule,
     scratch: Vec<Column>,
 }
 
-impl Oracle for Tester {
+impl Oracle for Tester<'_> {
     fn label(&mut self, _: &[Width], constants: &[u64]) -> Label {
         let signed =
-            constants.iter().zip(&self.widths).map(|(&value, &width)| bits::signed(value.into(), width) as i64);
+            constants.iter().zip(self.sketch.symbols()).map(|(&value, width)| bits::signed(value.into(), width) as i64);
         let constants: Vec<i64> = signed.collect();
         for round in 0..ROUNDS {
             let mut columns = Columns::new(&constants, round);
             let mut outputs = self.formula.evaluate(&mut self.scratch, &mut |source, column| match source {
                 Source::Constant(index) => *column = [constants[usize::from(index)] as u64; LANES],
-                _ => *column = columns.next(source),
+                _ => *column = columns.next(source).map(|lane| lane & !self.sketch.zero_mask(source)),
             });
             let holds = outputs.next() == Some(&[1; LANES]);
             if outputs.any(|fits| fits[0] == 0) {
@@ -49,25 +49,19 @@ impl Oracle for Tester {
     }
 }
 
-/// The most general rule that could be proved, of those that replace `pattern` by `replacement` where `dead` is.
-pub fn generalize(
-    pattern: &[Inst<i64>],
-    replacement: &[Inst<i64>],
-    dead: Parts,
-    prover: &mut Prover,
-) -> Option<MachineRule> {
-    let symbolic = with_symbols(pattern, replacement, dead, prover);
-    symbolic.or_else(|| weakest(MachineRule::concrete(pattern, replacement, dead), prover).ok())
+/// Whether no test refutes `rule`.
+pub fn survives(rule: &MachineRule) -> bool {
+    rule.claim().is_ok_and(|claim| refute(&claim.rewrite).is_none())
 }
 
-fn with_symbols(
-    pattern: &[Inst<i64>],
-    replacement: &[Inst<i64>],
-    dead: Parts,
-    prover: &mut Prover,
-) -> Option<MachineRule> {
+/// The most general form of `rule`, which has no symbolic constants, that could be proved.
+pub fn generalize(rule: MachineRule, prover: &mut Prover) -> Option<MachineRule> {
+    with_symbols(&rule, prover).or_else(|| weakest(&rule, prover).ok())
+}
+
+fn with_symbols(concrete: &MachineRule, prover: &mut Prover) -> Option<MachineRule> {
     let (mut graph, mut originals) = (Graph::default(), Vec::new());
-    let mut open = |side: &[Inst<i64>]| -> Insts<NodeId> {
+    let [pattern, replacement]: [Insts<NodeId>; 2] = concrete.instantiate(&[])?.map(|side| {
         let open = |inst: &Inst<i64>| {
             inst.map(|slot, value| {
                 let width = Field::of(inst, slot).width;
@@ -76,15 +70,14 @@ fn with_symbols(
             })
         };
         side.iter().map(open).collect()
-    };
-    let (pattern, replacement) = (open(pattern), open(replacement));
-    let symbols = Some(super::run::constants(&pattern).count()).filter(|&count| count > 0)?;
-    let sketch = MachineRule { pattern, replacement, graph, conditions: Vec::new(), dead };
+    });
+    let symbols = Some(constants(&pattern).count()).filter(|&count| count > 0)?;
+    let sketch = MachineRule { pattern, replacement, graph, ..concrete.clone() };
 
     let Claim { rewrite, sources } = sketch.claim().ok()?;
     let outputs = [&[rewrite.replacement], rewrite.fragment.conditions.as_slice()].concat();
     let formula = Formula::new(&rewrite.fragment.graph, &sources, &outputs);
-    let tester = Tester { formula, widths: sketch.symbols().collect(), scratch: Vec::new() };
+    let tester = Tester { formula, sketch: &sketch, scratch: Vec::new() };
     // Conditions speak of the widths that the instructions extend from, as well as those of the constants.
     let narrow = sketch.pattern.iter().filter(|inst| inst.arity() > 1).map(|inst| inst.width(1));
     let mut widths: Widths = sketch.symbols().chain(narrow).collect();
@@ -92,14 +85,14 @@ fn with_symbols(
     widths.dedup();
     let class = |&(width, value): &(Width, u128)| (Class(widths.partition_point(|&other| other < width) as u16), value);
     let [symbols, holes] = [&originals[..symbols], &originals[symbols..]].map(|side| side.iter().map(class).collect());
-    let constants = Constants { widths: widths.clone(), symbols, holes };
+    let instance = Constants { widths: widths.clone(), symbols, holes };
 
-    let mut induction = Induction::new(&constants, std::slice::from_ref(&widths), tester);
+    let mut induction = Induction::new(&instance, std::slice::from_ref(&widths), tester);
     for _ in 0..MAX_PROOFS {
         let proposal = induction.propose()?;
         let mut filler = Filler { proposal: &proposal, widths: &widths, graph: Graph::default(), symbols: Vec::new() };
         let rule = filler.fill(&sketch)?;
-        let (nodes, failure) = match weakest(rule.clone(), prover) {
+        let (nodes, failure) = match weakest(&rule, prover) {
             Ok(rule) => return Some(rule),
             Err(failure) => (filler.symbols, failure?),
         };
@@ -131,7 +124,7 @@ impl Filler<'_> {
     fn fill(&mut self, sketch: &MachineRule) -> Option<MachineRule> {
         let (mut inputs, mut definitions) = (0, self.proposal.definitions.iter());
         let mut relations = Vec::new();
-        for (node, definition) in super::run::constants(&sketch.pattern).zip(&mut definitions) {
+        for (node, definition) in constants(&sketch.pattern).zip(&mut definitions) {
             let literal = definition.and_then(|id| self.literal(id));
             relations.extend(definition.filter(|_| literal.is_none()).map(|id| (self.symbols.len(), id)));
             self.symbols.push(match literal {
@@ -155,7 +148,7 @@ impl Filler<'_> {
         // The sketch's graph has nothing but its constants, in order.
         let filled = |side: &Insts<NodeId>| side.iter().map(|inst| inst.map(|_, node| nodes[node.index()])).collect();
         let (pattern, replacement) = (filled(&sketch.pattern), filled(&sketch.replacement));
-        Some(MachineRule { pattern, replacement, graph: self.graph.clone(), conditions, dead: sketch.dead })
+        Some(MachineRule { pattern, replacement, graph: self.graph.clone(), conditions, ..*sketch })
     }
 
     /// The value of a term that depends on no free symbol.
@@ -187,25 +180,27 @@ impl Filler<'_> {
     }
 }
 
-/// `rule`, proved, with no more dead than it needs. If it is refuted, the error has the symbolic constants.
-fn weakest(rule: MachineRule, prover: &mut Prover) -> Result<MachineRule, Option<Vec<u128>>> {
+/// `rule`, proved, with no more dead or zero than it needs. If it is refuted, the error has the symbolic constants.
+fn weakest(rule: &MachineRule, prover: &mut Prover) -> Result<MachineRule, Option<Vec<u128>>> {
     // What is proved is what the database will hold.
-    let mut rule: MachineRule = rule.to_string().parse().map_err(|_| None)?;
-    let all = rule.dead;
-    let survives = |rule: &MachineRule| rule.claim().is_ok_and(|claim| refute(&claim.rewrite).is_none());
+    let rule: MachineRule = rule.to_string().parse().map_err(|_| None)?;
     if survives(&rule) {
-        let is_needed = |&part: &Parts| !survives(&MachineRule { dead: all - part, ..rule.clone() });
-        rule.dead = all.members().filter(is_needed).fold(Parts::NONE, |needed, part| needed | part);
+        let mut weaker = rule.clone();
+        for part in rule.zero.members() {
+            weaker =
+                Some(MachineRule { zero: weaker.zero - part, ..weaker.clone() }).filter(survives).unwrap_or(weaker);
+        }
+        for part in rule.dead.members() {
+            weaker =
+                Some(MachineRule { dead: weaker.dead - part, ..weaker.clone() }).filter(survives).unwrap_or(weaker);
+        }
         // Tests can miss the one input on which a flag differs.
-        let registers = rule.dead;
-        for dead in [registers, registers | (all & Parts::FLAGS)].into_iter().take_while(|&dead| dead != all) {
-            rule.dead = dead;
-            if rule.is_proved(prover) {
-                return Ok(rule);
-            }
+        let cautious = MachineRule { dead: weaker.dead | (rule.dead & Parts::FLAGS), ..weaker.clone() };
+        let mut attempts = [weaker, cautious].into_iter().take_while(|attempt| *attempt != rule);
+        if let Some(proved) = attempts.find(|attempt| attempt.is_proved(prover)) {
+            return Ok(proved);
         }
     }
-    rule.dead = all;
     let Claim { rewrite, sources } = rule.claim().map_err(|_| None)?;
     match prover.prove(&rewrite) {
         Verdict::Proved if !prover.is_vacuous(&rewrite.fragment) => Ok(rule),

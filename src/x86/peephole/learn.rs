@@ -10,13 +10,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::alphabet::Vocabulary;
 use super::apply::{MachineRules, Rewriter, Target};
 use super::code::Code;
-use super::general::generalize;
+use super::general::{generalize, survives};
 use super::parts::Parts;
 use super::program::{Block, Freedom, Memory, liveness};
 use super::rule::MachineRule;
-use super::run::{Insts, MAX_LENGTH, Members, Run, shape};
+use super::run::{Context, Gathered, Insts, MAX_LENGTH, Members, Run, shape};
 use super::search::{Bank, MAX_VARIABLES, example, vocabulary};
-use crate::prove::{Limits, Prover, refute};
+use crate::prove::{Limits, Prover};
 use crate::rules::RuleId;
 
 /// The longest run in each round. A long run is seldom worth a rule if part of it is.
@@ -47,10 +47,10 @@ pub struct Round {
     pub learned: usize,
 }
 
-/// A run, and what is live after it among the flags and the registers that it writes.
-type Problem = (Insts<i64>, Parts);
+/// A run in its context. Of the registers, only those that it writes count as live.
+type Problem = (Insts<i64>, Context);
 /// How often each run occurs with each choice of constants.
-type Harvest = FxHashMap<(Insts<()>, Parts), FxHashMap<Insts<i64>, u32>>;
+type Harvest = FxHashMap<(Insts<()>, Context), FxHashMap<Insts<i64>, u32>>;
 
 fn harvest(blocks: &[Block], length: usize, into: &mut Harvest) -> u64 {
     let effects: Vec<_> = blocks.iter().map(Block::effects).collect();
@@ -72,7 +72,10 @@ fn harvest(blocks: &[Block], length: usize, into: &mut Harvest) -> u64 {
                 let Some((place, run)) = members.gather(items, after).zip(Run::of(members.of(items))) else { continue };
                 if run.registers.len() <= MAX_VARIABLES.into() {
                     let written = members.of(items).fold(Parts::FLAGS, |all, item| all | item.effects.writes.widened());
-                    let key = (shape(&run.insts), (place.live & written).renamed(&run.registers));
+                    let key = (
+                        shape(&run.insts),
+                        Gathered { live: place.live & written, ..place }.context(members, items, &run),
+                    );
                     *into.entry(key).or_default().entry(run.insts).or_default() += 1;
                     seen += 1;
                 }
@@ -85,10 +88,10 @@ fn harvest(blocks: &[Block], length: usize, into: &mut Harvest) -> u64 {
 /// The problems worth searching, the commonest first.
 fn choose(harvest: Harvest, ambition: &Ambition) -> Vec<Problem> {
     let mut chosen = Vec::new();
-    for ((_, live), samples) in harvest {
+    for ((_, context), samples) in harvest {
         if samples.values().sum::<u32>() >= ambition.min_count {
             let mut samples: Vec<_> =
-                samples.into_iter().map(|(insts, count)| (u32::MAX - count, insts, live)).collect();
+                samples.into_iter().map(|(insts, count)| (u32::MAX - count, insts, context)).collect();
             samples.sort_unstable();
             // Single instructions are few, and what helps them mostly holds for one constant only.
             let quota = ambition.samples * if samples[0].1.len() == 1 { 4 } else { 1 };
@@ -96,20 +99,19 @@ fn choose(harvest: Harvest, ambition: &Ambition) -> Vec<Problem> {
         }
     }
     chosen.sort_unstable();
-    chosen.into_iter().map(|(_, insts, live)| (insts, live)).collect()
+    chosen.into_iter().map(|(_, insts, context)| (insts, context)).collect()
 }
 
 /// For each of `problems`, the replacements that pass the first tests.
 fn search(problems: &[Problem], target: Target) -> Vec<Vec<Insts<i64>>> {
     let mut groups = BTreeMap::<Vocabulary, Vec<usize>>::new();
-    problems
-        .iter()
-        .enumerate()
-        .for_each(|(index, (insts, _))| groups.entry(vocabulary(insts)).or_default().push(index));
+    for (index, (insts, context)) in problems.iter().enumerate() {
+        groups.entry(vocabulary(insts, context.zero)).or_default().push(index);
+    }
     let search_group = |(vocabulary, members): (Vocabulary, Vec<usize>)| {
         let bank = Bank::new(vocabulary, target);
         let search_one = |index: usize| {
-            let mut found = bank.search(&example(&problems[index].0), problems[index].1);
+            let mut found = bank.search(&example(&problems[index].0), problems[index].1.live);
             found.truncate(MAX_TESTED);
             (index, found)
         };
@@ -123,19 +125,13 @@ fn search(problems: &[Problem], target: Target) -> Vec<Vec<Insts<i64>>> {
 /// Proved rules for problems of one shape. A problem that an earlier rule improves gets none of its own.
 fn prove(problems: Vec<(&Problem, Vec<Insts<i64>>)>, known: &MachineRules, target: Target) -> Vec<MachineRule> {
     let (mut rules, mut prover, mut rewriter) = (Vec::new(), Prover::new(Limits::BRIEF), Rewriter::new(known, target));
-    for ((pattern, live), replacements) in problems {
+    for ((pattern, context), replacements) in problems {
         let run = example(pattern);
-        if known.for_run(&run).chain(&rules).any(|rule| rewriter.attempt(rule, &run, *live).is_some()) {
+        if known.for_run(&run).chain(&rules).any(|rule| rewriter.attempt(rule, &run, *context).is_some()) {
             continue;
         }
-        let dead =
-            (0..run.registers.len() as u8).fold(Parts::FLAGS, |all, number| all | Parts::register(number)) - *live;
-        let survives = |replacement: &&Insts<i64>| {
-            let claim = MachineRule::concrete(pattern, replacement, dead).claim();
-            claim.is_ok_and(|claim| refute(&claim.rewrite).is_none())
-        };
-        let mut survivors = replacements.iter().filter(survives).take(MAX_SOLVED);
-        rules.extend(survivors.find_map(|replacement| generalize(pattern, replacement, dead, &mut prover)));
+        let concrete = replacements.iter().map(|replacement| MachineRule::concrete(pattern, replacement, *context));
+        rules.extend(concrete.filter(survives).take(MAX_SOLVED).find_map(|rule| generalize(rule, &mut prover)));
     }
     rules
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::encoding::is_rewritable;
 use super::parts::{Effects, Parts};
-use crate::x86::semantics::{Inst, Operand, Reg};
+use crate::x86::semantics::{Inst, Operand, Part, Reg};
 
 /// What may happen to an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,6 +85,25 @@ impl Item {
     /// Takes away any freedom beyond `most`.
     pub fn restrict(&mut self, most: Freedom) {
         self.freedom = self.freedom.min(most);
+    }
+
+    /// The pieces of its destination that it clears, whatever its inputs.
+    pub fn zeros(&self) -> Parts {
+        let instruction = &self.instruction;
+        let to = Reg::of(instruction.op0_register()).filter(|_| instruction.op0_kind() == OpKind::Register);
+        let Some(to) = to.filter(|to| self.freedom == Freedom::Free && to.part >= Part::Dword) else {
+            return Parts::NONE;
+        };
+        let kept = match instruction.mnemonic() {
+            Mnemonic::Movzx => match self.inst().map(|inst| inst.width(1)) {
+                Some(8) => Part::Byte,
+                _ => Part::Word,
+            },
+            // An older processor runs these as `bsf` and `bsr`, which can leave their destination alone.
+            Mnemonic::Tzcnt | Mnemonic::Lzcnt => Part::Qword,
+            _ => to.part,
+        };
+        (self.effects.writes & Parts::register(to.number)) - Parts::of(Reg { part: kept, ..to })
     }
 
     /// The instruction, if it is free.

@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use super::cost::MachineCost;
 use super::encoding::{self, Field, encode, is_rewritable, is_shift};
 use super::parts::Parts;
-use super::run::{Insts, constants, number_of};
-use crate::ir::{Fragment, Graph, NodeId, NodeKind, Op, Rewrite, Width, bits};
+use super::run::{Context, Insts, constants, number_of};
+use crate::ir::{Fact, Fragment, Graph, NodeId, NodeKind, Op, Rewrite, Width, bits};
 use crate::prove::{Prover, Verdict};
 use crate::rules::{Entry, Kind, RuleId};
 use crate::semantics::{Outcome, evaluate};
@@ -25,6 +25,8 @@ pub struct MachineRule {
     pub(super) graph: Graph,
     /// Must be true of the constants. That each constant fits its instruction goes without saying.
     pub(super) conditions: Vec<NodeId>,
+    /// The pieces of registers that must be zero beforehand.
+    pub(super) zero: Parts,
     pub(super) dead: Parts,
 }
 
@@ -71,12 +73,15 @@ pub(super) fn representative<C: Copy>(pattern: &[Inst<C>]) -> SmallVec<[u8; 12]>
 }
 
 impl MachineRule {
-    /// The rule that replaces exactly `pattern`, constants and all.
-    pub(super) fn concrete(pattern: &[Inst<i64>], replacement: &[Inst<i64>], dead: Parts) -> MachineRule {
+    /// The rule that replaces exactly `pattern`, constants and all, in `context`.
+    pub(super) fn concrete(pattern: &[Inst<i64>], replacement: &[Inst<i64>], context: Context) -> MachineRule {
         let mut graph = Graph::default();
         let mut literal = |inst: &Inst<i64>| inst.map(|_, value| graph.constant(value as u128, 64));
         let [pattern, replacement] = [pattern, replacement].map(|side| side.iter().map(&mut literal).collect());
-        MachineRule { pattern, replacement, graph, conditions: Vec::new(), dead }
+        let mut rule = MachineRule { pattern, replacement, graph, zero: context.zero, ..MachineRule::default() };
+        let variables = rule.pattern.iter().flat_map(Inst::registers);
+        rule.dead = variables.fold(Parts::FLAGS, |all, number| all | Parts::register(number)) - context.live;
+        rule
     }
 
     /// Its name in the database.
@@ -94,6 +99,11 @@ impl MachineRule {
     /// The registers and flags, by variable, that must not be live after the pattern.
     pub fn dead(&self) -> Parts {
         self.dead
+    }
+
+    /// The pieces of registers, by variable, that must be zero before the pattern.
+    pub fn zero(&self) -> Parts {
+        self.zero
     }
 
     /// The width of each symbolic constant.
@@ -168,6 +178,11 @@ impl MachineRule {
         side.iter().map(cost).sum()
     }
 
+    /// The bits of `source` that must be zero.
+    pub(super) fn zero_mask(&self, source: Source) -> u64 {
+        if let Source::Register(number) = source { self.zero.mask_of(number) } else { 0 }
+    }
+
     /// What the prover must show.
     pub fn claim(&self) -> Result<Claim, Flaw> {
         self.typical_cost(&self.pattern).and(self.typical_cost(&self.replacement))?;
@@ -200,7 +215,12 @@ impl MachineRule {
         let (before, after) = (run(&self.pattern, true)?, run(&self.replacement, false)?);
         let agree = agreement(&mut machine, &before, &after, self.dead)?;
         machine.fragment.root = machine.fragment.graph.constant(1, 1);
-        let sources = machine.sources().iter().map(|&(source, _)| source).collect();
+        let sources: Vec<Source> = machine.sources().iter().map(|&(source, _)| source).collect();
+        for (input, source) in machine.fragment.inputs.iter_mut().zip(&sources) {
+            input
+                .facts
+                .extend(Some(self.zero_mask(*source)).filter(|&mask| mask != 0).map(|mask| Fact::Zeros(mask.into())));
+        }
         Ok(Claim { rewrite: Rewrite::new(machine.fragment, agree), sources })
     }
 

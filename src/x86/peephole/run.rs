@@ -1,15 +1,19 @@
 //! Runs: a few instructions that feed one another, which need not be neighbours.
 
+use iced_x86::Mnemonic;
 use smallvec::{SmallVec, smallvec};
 
 use super::parts::Parts;
 use super::program::{Freedom, Item, Memory};
-use crate::x86::semantics::{Address, Inst, Operand};
+use crate::x86::semantics::{Address, Inst, Operand, Part};
 
 /// The most instructions in a run.
 pub const MAX_LENGTH: usize = 3;
 /// How far apart the first and the last instruction of a run may be.
 pub const WINDOW: usize = 12;
+
+/// How far back to look for the instruction that cleared part of a register.
+const ZERO_WINDOW: usize = 32;
 
 /// A few instructions.
 pub type Insts<C> = SmallVec<[Inst<C>; MAX_LENGTH]>;
@@ -47,7 +51,7 @@ impl Members {
 
     /// Whether the item `distance` places before the last is one.
     pub fn holds(self, distance: usize) -> bool {
-        self.0 >> distance & 1 == 1
+        distance < WINDOW && self.0 >> distance & 1 == 1
     }
 
     fn distances(mut self) -> impl Iterator<Item = usize> {
@@ -90,6 +94,44 @@ pub struct Gathered {
     pub first: bool,
     /// What is live after them there.
     pub live: Parts,
+}
+
+/// What is known around a run, by its variables.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Context {
+    /// What is live after it.
+    pub live: Parts,
+    /// What is zero before it.
+    pub zero: Parts,
+}
+
+impl Gathered {
+    /// The context of `run`, which is made of these `members` of `items`.
+    ///
+    /// Zeros are sought only within the block. So a rewrite that relies on them makes nothing live on entry to it.
+    pub fn context(self, members: Members, items: &[Item], run: &Run) -> Context {
+        let extends = |inst: &&Inst<i64>| matches!(inst.mnemonic, Mnemonic::Mov | Mnemonic::Movzx | Mnemonic::Movsx);
+        let source = |inst: &Inst<i64>| match inst.operands {
+            [Operand::Reg(_), Operand::Reg(from), _] if from.part < Part::Qword => Some(from.number),
+            _ => None,
+        };
+        // They help only where a value is extended.
+        let sources = run.insts.iter().filter(extends).filter_map(source);
+        let mut open =
+            sources.fold(Parts::NONE, |all, variable| all | Parts::register(run.registers[usize::from(variable)]));
+        let mut zero = Parts::NONE;
+        let earlier = items.iter().rev().enumerate().skip(if self.first { members.span() } else { 0 });
+        for (_, item) in earlier.take(ZERO_WINDOW).filter(|&(distance, _)| !members.holds(distance)) {
+            if open == Parts::NONE || item.freedom == Freedom::Barrier {
+                break;
+            }
+            if item.effects.writes.meets(open) {
+                zero |= item.zeros() & open;
+                open = open - item.effects.writes;
+            }
+        }
+        Context { live: self.live.renamed(&run.registers), zero: zero.renamed(&run.registers) }
+    }
 }
 
 /// The free items that write what the item at `distance` reads.

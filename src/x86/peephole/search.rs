@@ -27,7 +27,7 @@ pub const MAX_VARIABLES: u8 = 5;
 const LEAST_TIME: u32 = 4;
 
 /// The variables and unknown addresses of `run`, and the immediates that its own suggest.
-pub fn vocabulary(run: &[Inst<i64>]) -> Vocabulary {
+pub fn vocabulary(run: &[Inst<i64>], zero: Parts) -> Vocabulary {
     let is_access =
         |inst: &Inst<i64>, slot| matches!(inst.operands[slot], Operand::Mem(..)) && inst.mnemonic != Mnemonic::Lea;
     let mut own: Vec<i64> = Vec::new();
@@ -68,6 +68,7 @@ pub fn vocabulary(run: &[Inst<i64>]) -> Vocabulary {
     Vocabulary {
         variables: run.iter().flat_map(Inst::registers).max().map_or(0, |last| last + 1),
         unknowns: unknowns.max().map_or(0, |last| last as u8 + 1),
+        zero,
         constants,
     }
 }
@@ -118,7 +119,9 @@ impl Bank {
         let mut columns = Columns::new(&vocabulary.constants, 0);
         let flags = Flag::ALL.map(|flag| columns.next(Source::Flag(flag)));
         let mut value = |_| columns.next(Source::Register(0));
-        let start = State { registers: array::from_fn(&mut value), flags, accesses: Vec::new(), taken: None };
+        let registers =
+            array::from_fn(|number| value(number).map(|lane| lane & !vocabulary.zero.mask_of(number as u8)));
+        let start = State { registers, flags, accesses: Vec::new(), taken: None };
         let (unknowns, loads) = (array::from_fn(&mut value), array::from_fn(&mut value));
         let mut bank = Bank { vocabulary, target, start, unknowns, loads, table: FxHashMap::default() };
         let (mut table, mut scratch) = (FxHashMap::<_, SmallVec<_>>::default(), Vec::new());

@@ -138,6 +138,7 @@ impl Display for MachineRule {
         let conditions = self.conditions.iter().map(|&condition| self.expression(condition)).collect();
         let clauses = [
             ("if", conditions, " && "),
+            ("zero", part_names(self.zero), ", "),
             ("dead", part_names(self.dead), ", "),
             ("needs", feature_names(self.features()), ", "),
         ];
@@ -248,14 +249,20 @@ impl<'a> Parser<'a> {
         if self.eat("if") {
             self.rule.conditions = self.list("&&", Self::condition)?.into_vec();
         }
-        if self.eat("dead") {
-            self.rule.dead = self.list(",", Self::parts)?.into_iter().fold(Parts::NONE, |all, parts| all | parts);
+        self.rule.zero = self.clause("zero")?;
+        if self.rule.zero.meets(Parts::FLAGS) {
+            return self.fail("the `zero` clause before this takes registers, not flags");
         }
+        self.rule.dead = self.clause("dead")?;
         // The features follow from the instructions.
         if self.eat("needs") {
             self.list(",", |parser| parser.take("a feature", |word| Features::from_name(&word.to_uppercase())))?;
         }
-        if self.token.is_empty() { Ok(()) } else { self.expected("`if`, `dead`, `needs` or the end of the line") }
+        if self.token.is_empty() {
+            Ok(())
+        } else {
+            self.expected("`if`, `zero`, `dead`, `needs` or the end of the line")
+        }
     }
 
     fn side(&mut self) -> Parsed<Insts<NodeId>> {
@@ -269,7 +276,7 @@ impl<'a> Parser<'a> {
 
     fn inst(&mut self) -> Parsed<Inst<NodeId>> {
         let mut inst = Inst::new(self.take("an instruction that rules can hold", mnemonic)?, &[]);
-        let mut more = !["", ";", "=>", "if", "dead", "needs"].contains(&self.token);
+        let mut more = !["", ";", "=>", "if", "zero", "dead", "needs"].contains(&self.token);
         for slot in 0..inst.operands.len() {
             if more {
                 inst.operands[slot] = self.operand(inst, slot)?;
@@ -378,6 +385,11 @@ impl<'a> Parser<'a> {
         }
         let node = graph.intern(Node::new(op, Flags::empty(), &args, width));
         self.expect(")").map(|()| Expression::Node(node))
+    }
+
+    fn clause(&mut self, word: &str) -> Parsed<Parts> {
+        let listed = if self.eat(word) { self.list(",", Self::parts)? } else { SmallVec::new() };
+        Ok(listed.into_iter().fold(Parts::NONE, |all, parts| all | parts))
     }
 
     fn parts(&mut self) -> Parsed<Parts> {
