@@ -84,7 +84,7 @@ unsafe extern "C" fn peepsmith_rewrite(function: LLVMValueRef, remarks: *mut c_v
         }
         // SAFETY: a function pass has a valid function with a body, and its context, to itself while it runs.
         let mut hosted = unsafe { HostedFunction::lift(function.cast()) };
-        let report = rewrite(&mut hosted.function, rules, &Options { limit, ..Options::default() });
+        let report = rewrite(&mut hosted.function, rules, &Options { limit });
         made.iter_mut().for_each(|made| **made += report.applied.len());
         for (index, applied) in report.applied.iter().enumerate().filter(|_| !remarks.is_null()) {
             let number = earlier.map(|earlier| format!("rewrite {}: ", earlier + index + 1));

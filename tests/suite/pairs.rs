@@ -50,6 +50,7 @@ fn pairs_keep_their_verdicts_and_so_does_their_text() {
         ("i8 (i8 range(i8 0, 4) %x): ret i8 %x", "i8 (i8 range(i8 0, 5) %x): ret i8 %x"),
         ("range(i8 -3, 4) i8 (i8 %x): ret i8 %x", x),
         (promised, x),
+        ("i8 (i8 %x): unreachable", "i8 (i8 %x): ret i8 poison"),
         ("i8 (): %u = add i8 undef, 1; %r = sub i8 %u, %u; ret i8 %r", "i8 (): ret i8 7"),
         ("i8 (): ret i8 poison", "i8 (): ret i8 undef"),
         ("noundef i8 (): ret i8 undef", "i8 (): ret i8 poison"),

@@ -93,8 +93,8 @@ impl Builder {
         let result = match Spelling::of(op) {
             Spelling::Binary(opcode) => self.binary(opcode, args[0], args[1]),
             Spelling::Cast(opcode) => self.cast(opcode, args[0], ty),
-            // SAFETY: the handles are live, and the IR's typing is LLVM's.
             Spelling::Compare(predicate) => {
+                // SAFETY: the handles are live, and the IR's typing is LLVM's.
                 Val(unsafe { LLVMBuildICmp(self.0, predicate, args[0].0, args[1].0, name) })
             }
             // SAFETY: as above.

@@ -56,7 +56,7 @@ pub fn range_of(attribute: Attr) -> Option<(u128, u128)> {
     let [start, end] = unsafe { &*attribute_range(&attribute) };
     let bits = |int: &ApInt| match int.width {
         ..=64 => Some(int.bits_or_words.into()),
-        ..=128 => {
+        65..=128 => {
             // SAFETY: at these widths the field points to two words.
             let words = unsafe { slice::from_raw_parts(int.bits_or_words as *const u64, 2) };
             Some(u128::from(words[0]) | u128::from(words[1]) << 64)

@@ -180,9 +180,9 @@ impl<'a> Reader<'a> {
     fn read(mut self, refined: Option<&Function>) -> Result<Behaviour, Error> {
         let function = self.function;
         let original = self.source.lifter.globals[function.symbol];
-        if function.signature.result.ty.width().is_none() {
+        let Some(width) = function.signature.result.ty.width() else {
             return self.refuse(format!("a result of type `{}`", owned_text(original.value_type().result().print())));
-        }
+        };
         for (index, param) in (0..).zip(function.params()) {
             let (given, wanted) = (&refined.unwrap_or(function)[param], &function[param]);
             let range = wanted.range.as_deref().copied().filter(|_| wanted.range != given.range);
@@ -200,7 +200,7 @@ impl<'a> Reader<'a> {
             function.insts(block).try_for_each(|value| self.instruction(block, guard, value))?;
         }
         let returns = std::mem::take(&mut self.returns);
-        let Some(result) = self.merge(returns) else { return self.refuse("a function that never returns") };
+        let result = self.merge(returns).unwrap_or_else(|| self.nodes.poison(width));
         let promised = Attributes::of_function(original, RESULT);
         let result = self.promise(Guard::Always, result, promised.range, promised.marks.contains(Marks::NOUNDEF));
         let is_broken =
