@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use peepsmith::formats::llvm::Source;
-use peepsmith::formats::{Input, write_output};
+use peepsmith::formats::{Input, find_programs, unpack, write_output};
 use peepsmith::report::Survey;
 
 use super::BAD_INPUT;
@@ -39,8 +39,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let rules = args.rules.load()?;
     let (mut survey, mut read, mut failed) = (Survey::new(&rules), 0, 0);
-    for path in &args.inputs {
-        match add(&mut survey, path) {
+    for file in args.inputs.iter().flat_map(|path| files(path)) {
+        match file.and_then(|file| add(&mut survey, &file)) {
             Ok(()) => read += 1,
             Err(error) => {
                 eprintln!("error: {error:#}");
@@ -61,13 +61,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(if failed > 0 { ExitCode::from(BAD_INPUT) } else { ExitCode::SUCCESS })
 }
 
+fn files(path: &Path) -> Vec<Result<PathBuf>> {
+    if !path.is_dir() {
+        return vec![Ok(path.to_owned())];
+    }
+    let found: Vec<_> = find_programs(path, |_| false).into_iter().map(|file| Ok(file?)).collect();
+    if found.is_empty() { vec![Err(anyhow!("there is no LLVM IR under {}", path.display()))] } else { found }
+}
+
 fn add(survey: &mut Survey, path: &Path) -> Result<()> {
-    let input = Input::read(path)?;
-    survey.add_llvm(&input.name, &mut Source::parse(&input)?);
+    for module in unpack(Input::read(path)?)? {
+        survey.add_llvm(&module.name, &mut Source::parse(&module)?);
+    }
     Ok(())
 }
 
+/// The name of the input, or of the folder that holds them all.
 fn title(inputs: &[PathBuf]) -> String {
-    let first = inputs[0].file_name().unwrap_or(inputs[0].as_os_str()).to_string_lossy();
-    if inputs.len() == 1 { first.into_owned() } else { format!("{first} and {} more", inputs.len() - 1) }
+    let inputs: Vec<PathBuf> =
+        inputs.iter().map(|input| input.canonicalize().unwrap_or_else(|_| input.clone())).collect();
+    let common = inputs[0].ancestors().find(|folder| inputs.iter().all(|input| input.starts_with(folder)));
+    common
+        .and_then(Path::file_name)
+        .map_or(format!("{} inputs", inputs.len()), |name| name.to_string_lossy().into_owned())
 }

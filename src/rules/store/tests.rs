@@ -124,6 +124,24 @@ fn a_failed_transaction_changes_nothing() {
 }
 
 #[test]
+fn a_reader_rolls_back_what_a_killed_writer_left() {
+    let (folder, path) = scratch();
+    let store = Store::create(&path).unwrap();
+    let (id, _) = add(&store, "x + 0 => x for i8");
+    let (left, committed) = (folder.path().join("left"), fs::read(&path).unwrap());
+    store.connection.execute_batch("PRAGMA cache_size = 1").unwrap();
+    let interrupted = store.write(|writer| {
+        writer.remove(id)?;
+        (0..5000).try_for_each(|key| writer.remember(key, Searched { effort: 1, rule: None }))?;
+        fs::copy(&path, &left).unwrap();
+        fs::copy(path.with_extension("db-journal"), folder.path().join("left-journal")).unwrap();
+        Ok(())
+    });
+    assert!(interrupted.is_ok() && fs::read(&left).unwrap() != committed);
+    assert_eq!(applied(&left), (vec!["x + 0 => x for i8".to_owned()], 0));
+}
+
+#[test]
 fn other_files_are_refused_and_left_alone() {
     let (_folder, path) = scratch();
     let refused = |expected: fn(&Fault) -> bool| {

@@ -1,0 +1,71 @@
+//! The `report` command.
+
+use crate::common::Folder;
+use crate::rules::with_rules;
+
+const SOURCE: &str = "int f(int x, int n) {\n  x = x - 0;\n  do x += 0; while (n-- </script> 0);\n}\n";
+const MODULE: &str = r#"
+define i32 @"f<img src=x onerror=\22a()\22>"(i32 %x, i1 %again) !dbg !2 PROFILE {
+entry:
+  %a = sub i32 %x, 0, !dbg !4
+  %b = sub i32 %a, 0, !dbg !4
+  br i1 %again, label %loop, label %done, !prof !7
+loop:
+  %c = add i32 %b, 0, !dbg !5
+  %more = call i1 @g(i32 %c)
+  br i1 %more, label %loop, label %done, !prof !7
+done:
+  ret i32 %b
+}
+declare i1 @g(i32)
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!3}
+!0 = distinct !DICompileUnit(language: DW_LANG_C99, file: !1, emissionKind: LineTablesOnly)
+!1 = !DIFile(filename: "a&b.c", directory: ".")
+!2 = distinct !DISubprogram(name: "f", file: !1, line: 1, type: !DISubroutineType(types: !{}), spFlags: DISPFlagDefinition, unit: !0)
+!3 = !{i32 2, !"Debug Info Version", i32 3}
+!4 = !DILocation(line: 2, scope: !2)
+!5 = !DILocation(line: 3, scope: !2)
+!6 = !{!"function_entry_count", i64 100}
+!7 = !{!"branch_weights", i32 1, i32 99}
+"#;
+
+fn program(profile: &str) -> Folder {
+    let folder = with_rules(&["x + 0 => x for i32", "x - 0 => x for i32"]);
+    folder.write("a&b.c", SOURCE);
+    folder.write("build/deep/a.ll", MODULE.replace("PROFILE", profile));
+    folder
+}
+
+const REPORT: [&str; 5] = ["report", "build", "--db", "peepsmith.db", "--no-shipped-rules"];
+
+#[test]
+fn loops_rank_first_unless_a_profile_says_otherwise() {
+    let ranked = |profile| {
+        let found = program(profile).run(&[&REPORT[..], &["--json"]].concat(), 0).json();
+        found.iter().map(|found| format!("{} {}", found["instance"], found["score"])).collect::<Vec<_>>()
+    };
+    assert_eq!(ranked(""), [r#""x + 0 => x for i32" 32"#, r#""x - 0 => x for i32" 8"#]);
+    assert_eq!(ranked("!prof !6")[0], r#""x - 0 => x for i32" 800"#);
+}
+
+#[test]
+fn the_page_quotes_the_program_as_text() {
+    let folder = program("");
+    folder.write("build/broken.ll", "define");
+    assert!(folder.run(&REPORT, 2).stderr.contains("broken.ll"));
+    let page = folder.read("report.html");
+    for part in ["a&amp;b.c:3", "f&lt;img src=x onerror=&quot;a()&quot;&gt;", "(n-- &lt;/script&gt; 0)", "2 × 4"] {
+        assert!(page.contains(part), "{part}");
+    }
+    assert_eq!(["<img", "</script>", "<svg", "http"].map(|part| page.matches(part).count()), [0, 1, 4, 0]);
+}
+
+#[test]
+fn reproducers_are_true_pairs() {
+    let folder = program("");
+    for found in folder.run(&[&REPORT[..], &["--json"]].concat(), 0).json() {
+        folder.write("pair.ll", found["reproducer"].as_str().unwrap());
+        assert_eq!(folder.run(&["rules", "import", "pair.ll", "--json"], 0).json()[0]["id"], found["id"]);
+    }
+}
