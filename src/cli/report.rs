@@ -5,10 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use peepsmith::formats::llvm::Source;
-use peepsmith::formats::{Input, find_programs, unpack, write_output};
+use peepsmith::formats::{Format, Input, InputError, find_programs, unpack, write_output};
 use peepsmith::report::Survey;
+use peepsmith::x86::peephole::{Assembly, Target, elf};
 
 use super::BAD_INPUT;
+use super::machine::TargetArgs;
 use super::rule_args::RuleArgs;
 
 /// Shows what the rules find in a program, as one HTML page
@@ -18,9 +20,10 @@ Compile with -g to see source lines, and with a profile (-fprofile-use) to rank 
 
 Examples:
   clang-22 -O2 -g -c -emit-llvm *.c && peepsmith report *.bc -o report.html
+  peepsmith report /usr/lib/x86_64-linux-gnu/libz.so.1 --cpu x86-64-v3
   peepsmith report build/ --db peepsmith.db --json")]
 pub struct Args {
-    /// The program's LLVM IR, or folders of it
+    /// LLVM IR, x86-64 assembly, objects, libraries or executables; or folders of them
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// Where to write; `-` is standard output [default: report.html, or standard output with --json]
@@ -34,13 +37,15 @@ pub struct Args {
     top: usize,
     #[command(flatten)]
     rules: RuleArgs,
+    #[command(flatten)]
+    target: TargetArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let rules = args.rules.load()?;
-    let (mut survey, mut read, mut failed) = (Survey::new(&rules), 0, 0);
+    let (rules, machine_rules, target) = (args.rules.load()?, args.rules.load_machine()?, args.target.target()?);
+    let (mut survey, mut read, mut failed) = (Survey::new(&rules, &machine_rules), 0, 0);
     for file in args.inputs.iter().flat_map(|path| files(path)) {
-        match file.and_then(|file| add(&mut survey, &file)) {
+        match file.and_then(|file| add(&mut survey, &file, target)) {
             Ok(()) => read += 1,
             Err(error) => {
                 eprintln!("error: {error:#}");
@@ -61,17 +66,36 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(if failed > 0 { ExitCode::from(BAD_INPUT) } else { ExitCode::SUCCESS })
 }
 
+/// A folder stands for its LLVM IR or, if it has none, for its objects.
 fn files(path: &Path) -> Vec<Result<PathBuf>> {
     if !path.is_dir() {
         return vec![Ok(path.to_owned())];
     }
-    let found: Vec<_> = find_programs(path, |_| false).into_iter().map(|file| Ok(file?)).collect();
-    if found.is_empty() { vec![Err(anyhow!("there is no LLVM IR under {}", path.display()))] } else { found }
+    let mut found = find_programs(path, |_| false);
+    if found.is_empty() {
+        found = find_programs(path, |file| file.extension().is_some_and(|extension| extension == "o"));
+    }
+    match found.is_empty() {
+        true => vec![Err(anyhow!("there is no LLVM IR and no object under {}", path.display()))],
+        false => found.into_iter().map(|file| Ok(file?)).collect(),
+    }
 }
 
-fn add(survey: &mut Survey, path: &Path) -> Result<()> {
-    for module in unpack(Input::read(path)?)? {
-        survey.add_llvm(&module.name, &mut Source::parse(&module)?);
+fn add(survey: &mut Survey, path: &Path, target: Target) -> Result<()> {
+    let input = Input::read(path)?;
+    if matches!(input.format(), Ok(Format::Assembly)) {
+        survey.add_machine_code(Assembly::read(&input.name, &input.bytes)?.code, target);
+        return Ok(());
+    }
+    match unpack(input.clone()) {
+        Err(InputError::NoBitcode { .. }) => {
+            elf::read(&input.name, &input.bytes)?.into_iter().for_each(|code| survey.add_machine_code(code, target));
+        }
+        modules => {
+            for module in modules? {
+                survey.add_llvm(&module.name, &mut Source::parse(&module)?);
+            }
+        }
     }
     Ok(())
 }

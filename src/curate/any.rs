@@ -3,14 +3,17 @@
 use std::str::FromStr;
 
 use crate::prove::rule::{RuleVerdict, cases, prove_rule};
-use crate::prove::{Prover, smtlib};
+use crate::prove::{Prover, Verdict, smtlib, solver_name};
 use crate::rules::{Entry, ParseError, Proof, Rule};
+use crate::x86::peephole::{Claim, MachineRule, PREFIX};
 
 /// A rule that a database can hold.
 #[derive(Clone, Debug)]
 pub enum AnyRule {
     /// One on integer expressions.
     Ir(Rule),
+    /// One on x86 instructions.
+    X86(Box<MachineRule>),
 }
 
 /// Whether a rule may be applied. All but the first give the reason in words.
@@ -28,7 +31,10 @@ impl FromStr for AnyRule {
     type Err = ParseError;
 
     fn from_str(line: &str) -> Result<AnyRule, ParseError> {
-        line.parse().map(AnyRule::Ir)
+        match line.trim_start().starts_with(PREFIX) {
+            true => line.parse().map(|rule| AnyRule::X86(Box::new(rule))),
+            false => line.parse().map(AnyRule::Ir),
+        }
     }
 }
 
@@ -37,6 +43,7 @@ impl AnyRule {
     pub fn as_ir(&self) -> Option<&Rule> {
         match self {
             AnyRule::Ir(rule) => Some(rule),
+            AnyRule::X86(_) => None,
         }
     }
 
@@ -44,6 +51,7 @@ impl AnyRule {
     pub fn entry(&self) -> Entry {
         match self {
             AnyRule::Ir(rule) => Entry::from(rule),
+            AnyRule::X86(rule) => Entry::from(&**rule),
         }
     }
 
@@ -55,6 +63,9 @@ impl AnyRule {
                 verdict @ RuleVerdict::Unknown(_) => Judgement::Unknown(verdict.display(rule).to_string()),
                 verdict => Judgement::Refused(verdict.display(rule).to_string()),
             },
+            AnyRule::X86(rule) => rule
+                .claim()
+                .map_or_else(|flaw| Judgement::Refused(flaw.to_string()), |claim| judge_claim(&claim, prover)),
         }
     }
 
@@ -64,7 +75,24 @@ impl AnyRule {
             AnyRule::Ir(rule) => {
                 rule.widths.iter().flat_map(|widths| cases(rule, widths)).map(|case| smtlib(&case.claim)).collect()
             }
+            AnyRule::X86(rule) => Some(vec![smtlib(&rule.claim().ok()?.rewrite)?]),
         }
+    }
+}
+
+fn judge_claim(claim: &Claim, prover: &mut Prover) -> Judgement {
+    match prover.prove(&claim.rewrite) {
+        Verdict::Proved if prover.is_vacuous(&claim.rewrite.fragment) => {
+            Judgement::Refused("vacuous: no constants meet the conditions".to_owned())
+        }
+        Verdict::Proved => Judgement::Proved(Proof { solver: solver_name(), queries: 1 }),
+        Verdict::Refuted(counterexample) => {
+            let inputs = claim.sources.iter().zip(&counterexample.inputs);
+            let state =
+                inputs.map(|(source, (value, width))| format!("\n  {} = {}", source.name(), value.display(*width)));
+            Judgement::Refused(format!("refuted: the sides differ in something live{}", state.collect::<String>()))
+        }
+        Verdict::Unknown => Judgement::Unknown("unknown: the solver reached its limit".to_owned()),
     }
 }
 

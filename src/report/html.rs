@@ -1,13 +1,15 @@
 //! The page. Whatever comes from the program or the database passes through [`escape`].
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use super::{Opportunity, Site, TRIPS};
+use super::{Opportunity, Site, TRIPS, rank, saving, score};
+use crate::x86::peephole::PREFIX;
 
 /// So many opportunities are unfolded when the page opens.
 const UNFOLDED: usize = 3;
 /// The most rows of sites for one opportunity.
-const MOST_ROWS: usize = 200;
+const MOST_ROWS: usize = 2000;
 
 /// A report, which displays as HTML.
 #[derive(Clone, Debug)]
@@ -62,14 +64,38 @@ The saving is the fall in cost; the score is the saving times {weights}.</p></he
 <label>Sort by <select id="order"><option value="score">score</option><option value="saving">saving</option>
 <option value="depth">loop depth</option><option value="places">places</option></select></label>
 <label><input id="missed" type="checkbox"> Hide what LLVM does</label><output id="shown"></output></nav>
-<main>
 "#
         )?;
+        by_function(f, sites())?;
+        writeln!(f, "<main>")?;
         for (rank, opportunity) in self.opportunities.iter().enumerate() {
             card(f, rank, opportunity)?;
         }
         writeln!(f, "</main><p id=\"none\" hidden>Nothing to show.</p><script>{script}</script></body></html>")
     }
+}
+
+fn by_function<'a>(f: &mut Formatter, sites: impl Iterator<Item = &'a Site>) -> fmt::Result {
+    let mut functions: BTreeMap<&str, Vec<Site>> = BTreeMap::new();
+    sites.for_each(|site| functions.entry(&site.function).or_default().push(site.clone()));
+    let mut functions: Vec<_> = functions.into_iter().collect();
+    rank(&mut functions);
+    write!(f, r#"<details id="functions"><summary>By function</summary><div class="sites"><table>"#)?;
+    writeln!(
+        f,
+        "<thead><tr><th>Function</th><th>File</th><th>Places</th><th>Saving</th><th>Score</th></tr></thead><tbody>"
+    )?;
+    for (function, sites) in &functions {
+        let (function, file) = (escape(function), escape(file_name(&sites[0])));
+        let (places, saving, score) = (sites.len(), saving(sites), score(sites));
+        write!(f, r#"<tr><td><button type="button">{function}</button></td><td>{file}</td>"#)?;
+        writeln!(f, "<td>{places}</td><td>{saving}</td><td>{score}</td></tr>")?;
+    }
+    writeln!(f, "</tbody></table></div></details>")
+}
+
+fn file_name(site: &Site) -> &str {
+    site.file.rsplit('/').next().unwrap_or_default()
 }
 
 fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Result {
@@ -84,7 +110,7 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
         Some(false) => {
             r#"<b class="done" title="-O2 does as well, given the same facts in a function of their own">LLVM does it</b>"#
         }
-        None if sites[0].address.is_some() => "<b>x86</b>",
+        None if opportunity.rule.starts_with(PREFIX) => "<b>x86</b>",
         None => "",
     };
     let (open, count, places) =
@@ -97,7 +123,7 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
 <span class="figures">score {score} · saving {saving} · {places} · {first}</span></summary>
 <p class="text">Rule <code>{id}</code>: <code>{rule}</code></p>
 <div class="pictures"><figure><figcaption>Before</figcaption>{before}</figure><figure><figcaption>After</figcaption>{after}</figure></div>
-<div class="sites"><table><thead><tr><th>Place</th><th>Function</th><th>Loops</th><th>Weight</th><th>Saving</th><th>Source</th></tr></thead><tbody class="text">
+<div class="sites"><table><thead><tr><th>Place</th><th>Function</th><th>Loops</th><th>Weight</th><th>Saving</th><th>Source</th></tr></thead><tbody>
 "#
     )?;
     let rows: Vec<&[Site]> = sites.chunk_by(|a, b| a == b).collect();
@@ -115,7 +141,7 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
 
 fn row(f: &mut Formatter, site: &Site, times: usize) -> fmt::Result {
     let within = site.line.map(|line| format!(":{line}")).or(site.address.map(|address| format!(" at {address:#x}")));
-    let place = site.file.rsplit('/').next().unwrap_or_default().to_owned() + &within.unwrap_or_default();
+    let place = file_name(site).to_owned() + &within.unwrap_or_default();
     let [path, place, function, source] =
         [&site.file, &place, &site.function, site.source.as_deref().unwrap_or("")].map(escape);
     let (depth, weight, saving) = (site.loop_depth, site.weight(), site.saving);

@@ -1,15 +1,22 @@
 "use strict";
 const [filter, order, missed, shown, none] = ["filter", "order", "missed", "shown", "none"].map((id) => document.getElementById(id));
+const lower = (element) => element.textContent.toLowerCase();
 const cards = [...document.querySelectorAll(".card")].map((element) => ({
   element,
-  text: [...element.querySelectorAll(".text")].map((part) => part.textContent).join(" ").toLowerCase(),
+  text: [...element.querySelectorAll(".text")].map(lower).join(" "),
+  rows: [...element.querySelectorAll("tbody tr")].map((row) => [row, lower(row)]),
   done: element.querySelector("b.done") !== null,
 }));
 
+// A place is shown if each word is in its row or in its rule.
 function applyFilter() {
   const words = filter.value.toLowerCase().split(/\s+/);
-  for (const { element, text, done } of cards) {
-    element.hidden = (missed.checked && done) || !words.every((word) => text.includes(word));
+  for (const { element, text, rows, done } of cards) {
+    const rest = words.filter((word) => !text.includes(word));
+    for (const [row, rowText] of rows) {
+      row.hidden = !rest.every((word) => rowText.includes(word));
+    }
+    element.hidden = (missed.checked && done) || rows.every(([row]) => row.hidden);
   }
   const count = cards.filter((card) => !card.element.hidden).length;
   shown.value = `${count} of ${cards.length}`;
@@ -24,6 +31,12 @@ function applyOrder() {
 filter.addEventListener("input", applyFilter);
 missed.addEventListener("change", applyFilter);
 order.addEventListener("change", applyOrder);
+for (const button of document.querySelectorAll("#functions button")) {
+  button.addEventListener("click", () => {
+    filter.value = button.textContent;
+    applyFilter();
+  });
+}
 for (const button of document.querySelectorAll(".reproducer button")) {
   button.addEventListener("click", async () => {
     const text = button.nextElementSibling;

@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::html::escape;
 use super::{Opportunity, Page, Site, graph, rank, saving, score};
 use crate::analysis::{Cfg, Dominators, Loops};
 use crate::curate::{self, Comparison, instance_text};
 use crate::formats::llvm::{Source, print_rewrite};
 use crate::ir::NodeId;
 use crate::rewrite::{Instance, Options, RuleSet, rewrite_module};
+use crate::rules::{Entry, RuleId};
+use crate::x86::peephole::{Code, Finding, MachineRule, MachineRules, Target};
 
 /// Longer source lines are generated code, and are cut.
 const MOST_COLUMNS: usize = 240;
@@ -19,16 +22,24 @@ const MOST_COLUMNS: usize = 240;
 /// The rewrites found so far in the modules of one program.
 pub struct Survey<'a> {
     rules: &'a RuleSet,
+    machine_rules: &'a MachineRules,
     functions: usize,
     /// In the order of discovery, which breaks ties.
-    groups: Vec<(Instance, Vec<Site>)>,
-    index: FxHashMap<Instance, usize>,
+    groups: Vec<(Subject, Vec<Site>)>,
+    index: FxHashMap<(RuleId, Option<Instance>), usize>,
+}
+
+/// What the sites of one opportunity have in common.
+enum Subject {
+    Ir(Instance),
+    /// Registers and addresses differ from site to site, so the first finding stands for all of its rule's.
+    Machine(Finding),
 }
 
 impl<'a> Survey<'a> {
     /// A survey that has seen nothing.
-    pub fn new(rules: &'a RuleSet) -> Self {
-        Survey { rules, functions: 0, groups: Vec::new(), index: FxHashMap::default() }
+    pub fn new(rules: &'a RuleSet, machine_rules: &'a MachineRules) -> Self {
+        Survey { rules, machine_rules, functions: 0, groups: Vec::new(), index: FxHashMap::default() }
     }
 
     /// Notes the rewrites that `opt` would make in the module called `name`, and that save something.
@@ -47,7 +58,7 @@ impl<'a> Survey<'a> {
                 let Some(instance) = applied.instance() else { continue };
                 let mut site = Site {
                     file: name.to_owned(),
-                    function: module.symbols[function.symbol].name.clone(),
+                    function: demangled(&module.symbols[function.symbol].name),
                     loop_depth: loops.depth(applied.block),
                     count: counts.as_ref().map(|counts| counts[applied.block]),
                     saving: applied.saving,
@@ -57,13 +68,43 @@ impl<'a> Survey<'a> {
                     (site.file, site.directory) = (location.file, location.directory);
                     site.line = Some(location.line).filter(|&line| line > 0);
                 }
-                let index = *self.index.entry(instance.clone()).or_insert_with(|| {
-                    self.groups.push((instance.clone(), Vec::new()));
-                    self.groups.len() - 1
-                });
-                self.groups[index].1.push(site);
+                self.note(Subject::Ir(instance.clone()), site);
             }
         }
+    }
+
+    /// Notes the rewrites that the machine rules would make in `code`.
+    pub fn add_machine_code(&mut self, mut code: Code, target: Target) {
+        self.functions += code.functions();
+        let mut savings = FxHashMap::default();
+        for finding in code.improve(self.machine_rules, target, None) {
+            let rule = || self.machine_rules.text(finding.rule)?.parse::<MachineRule>().ok();
+            let saving =
+                *savings.entry(finding.rule).or_insert_with(|| rule().map_or(0, |rule| Entry::from(&rule).saving()));
+            let site = Site {
+                file: code.name.clone(),
+                line: u32::try_from(finding.place).ok().filter(|_| code.by_line),
+                address: Some(finding.place).filter(|_| !code.by_line),
+                source: Some(one_line(&finding)),
+                function: demangled(&finding.function),
+                // The rule was applied because it saves here, whatever it does with typical registers.
+                saving: saving.max(1) as i32,
+                ..Site::default()
+            };
+            self.note(Subject::Machine(finding), site);
+        }
+    }
+
+    fn note(&mut self, subject: Subject, site: Site) {
+        let key = match &subject {
+            Subject::Ir(instance) => (instance.rule, Some(instance.clone())),
+            Subject::Machine(finding) => (finding.rule, None),
+        };
+        let index = *self.index.entry(key).or_insert_with(|| {
+            self.groups.push((subject, Vec::new()));
+            self.groups.len() - 1
+        });
+        self.groups[index].1.push(site);
     }
 
     /// The page of the best `most` opportunities.
@@ -72,7 +113,10 @@ impl<'a> Survey<'a> {
         let left_out = self.groups.len().saturating_sub(most);
         self.groups.truncate(most);
         quote_sources(self.groups.iter_mut().flat_map(|(_, sites)| sites));
-        let describe = |(instance, sites): (Instance, Vec<Site>)| describe(self.rules, &instance, sites);
+        let describe = |(subject, sites)| match subject {
+            Subject::Ir(instance) => describe(self.rules, &instance, sites),
+            Subject::Machine(finding) => Ok(describe_machine(self.machine_rules, &finding, sites)),
+        };
         let opportunities = self.groups.into_par_iter().map(describe).collect::<Result<_, _>>()?;
         Ok(Page { title, functions: self.functions, opportunities, left_out })
     }
@@ -102,10 +146,41 @@ fn describe(rules: &RuleSet, instance: &Instance, sites: Vec<Site>) -> Result<Op
     })
 }
 
+fn describe_machine(rules: &MachineRules, finding: &Finding, sites: Vec<Site>) -> Opportunity {
+    let rule = rules.text(finding.rule).expect("the rule came from this set").to_owned();
+    let [before, after] = [&finding.before, &finding.after].map(|side| side.join("\n"));
+    let place = format!("# Seen in {}.", demangled(&finding.function).escape_debug());
+    Opportunity {
+        id: finding.rule,
+        instance: one_line(finding),
+        saving: saving(&sites),
+        score: score(&sites),
+        missed_by_llvm: None,
+        reproducer: format!("# {rule}\n{place}\n\n# Found:\n{before}\n\n# Better:\n{after}\n"),
+        pictures: [before, after].map(|side| format!("<pre>{}</pre>", escape(&side))),
+        rule,
+        sites,
+    }
+}
+
+fn one_line(finding: &Finding) -> String {
+    let after = if finding.after.is_empty() { "nothing".to_owned() } else { finding.after.join("; ") };
+    format!("{} => {after}", finding.before.join("; "))
+}
+
+fn demangled(name: &str) -> String {
+    let cpp = || cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"))?.demangle().ok();
+    rustc_demangle::try_demangle(name)
+        .ok()
+        .map(|rust| format!("{rust:#}"))
+        .or_else(cpp)
+        .unwrap_or_else(|| name.to_owned())
+}
+
 /// Gives each site its line of source, reading each file once.
 fn quote_sources<'a>(sites: impl Iterator<Item = &'a mut Site>) {
     let mut by_file: FxHashMap<PathBuf, Vec<&mut Site>> = FxHashMap::default();
-    for site in sites.filter(|site| site.line.is_some()) {
+    for site in sites.filter(|site| site.line.is_some() && site.source.is_none()) {
         by_file.entry(Path::new(&site.directory).join(&site.file)).or_default().push(site);
     }
     for (path, sites) in by_file.into_iter().filter(|(path, _)| path.is_file()) {

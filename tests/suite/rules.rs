@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use peepsmith::rules::{Occurrence, Query, Searched, Store};
+use peepsmith::rules::{Entry, Occurrence, Query, Rule, Searched, Store};
 use rusqlite::Connection;
 
 use crate::common::{Folder, Ran};
@@ -34,7 +34,7 @@ fn texts(ran: &Ran) -> Vec<String> {
 }
 
 fn id(text: &str) -> String {
-    text.parse::<peepsmith::rules::Rule>().unwrap().id().to_string()
+    text.parse::<Rule>().unwrap().id().to_string()
 }
 
 fn sql(folder: &Folder, name: &str, statements: &str) {
@@ -180,7 +180,7 @@ fn merging_proves_counts_once_and_ignores_order() {
     assert_eq!((searched("peepsmith.db"), searched("c.db")), (3, 0));
 
     // A seal on a false rule does not get it in.
-    let forged = peepsmith::rules::Entry::from(&"x + 1 => x".parse().unwrap());
+    let forged = Entry::from(&"x + 1 => x".parse::<Rule>().unwrap());
     Store::create(&folder.path("a.db"))
         .unwrap()
         .write(|writer| writer.add(&forged, "test", &Default::default()))
@@ -214,6 +214,22 @@ fn exports_read_back() {
     let json = rules(&folder, &["export", &id(ZERO), "--json"], 0).json().remove(0);
     assert_eq!(json["terms"][json["pattern"].as_u64().unwrap() as usize]["op"], "add");
     assert!(rules(&folder, &["export", "-o", "peepsmith.db"], 2).stderr.contains("is not overwritten"));
+}
+
+#[test]
+fn machine_rules_are_proved_listed_and_left_out_of_other_exports() {
+    let folder = with_rules(&[ZERO, "x86: mov a32, 0 => xor a32, a32 dead CF, PF, AF, ZF, SF, OF"]);
+    folder.write("wrong.rules", "x86: mov a32, 0 => xor a32, a32");
+    assert!(rules(&folder, &["import", "wrong.rules"], 1).stdout.contains("refuted"));
+    let listed = rules(&folder, &["list", "--kind", "x86", "--op", "mov", "--json"], 0).json();
+    assert!(rules(&folder, &["show", listed[0]["id"].as_str().unwrap()], 0).stdout.contains("xor a32, a32"));
+    assert_eq!(folder.run(&["rules", "merge", "peepsmith.db", "--db", "other.db", "--json"], 0).json().len(), 2);
+    assert!(rules(&folder, &["export", "--format", "alive2"], 0).stderr.contains("exported 1 of 2"));
+    assert!(rules(&folder, &["export", "--format", "smtlib"], 0).stderr.contains("exported 2 of 2"));
+
+    folder.write("f.s", ".text\n.globl f\n.type f, @function\nf:\n\tmovl $0, %eax\n\taddl %edi, %esi\n\tret\n");
+    let found = folder.run(&["report", "f.s", "--db", "peepsmith.db", "--no-shipped-rules", "--json"], 0).json();
+    assert_eq!((&found[0]["sites"][0]["function"], &found[0]["sites"][0]["line"]), (&"f".into(), &5.into()));
 }
 
 #[test]

@@ -38,6 +38,11 @@ pub struct Finding {
 }
 
 impl Code {
+    /// How many functions it has.
+    pub fn functions(&self) -> usize {
+        self.functions.len()
+    }
+
     /// How many instructions it has.
     pub fn instructions(&self) -> usize {
         self.blocks.iter().flat_map(|block| &block.items).filter(|item| !item.instruction.is_invalid()).count()
