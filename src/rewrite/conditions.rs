@@ -93,7 +93,8 @@ impl<'a> Binding<'a> {
             return self.constant(id).value().map(|bits| Known::constant(bits, width));
         }
         if self.plan.is_bound[id.index()] {
-            return Some(self.facts.at(self.function, self.value(id), self.root()));
+            let value = self.value(id);
+            return self.function[value].ty.width().map(|_| self.facts.at(self.function, value, self.root()));
         }
         self.visits += 1;
         let op = term.op().filter(|_| self.visits < MAX_VISITS)?;

@@ -77,7 +77,8 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     fn run(&mut self) -> Stop {
-        if self.limit == 0 {
+        self.rewrite_addresses();
+        if self.report.applied.len() == self.limit {
             return Stop::Limit;
         }
         for pass in 0..MAX_PASSES {
@@ -105,6 +106,25 @@ impl Rewriter<'_> {
         Stop::Passes
     }
 
+    /// Tries the rules on each constant displacement of another. No integer depends on them, so once is enough.
+    fn rewrite_addresses(&mut self) {
+        let function = &*self.function;
+        let is_nested = |&value: &Value| {
+            view::displacement(function, value).is_some_and(|(base, _)| view::displacement(function, base).is_some())
+        };
+        let blocks = self.facts.cfg.reverse_postorder().iter();
+        for root in blocks.flat_map(|&block| function.insts(block)).filter(is_nested).collect::<Vec<_>>() {
+            let base = self.function.args(root)[0];
+            // A pattern can only bind a constant that is a value.
+            for (_, bytes) in [root, base].map(|value| view::displacement(self.function, value)).into_iter().flatten() {
+                self.function.int(bytes, view::ADDRESS_WIDTH);
+            }
+            if self.report.applied.len() < self.limit {
+                self.apply_best_rule(root);
+            }
+        }
+    }
+
     /// Rewrites `root` if it can, and gives the instructions that this made.
     fn visit(&mut self, root: Value, may_be_stale: bool) -> SmallVec<[Value; 4]> {
         if let Some((cause, value)) = self.fold(root, may_be_stale) {
@@ -112,6 +132,10 @@ impl Rewriter<'_> {
             self.replace(root, value, cause, cost.0 as i32, dying.len() as i32);
             return SmallVec::new();
         }
+        self.apply_best_rule(root)
+    }
+
+    fn apply_best_rule(&mut self, root: Value) -> SmallVec<[Value; 4]> {
         let Some(best) = self.best_replacement(root) else { return SmallVec::new() };
         let (made, value) = best.insert(self.function, &mut self.facts, root);
         if best.saving == 0 {
@@ -188,7 +212,9 @@ impl Rewriter<'_> {
         let (block, location) =
             (self.function.block(root).expect("a root is in a block"), self.function[root].location);
         self.report.applied.push(Applied { cause, root, replacement, block, location, saving, removed });
-        self.facts.replacing(self.function, root, replacement);
+        if self.function[root].ty.width().is_some() {
+            self.facts.replacing(self.function, root, replacement);
+        }
         self.function.replace_uses(root, replacement);
         self.remove_if_dead(root);
     }

@@ -5,7 +5,7 @@ use cranelift_entity::packed_option::ReservedValue;
 use super::conditions::Binding;
 use super::plan::{Extra, Plan};
 use super::replacement::Replacement;
-use super::view::View;
+use super::view::{self, View};
 use super::{Match, RuleSet};
 use crate::analysis::Facts;
 use crate::ir::{Block, Constant, Function, Kind, Op, Value};
@@ -129,7 +129,7 @@ impl Attempt<'_> {
         for widths in &plan.widths {
             let values = &*self.values;
             let has_its_width =
-                |&term: &TermId| function[values[term.index()]].ty.width() == Some(rule[term].class.width(widths));
+                |&term: &TermId| view::width(function, values[term.index()]) == Some(rule[term].class.width(widths));
             if plan.bound.iter().all(has_its_width) {
                 let mut binding = Binding::new(function, facts, rule, plan, values, widths);
                 if let Some(replacement) = binding.holds().then(|| Replacement::new(id, &mut binding)).flatten() {

@@ -7,7 +7,7 @@ use super::conditions::Binding;
 use super::plan::Extra;
 use super::view::{self, View};
 use crate::analysis::{Demand, Facts};
-use crate::ir::{Constant, Cost, Flags, Function, Inst, Kind, Op, Type, Value, Width};
+use crate::ir::{Constant, Cost, Flags, Function, Gep, Inst, Kind, Op, Type, Value, Width, bits};
 use crate::rules::{RuleId, TermId, TermKind};
 use crate::semantics::{Outcome, fold};
 
@@ -31,6 +31,19 @@ struct NewInst {
     flags: Flags,
     args: SmallVec<[Operand; 3]>,
     width: Width,
+}
+
+impl NewInst {
+    /// The base and the bytes added to it, if this can stand for a pointer.
+    fn displacement(&self) -> Option<(Value, u128)> {
+        match (self.op, &self.args[..]) {
+            (Op::Add, &[Operand::Value(base), Operand::Int(bytes, _)]) => Some((base, bytes)),
+            (Op::Sub, &[Operand::Value(base), Operand::Int(bytes, width)]) => {
+                Some((base, bytes.wrapping_neg() & bits::mask(width)))
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -66,9 +79,16 @@ impl Replacement {
         if let Operand::Value(value) = result {
             kept.push(value);
         }
-        if kept.contains(&root)
-            || matches!(&new[..], [only] if computes(function, binding.facts, root, only).is_some_and(|flags| flags.contains(only.flags)))
-        {
+        let is_root =
+            |only| computes(function, binding.facts, root, only).is_some_and(|flags| flags.contains(only.flags));
+        let is_admissible = match (function[root].ty, &new[..]) {
+            (Type::Ptr, []) => matches!(result, Operand::Value(_)),
+            (Type::Ptr, [sum]) => sum.displacement().is_some_and(|it| Some(it) != view::displacement(function, root)),
+            (Type::Ptr, _) => false,
+            (_, [only]) => !is_root(only),
+            _ => true,
+        };
+        if !is_admissible || kept.contains(&root) {
             return None;
         }
 
@@ -76,9 +96,10 @@ impl Replacement {
         let by_constant = |inst: &NewInst| matches!(inst.args.last(), Some(Operand::Int(..)));
         let added: Cost = new.iter().map(|inst| Cost::of(inst.op, by_constant(inst))).sum();
         let mut left = plan.steps.iter().map(|step| binding.value(step.term));
+        let is_rewritable = |user| function.int_op(user).is_some() || view::displacement(function, user).is_some();
         let may_die = |value: Value| {
             let uses = function.uses(value);
-            uses.len() <= MAX_USERS && uses.iter().all(|slot| function.int_op(slot.user).is_some())
+            uses.len() <= MAX_USERS && uses.iter().all(|slot| is_rewritable(slot.user))
         };
         let loses_flags = plan.steps.iter().filter(|step| step.extra == Extra::Drop);
         let loses_flags = loses_flags.map(|step| (binding.value(step.term), rule[step.term].flags()));
@@ -117,6 +138,12 @@ impl Replacement {
         if let Some(affected) = &self.affected {
             facts.altering(function, root);
             affected.iter().for_each(|&user| keep_flags(function, facts, user, Flags::empty()));
+        }
+        if let Some((base, bytes)) = self.new.first().and_then(NewInst::displacement)
+            && function[root].ty == Type::Ptr
+        {
+            let gep = Box::new(Gep { offset: bytes as i64, scales: SmallVec::new() });
+            return (SmallVec::new(), function.insert_before(root, Inst::new(Kind::Gep(gep), Type::Ptr), &[base]));
         }
         let mut made = SmallVec::<[Value; 4]>::new();
         let resolve = |function: &mut Function, made: &[Value], operand| match operand {
@@ -220,7 +247,7 @@ fn computes(function: &Function, facts: &Facts, value: Value, inst: &NewInst) ->
     orders.find(|view| view.op == inst.op && view.args().iter().zip(&inst.args).all(is_same)).map(|view| view.flags)
 }
 
-/// The integer instructions that go with `root` if `kept` stay, and their cost.
+/// The instructions that patterns see and that go with `root` if `kept` stay, and their cost.
 pub(super) fn dying(function: &Function, root: Value, kept: &[Value]) -> (SmallVec<[Value; 8]>, Cost) {
     let (mut dying, mut released) = (SmallVec::<[Value; 8]>::from_elem(root, 1), SmallVec::<[Value; 16]>::new());
     let mut next = 0;

@@ -1,9 +1,14 @@
 //! An instruction as patterns see it.
+//!
+//! A pointer plus a constant number of bytes is seen as a 64-bit `add`, so the rules about sums apply to it. Nothing
+//! is known of a pointer, and it may only be replaced by its own base plus a constant, which keeps its provenance.
 
 use crate::analysis::Cfg;
-use crate::ir::{Cost, Flags, Function, Kind, Op, Value};
+use crate::ir::{Cost, Flags, Function, Kind, Op, Type, Value, Width};
 
-/// An integer operation, or a phi of two values outside a loop's header.
+pub(super) const ADDRESS_WIDTH: Width = 64;
+
+/// An integer operation, a phi of two values outside a loop's header, or a pointer plus a constant.
 #[derive(Clone, Copy)]
 pub(super) struct View {
     pub op: Op,
@@ -22,6 +27,12 @@ impl View {
                 let block = function.block(value)?;
                 let is_plain = cfg.predecessors(block).len() == 2 && !cfg.closes_cycle(block);
                 is_plain.then_some((Op::Phi, Flags::empty()))?
+            }
+            Kind::Gep(_) => {
+                let (base, bytes) = displacement(function, value)?;
+                let bytes = function.find_int(bytes, ADDRESS_WIDTH)?;
+                let slots = [base, bytes, bytes];
+                return Some(View { op: Op::Add, flags: Flags::empty(), slots, count: 2, is_swapped: false });
             }
             _ => function.int_op(value)?,
         };
@@ -43,10 +54,24 @@ impl View {
     }
 }
 
-/// The cost of `value`, if it is an integer operation or phi.
+/// The base and the bytes added to it, if `value` is a pointer plus a constant.
+pub(super) fn displacement(function: &Function, value: Value) -> Option<(Value, u128)> {
+    match (&function[value].kind, function[value].ty, function.args(value)) {
+        (Kind::Gep(gep), Type::Ptr, &[base]) => Some((base, (gep.offset as u64).into())),
+        _ => None,
+    }
+}
+
+/// The width at which patterns see `value`.
+pub(super) fn width(function: &Function, value: Value) -> Option<Width> {
+    if function[value].ty == Type::Ptr { Some(ADDRESS_WIDTH) } else { function[value].ty.width() }
+}
+
+/// The cost of `value`, if it is an integer operation or phi, or a pointer plus a constant.
 pub(super) fn cost(function: &Function, value: Value) -> Option<Cost> {
     match function.int_op(value) {
         Some((op, _)) => Some(Cost::of(op, function.as_int(*function.args(value).last()?).is_some())),
+        None if displacement(function, value).is_some() => Some(Cost::of(Op::Add, true)),
         None => {
             let is_phi = matches!(function[value].kind, Kind::Phi(_)) && function[value].ty.width().is_some();
             is_phi.then(|| Cost::of(Op::Phi, false))

@@ -141,6 +141,17 @@ fn the_phi_of_a_loop_is_no_choice_between_its_operands() {
 }
 
 #[test]
+fn a_pointer_plus_a_constant_is_a_sum() {
+    let body = "%p = alloca [64 x i8]; %a = getelementptr inbounds {i32, i32}, ptr %p, i64 2, i32 1; \
+        %b = getelementptr i16, ptr %a, i64 -3; %r = load i8, ptr %b; ret i8 %r";
+    becomes("(x + C1) + C2 => x + (C1 + C2)", body, "%b = getelementptr i8, ptr %p, i64 14");
+    becomes("(x + C) + -C => x", &body.replace("-3", "-10"), "load i8, ptr %p");
+    stays("(x + C1) + C2 => x + (C1 + C2) for i32", body);
+    stays("(x + C1) + C2 => x | (C1 + C2) if (x & (C1 + C2)) == 0", body);
+    stays("(x + C1) + C2 => (C1 + C2 - 1) - ~x", body);
+}
+
+#[test]
 fn a_cycle_is_stopped_and_named() {
     let rules = rule_set(&["x - C => x + -C", "x + C => x - -C", "x * 1 => x"]);
     let (text, report) = run(&rules, "%a = sub i8 %x, 3; %r = mul i8 %a, 1; ret i8 %r", None);
