@@ -24,7 +24,7 @@ pub mod generalize;
 
 pub mod rewrite;
 
-// passes
+pub mod passes;
 
 pub mod x86;
 

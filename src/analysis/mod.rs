@@ -3,11 +3,13 @@
 mod cfg;
 mod demanded;
 mod dominators;
+mod effects;
 mod facts;
 mod frequency;
 mod guards;
 mod known;
 mod loops;
+mod memory;
 mod ssa;
 #[cfg(test)]
 mod tests;
@@ -16,10 +18,12 @@ mod transfer;
 pub use cfg::Cfg;
 pub use demanded::Demand;
 pub use dominators::Dominators;
+pub use effects::{Purity, Summary, is_counted, is_irreducible};
 pub use facts::Facts;
 pub use frequency::Frequencies;
 pub use guards::Condition;
 pub use known::Known;
 pub use loops::{Loop, Loops};
+pub use memory::{Base, Builtin, Globals, Location, Memory, byte_size, constant_offset};
 pub use ssa::{SsaBuilder, Variable};
 pub use transfer::transfer;

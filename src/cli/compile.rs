@@ -6,18 +6,20 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use cpu_time::ProcessTime;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use super::machine::TargetArgs;
-use super::opt::{explain, print_counts};
-use super::rule_args::{RuleArgs, warn_of_stops};
+use super::passes::{Lifted, PassArgs};
+use super::rule_args::RuleArgs;
+use peepsmith::formats::bril::Program;
 use peepsmith::formats::llvm::Source;
 use peepsmith::formats::{Input, write_output};
 use peepsmith::ir::Module;
-use peepsmith::rewrite::{self, RuleSet, rewrite_module};
+use peepsmith::passes;
+use peepsmith::rewrite::RuleSet;
 use peepsmith::x86::peephole::{MachineRules, Target};
 use peepsmith::x86::{self, Product};
 
@@ -45,12 +47,8 @@ pub struct Args {
     /// Check each function's register allocation with regalloc2's checker
     #[arg(long)]
     verify: bool,
-    /// Print how often each rule applied, and the time taken
-    #[arg(long)]
-    stats: bool,
-    /// Print each rewrite, with its number and place
-    #[arg(long)]
-    explain: bool,
+    #[command(flatten)]
+    passes: PassArgs,
     #[command(flatten)]
     rules: RuleArgs,
     #[command(flatten)]
@@ -101,7 +99,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     let (rules, machine_rules) = (args.rules.load()?, args.rules.load_machine()?);
     let compile = |path: &&PathBuf| compile(&args, &rules, &machine_rules, path);
-    let results: Vec<Result<Vec<u8>>> = if args.stats || args.explain {
+    let results: Vec<Result<Vec<u8>>> = if args.passes.stats || args.passes.explain {
         programs.iter().map(compile).collect()
     } else {
         programs.par_iter().map(compile).collect()
@@ -168,6 +166,7 @@ fn compile(args: &Args, rules: &RuleSet, machine_rules: &MachineRules, path: &Pa
     let input = Input::read(path)?;
     let module = match input.format()? {
         format if format.is_llvm() => optimize_llvm(args, rules, &input)?,
+        format if format.is_bril() => optimize_bril(args, rules, &input)?,
         format => bail!("{} is {format}, which `compile` does not take", input.name),
     };
     let optimized = start.elapsed();
@@ -179,7 +178,7 @@ fn compile(args: &Args, rules: &RuleSet, machine_rules: &MachineRules, path: &Pa
         x86::Error::Unsupported { .. } => anyhow!("{}: {error}; use `peepsmith opt`, then llc", input.name),
         x86::Error::Internal(_) => anyhow!("{}: {error}", input.name),
     })?;
-    if args.stats {
+    if args.passes.stats {
         let [before, after] = [optimized, start.elapsed() - optimized].map(|time| time.as_secs_f64() * 1e3);
         eprintln!("{}: {before:.1} ms of CPU to read and optimize, {after:.1} ms to generate code", input.name);
     }
@@ -189,13 +188,13 @@ fn compile(args: &Args, rules: &RuleSet, machine_rules: &MachineRules, path: &Pa
 fn optimize_llvm(args: &Args, rules: &RuleSet, input: &Input) -> Result<Module> {
     let mut source = Source::parse(input)?;
     let mut module = source.lift();
-    let reports = rewrite_module(&mut module, rules, &rewrite::Options::default());
-    warn_of_stops(rules, reports.iter());
-    if args.explain {
-        explain(&source, &module, rules, &reports);
-    }
-    if args.stats {
-        print_counts(rules, &reports);
-    }
+    args.passes.optimize(&mut module, Lifted::Llvm(&source), rules, passes::Target::Native)?;
+    Ok(module)
+}
+
+fn optimize_bril(args: &Args, rules: &RuleSet, input: &Input) -> Result<Module> {
+    let program = Program::parse(input.text()?).context(input.name.clone())?;
+    let mut module = program.lift_executable().context(input.name.clone())?;
+    args.passes.optimize(&mut module, Lifted::Bril(&program), rules, passes::Target::Native)?;
     Ok(module)
 }

@@ -4,6 +4,7 @@ mod compile;
 mod machine;
 mod manual;
 mod opt;
+mod passes;
 mod report;
 mod rule_args;
 mod rules;

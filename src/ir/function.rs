@@ -112,6 +112,11 @@ impl Function {
         self.constants.get(&(Constant::Bits(value), Type::Int(width))).copied()
     }
 
+    /// Every constant that the function has ever had, in no particular order.
+    pub fn constants(&self) -> impl Iterator<Item = (&Constant, Value)> {
+        self.constants.iter().map(|((constant, _), &value)| (constant, value))
+    }
+
     /// The bits of `value`, if it is an integer constant.
     pub fn as_int(&self, value: Value) -> Option<u128> {
         match self[value] {

@@ -7,7 +7,7 @@ use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
 
 use super::program::{self, BOOL, CHAR, FLOAT, INT, Instr, Meaning, Opcode, Program, Var};
-use crate::analysis::{Cfg, Dominators, SsaBuilder, Variable};
+use crate::analysis::{Builtin, Cfg, Dominators, SsaBuilder, Variable};
 use crate::ir::{
     Access, Block, Call, Constant, Definition, Effects, Flags, Function, Gep, Inlining, Inst, Kind, Linkage,
     MemoryEffect, Module, Op, Origin, Signature, Symbol, SymbolId, Tail, Type, Value, Width,
@@ -240,6 +240,13 @@ pub(super) fn helper_of(function: &Function, value: Value) -> Option<Helper> {
     Helper::ALL.get(function.callee(value)?.index()).copied()
 }
 
+/// The symbols of [`Program::lift`] that touch less memory than their calls' effects say.
+pub fn builtins() -> impl Iterator<Item = (SymbolId, Builtin)> {
+    [(Helper::Print, Builtin::Output), (Helper::Alloc, Builtin::Allocate), (Helper::Free, Builtin::Discard)]
+        .into_iter()
+        .map(|(helper, builtin)| (SymbolId::new(helper as usize), builtin))
+}
+
 /// If `value` is a division or an `int2char` whose constant operand shows that it cannot fail, puts the plain
 /// operation in its place and gives that. For modules of [`Program::lift`].
 pub fn simplify(function: &mut Function, value: Value) -> Option<Value> {
@@ -262,7 +269,7 @@ pub fn simplify(function: &mut Function, value: Value) -> Option<Value> {
     Some(value)
 }
 
-/// Whether Bril has one instruction for `op` on operands `width` wide. Operations on characters are left out,
+/// Whether Bril can write `op` on operands `width` wide. Operations on characters are left out,
 /// because a constant of their width need not be one.
 pub fn can_write(op: Op, width: Width) -> bool {
     matches!((op, width), (Op::Freeze, _) | (Op::Xor, 1) | (Op::SDiv, 64))

@@ -15,6 +15,7 @@ mod interpreter;
 mod json;
 mod lift;
 mod lower;
+mod native;
 mod program;
 mod resolve;
 mod text;
@@ -22,7 +23,7 @@ mod text;
 use std::fmt;
 
 pub use error::{Error, Place, Problem};
-pub use lift::{can_write, simplify};
+pub use lift::{builtins, can_write, simplify};
 pub use program::{Program, Syntax, Type};
 
 impl Program {

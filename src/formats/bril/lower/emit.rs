@@ -15,17 +15,14 @@ use super::layout::{END, Exit, Piece, arrange};
 use super::types::Types;
 use super::{Source, function_index, opcode};
 use crate::analysis::{Cfg, Dominators, Frequencies, Loops};
-use crate::ir::{self, Block, Constant, Function, Kind, Op, Use, Value};
+use crate::ir::{self, Block, Constant, Flags, Function, Inst, Kind, Op, Use, Value};
 
 /// The bits of a constant, and its type. An undefined value is written as zero.
 type Literal = (u64, Type);
 
 pub(super) fn function(mut function: Function, source: &Source) -> Result<program::Function, Problem> {
     for value in function.values() {
-        if let (Kind::Op(Op::Freeze, _), &[arg]) = (&function[value].kind, function.args(value)) {
-            function.replace_uses(value, arg);
-            function.remove(value);
-        }
+        expand(&mut function, value);
     }
     let cfg = Cfg::new(&function);
     sink_updates(&mut function, &cfg);
@@ -71,6 +68,25 @@ pub(super) fn function(mut function: Function, source: &Source) -> Result<progra
         variables: emitter.variables,
         blocks: arrange(pieces, original.result.is_some()),
     })
+}
+
+/// Spells the two operations that rules may add and Bril lacks.
+fn expand(function: &mut Function, value: Value) {
+    let replacement = match (&function[value].kind, function[value].ty, function.args(value)) {
+        (Kind::Op(Op::Freeze, _), _, &[arg]) => arg,
+        (Kind::Op(Op::Xor, _), ir::Type::Int(1), &[a, b]) if function.as_int(a).or(function.as_int(b)).is_none() => {
+            let truth = function.int(1, 1);
+            let mut apply = |op, args: [Value; 2]| {
+                function.insert_before(value, Inst::new(Kind::Op(op, Flags::empty()), ir::Type::Int(1)), &args)
+            };
+            let (either, both) = (apply(Op::Or, [a, b]), apply(Op::And, [a, b]));
+            let not_both = apply(Op::Xor, [both, truth]);
+            apply(Op::And, [either, not_both])
+        }
+        _ => return,
+    };
+    function.replace_uses(value, replacement);
+    function.remove(value);
 }
 
 struct Emitter<'a> {

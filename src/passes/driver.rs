@@ -1,0 +1,289 @@
+//! Runs the passes over a module: callees before their callers, and each function to a fixpoint.
+//!
+//! Functions are sorted into levels so that each may inline only from lower ones. A level runs in parallel and reads
+//! nothing of itself, so the result is the same on any number of threads.
+
+use cranelift_entity::SecondaryMap;
+use rayon::prelude::*;
+
+use super::body::Body;
+use super::inline::{self, Callee};
+use super::{Options, Pass, Target, cfg, copy, dce, dse, fold, gvn, licm, promote, rotate, sccp, select, tail, thread};
+use crate::analysis::{Globals, Purity, Summary};
+use crate::formats::bril;
+use crate::ir::{Block, Constant, Definition, Function, Kind, Linkage, Module, SymbolId};
+use crate::rewrite::{self, Report, RuleSet};
+
+/// The most rounds of all the passes on one function, which keeps the time linear. Real code needs up to eight.
+const MAX_ROUNDS: usize = 16;
+
+/// The largest function that is inlined into itself, once, for Bril.
+const SELF_INLINE_LIMIT: usize = 60;
+
+/// What the passes did to one function.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// The function.
+    pub symbol: SymbolId,
+    /// The number of changes that each of [`Pass::ALL`] made.
+    pub changes: [usize; Pass::ALL.len()],
+    /// What the rules did, in all their runs.
+    pub rewrites: Report,
+}
+
+/// Optimizes `module`, and tells what was done to each function that it had, in their order. Internal functions
+/// that inlining leaves unused go.
+pub fn optimize(module: &mut Module, rules: &RuleSet, options: &Options) -> Vec<Outcome> {
+    let mut globals = Globals::new(&module.symbols);
+    if options.target == Target::Bril {
+        bril::builtins().for_each(|(symbol, builtin)| globals.builtins[symbol] = Some(builtin));
+    }
+    let summaries: Vec<_> = module.functions.par_iter().map(|function| Summary::new(function, &globals)).collect();
+    let mut references = References::new(module);
+    let levels = levels(&module.functions, &summaries);
+    let mut waiting: Vec<_> = std::mem::take(&mut module.functions).into_iter().enumerate().collect();
+    waiting.sort_by_key(|&(index, _)| std::cmp::Reverse((levels[index], index)));
+
+    let purity = Purity::infer(&summaries, &globals);
+    let mut driver = Driver {
+        globals,
+        purity,
+        rules,
+        options,
+        references: &references,
+        done: Vec::new(),
+        places: SecondaryMap::new(),
+    };
+    let mut limit = options.limit;
+    while let Some(&(last, _)) = waiting.last() {
+        // A limit is spent in one order, so then the functions take turns.
+        let start = if limit.is_some() {
+            waiting.len() - 1
+        } else {
+            waiting.partition_point(|&(index, _)| levels[index] > levels[last])
+        };
+        let level: Vec<Done> =
+            waiting.par_drain(start..).map(|(index, function)| driver.function(index, function, limit)).collect();
+        for done in level {
+            limit = limit.map(|limit| limit - done.outcome.rewrites.applied.len());
+            done.summary.iter().for_each(|summary| driver.purity.refine(summary));
+            driver.places[done.function.symbol] = Some(driver.done.len());
+            driver.done.push(done);
+        }
+    }
+    let mut done = driver.done;
+    done.sort_unstable_by_key(|done| done.index);
+    let outcomes: Vec<Outcome>;
+    (module.functions, outcomes) = done.into_iter().map(|done| (done.function, done.outcome)).unzip();
+    if outcomes.iter().any(|outcome| outcome.changes[Pass::Inline as usize] > 0) {
+        references.drop_unused(module);
+    }
+    outcomes
+}
+
+/// For each function, a level above that of each callee, but for the calls that close a cycle.
+fn levels(functions: &[Function], summaries: &[Summary]) -> Vec<usize> {
+    let mut indices = SecondaryMap::<SymbolId, Option<usize>>::new();
+    functions.iter().enumerate().for_each(|(index, function)| indices[function.symbol] = Some(index));
+    let callees = |index: usize| summaries[index].calls.iter().filter_map(|&(callee, _)| indices[callee]);
+    let (mut levels, mut seen) = (vec![0; functions.len()], vec![false; functions.len()]);
+    let mut stack = Vec::new();
+    for root in 0..functions.len() {
+        stack.extend((!std::mem::replace(&mut seen[root], true)).then(|| (root, callees(root))));
+        while let Some((index, rest)) = stack.last_mut() {
+            if let Some(callee) = rest.find(|&callee| !seen[callee]) {
+                seen[callee] = true;
+                stack.push((callee, callees(callee)));
+            } else {
+                levels[*index] = 1 + callees(*index).map(|callee| levels[callee]).max().unwrap_or(0);
+                stack.pop();
+            }
+        }
+    }
+    levels
+}
+
+/// A function that is optimized, with what its callers want to know of it.
+struct Done {
+    index: usize,
+    function: Function,
+    outcome: Outcome,
+    size: Option<usize>,
+    summary: Option<Summary>,
+}
+
+struct Driver<'a> {
+    globals: Globals<'a>,
+    purity: Purity,
+    rules: &'a RuleSet,
+    options: &'a Options,
+    references: &'a References,
+    done: Vec<Done>,
+    /// Where in `done` each function is.
+    places: SecondaryMap<SymbolId, Option<usize>>,
+}
+
+impl Driver<'_> {
+    fn function(&self, index: usize, mut function: Function, limit: Option<usize>) -> Done {
+        let (id, symbol) = (function.symbol, &self.globals.symbols[function.symbol]);
+        let mut outcome = Outcome { symbol: id, changes: Default::default(), rewrites: Report::default() };
+        let pinned = self.references.pinned(&function);
+        if !symbol.never_optimize {
+            self.purity.annotate(&mut function);
+            self.fixpoint(&mut function, &pinned, &mut outcome, limit);
+        }
+        let is_called = self.references.counts[id] > 0;
+        let can_inline = is_called && self.options.runs(Pass::Inline) && pinned.is_empty();
+        let size = can_inline.then(|| inline::size(&function, &self.globals)).flatten();
+        let is_news = is_called && symbol.linkage != Linkage::Weak && outcome.changes.iter().any(|&count| count > 0);
+        let summary = is_news.then(|| Summary::new(&function, &self.globals));
+        Done { index, function, outcome, size, summary }
+    }
+
+    fn fixpoint(&self, function: &mut Function, pinned: &[Block], outcome: &mut Outcome, limit: Option<usize>) {
+        let (mut returns_twice, mut target) = (false, self.options.target);
+        for value in function.values() {
+            match &function[value].kind {
+                Kind::Call(call) => returns_twice |= call.returns_twice,
+                // Its edges have rules of their own, so they are left as they are for LLVM.
+                Kind::Opaque(opaque) if opaque.terminator => target = Target::Llvm,
+                _ => {}
+            }
+        }
+        // A second return is an edge that the graph lacks, so there nothing may move and memory stays as it is.
+        let is_safe =
+            |pass| !returns_twice || matches!(pass, Pass::Fold | Pass::Copy | Pass::Cfg | Pass::Rules | Pass::Dce);
+        let runs = |&pass: &Pass| self.options.runs(pass) && pass.suits(target) && is_safe(pass);
+        let passes: Vec<Pass> = Pass::ALL.iter().copied().filter(runs).collect();
+        let mut body = Body::new(function, &self.globals, target, pinned);
+        let mut idle = 0;
+        for (turn, &pass) in passes.iter().cycle().take(MAX_ROUNDS * passes.len()).enumerate() {
+            let count = match pass {
+                Pass::Promote => promote::run(&mut body),
+                Pass::Fold => fold::run(&mut body),
+                Pass::Sccp => sccp::run(&mut body),
+                Pass::Copy => copy::run(&mut body),
+                Pass::Cfg => cfg::run(&mut body),
+                Pass::Gvn => gvn::run(&mut body),
+                Pass::Rules => self.rewrite(body.function, &mut outcome.rewrites, limit),
+                Pass::Dse => dse::run(&mut body),
+                Pass::Dce => dce::run(&mut body),
+                Pass::Thread => thread::run(&mut body),
+                Pass::Select => select::run(&mut body),
+                Pass::Tail => tail::run(&mut body),
+                Pass::Rotate => rotate::run(&mut body),
+                Pass::Licm => licm::run(&mut body),
+                // The calls that an inlined body brings were turned down in the callee.
+                Pass::Inline if turn < passes.len() => self.inline(&mut body),
+                Pass::Inline => 0,
+            };
+            outcome.changes[pass as usize] += count;
+            idle = if count == 0 { idle + 1 } else { 0 };
+            if idle == passes.len() {
+                break;
+            }
+        }
+    }
+
+    fn rewrite(&self, function: &mut Function, all: &mut Report, limit: Option<usize>) -> usize {
+        let limit = limit.map(|limit| limit - all.applied.len());
+        let report = rewrite::rewrite(function, self.rules, &rewrite::Options { limit });
+        let count = report.applied.len() + report.dead;
+        all.applied.extend(report.applied);
+        all.cycles.extend(report.cycles);
+        (all.dead, all.stop) = (all.dead + report.dead, report.stop);
+        count
+    }
+
+    fn inline(&self, body: &mut Body) -> usize {
+        let count = inline::run(body, |symbol| {
+            let done = &self.done[self.places[symbol]?];
+            let is_called_once = self.references.counts[symbol] == 1 && !self.references.is_root[symbol];
+            Some(Callee { function: &done.function, size: done.size?, is_called_once })
+        });
+        let own = body.function.symbol;
+        let recurs = body.target == Target::Bril
+            && body.function.all_insts().any(|value| body.function.callee(value) == Some(own));
+        let size = recurs.then(|| inline::size(body.function, &self.globals)).flatten();
+        let Some(size) = size.filter(|&size| size <= SELF_INLINE_LIMIT) else { return count };
+        let copy = body.function.clone();
+        count
+            + inline::run(body, |symbol| {
+                (symbol == own).then_some(Callee { function: &copy, size, is_called_once: false })
+            })
+    }
+}
+
+/// Who refers to each function and block of a module.
+struct References {
+    /// How many operands name each symbol.
+    counts: SecondaryMap<SymbolId, usize>,
+    /// Whether something other than an instruction may need it.
+    is_root: SecondaryMap<SymbolId, bool>,
+    /// The blocks of each function whose address is in data.
+    blocks: SecondaryMap<SymbolId, Vec<Block>>,
+}
+
+/// Each symbol that `function` names, and how often.
+fn named(function: &Function) -> impl Iterator<Item = (SymbolId, usize)> {
+    let address = |value, count| match function[value].kind {
+        Kind::Const(Constant::Address(symbol, _)) if count > 0 => Some((symbol, count)),
+        _ => None,
+    };
+    function.constants().flat_map(move |(constant, value)| {
+        let elements = if let Constant::Elements(elements) = constant { &elements[..] } else { &[] };
+        elements
+            .iter()
+            .filter_map(move |&element| address(element, 1))
+            .chain(address(value, function.uses(value).len()))
+    })
+}
+
+impl References {
+    fn new(module: &Module) -> References {
+        let (mut counts, mut is_root, mut blocks): (SecondaryMap<_, _>, SecondaryMap<_, _>, SecondaryMap<_, Vec<_>>) =
+            Default::default();
+        module.functions.iter().flat_map(named).for_each(|(symbol, count)| counts[symbol] += count);
+        module.constructors.iter().chain(&module.destructors).for_each(|&(_, symbol)| is_root[symbol] = true);
+        for (id, symbol) in &module.symbols {
+            is_root[id] |= symbol.linkage != Linkage::Internal || symbol.retained || !module.assembly.is_empty();
+            match &symbol.definition {
+                Definition::Alias(target, _) => is_root[*target] = true,
+                Definition::Variable(data) => {
+                    for relocation in &data.relocations {
+                        is_root[relocation.target] = true;
+                        blocks[relocation.target].extend(relocation.block);
+                    }
+                }
+                _ => {}
+            }
+        }
+        References { counts, is_root, blocks }
+    }
+
+    /// The blocks of `function` whose address is taken, or that such an address may lead to, sorted.
+    fn pinned(&self, function: &Function) -> Vec<Block> {
+        let mut pinned = self.blocks[function.symbol].clone();
+        pinned.extend(function.constants().filter_map(|(constant, _)| {
+            if let Constant::BlockAddress(block) = constant { Some(*block) } else { None }
+        }));
+        let is_indirect =
+            |&block: &Block| function.terminator(block).is_some_and(|last| function[last].kind == Kind::IndirectBranch);
+        pinned.extend(function.blocks().filter(is_indirect).flat_map(|block| function.successors(block)));
+        pinned.sort_unstable();
+        pinned
+    }
+
+    fn drop_unused(&mut self, module: &mut Module) {
+        let mut unseen = SecondaryMap::<SymbolId, Option<&Function>>::new();
+        module.functions.iter().for_each(|function| unseen[function.symbol] = Some(function));
+        let mut pending: Vec<SymbolId> = module.symbols.keys().filter(|&symbol| self.is_root[symbol]).collect();
+        while let Some(symbol) = pending.pop() {
+            self.is_root[symbol] = true;
+            pending.extend(unseen[symbol].take().into_iter().flat_map(named).map(|(symbol, _)| symbol));
+        }
+        for function in module.functions.extract_if(.., |function| !self.is_root[function.symbol]) {
+            module.symbols[function.symbol].definition = Definition::Elsewhere;
+        }
+    }
+}

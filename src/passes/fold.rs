@@ -1,0 +1,183 @@
+//! Constant folding. Integers fold by their one meaning in [`semantics`](crate::semantics).
+//!
+//! A float folds only if the result needs no rounding and no operand or result is a NaN, infinite or tiny. Such a
+//! result is the same on every machine, in every rounding mode, whether or not subnormals are flushed.
+
+use smallvec::SmallVec;
+
+use super::Target;
+use super::body::{Body, is_constant, replace};
+use crate::analysis::{Base, Globals, Location, constant_offset};
+use crate::formats::bril;
+use crate::ir::{Constant, Definition, FloatOp, FloatPredicate, Function, Gep, Kind, Linkage, Op, Type, Value, bits};
+use crate::semantics::{Outcome, fold};
+
+/// Above this magnitude, the rounding error of a product or a quotient is itself a double.
+const LEAST_MAGNITUDE: f64 = 1e-250;
+
+pub(super) fn run(body: &mut Body) -> usize {
+    let (target, globals) = (body.target, body.globals);
+    body.each(|function, value| {
+        let args = function.args(value);
+        let folded = match (&function[value].kind, args) {
+            (Kind::Op(Op::Select, _), &[condition, on, off]) => {
+                function.as_int(condition).map(|bit| if bit == 1 { on } else { off })
+            }
+            (Kind::Gep(_), _) => return fold_address(function, value, target),
+            (Kind::Call(_), _) if target == Target::Bril => return bril::simplify(function, value).is_some(),
+            (Kind::Call(_), &[_, hinted, ..]) if target == Target::Native && is_hint(function, value, globals) => {
+                Some(hinted)
+            }
+            (Kind::Load(_), _) if target == Target::Native => load(function, value, globals),
+            _ if args.iter().all(|&arg| is_constant(function, arg)) => {
+                let args = SmallVec::<[Value; 3]>::from_slice(args);
+                evaluate(function, value, &args)
+            }
+            _ => None,
+        };
+        folded.map(|folded| replace(function, value, folded)).is_some()
+    })
+}
+
+/// Whether [`evaluate`] knows this kind of instruction.
+pub(super) fn can_evaluate(kind: &Kind) -> bool {
+    matches!(kind, Kind::Op(..) | Kind::Float(_) | Kind::Bitcast)
+}
+
+/// The constant that the instruction `value` would give if its operands were the constants `args`.
+pub(super) fn evaluate(function: &mut Function, value: Value, args: &[Value]) -> Option<Value> {
+    if !can_evaluate(&function[value].kind) {
+        return None;
+    }
+    let bits_of = |&arg: &Value| match function[arg].kind {
+        Kind::Const(Constant::Bits(bits)) => Some(bits),
+        _ => None,
+    };
+    let operands: SmallVec<[u128; 3]> = args.iter().map(bits_of).collect::<Option<_>>()?;
+    let (ty, from) = (function[value].ty, function[*args.last()?].ty);
+    let result = match function[value].kind {
+        Kind::Op(op, flags) => {
+            let width = if from == Type::Ptr && matches!(op, Op::Eq | Op::Ne) { 64 } else { from.width()? };
+            let operands: SmallVec<[Outcome; 3]> = operands.into_iter().map(Outcome::Value).collect();
+            match fold(op, flags, width, ty.width()?, &operands) {
+                Outcome::Value(bits) => Constant::Bits(bits),
+                Outcome::Poison => Constant::Poison,
+                Outcome::Undefined => return None,
+            }
+        }
+        Kind::Float(op) => Constant::Bits(float(op, from, ty, &operands)?),
+        _ => {
+            // One side is an ordinary float, and the other an integer.
+            decode(operands[0], from).or(decode(operands[0], ty))?;
+            from.width().or(ty.width()).map(|_| Constant::Bits(operands[0]))?
+        }
+    };
+    Some(function.constant(result, ty))
+}
+
+/// The number that `bits` hold, if it is zero or of an ordinary size.
+fn decode(bits: u128, ty: Type) -> Option<f64> {
+    let value = match ty {
+        Type::F32 => Some(f32::from_bits(bits as u32)).filter(|value| !value.is_subnormal())?.into(),
+        Type::F64 => f64::from_bits(bits as u64),
+        _ => return None,
+    };
+    (value == 0.0 || value.is_finite() && value.abs() >= LEAST_MAGNITUDE).then_some(value)
+}
+
+/// The bits of `value`, if `ty` holds it exactly and it is of an ordinary size.
+fn encode(value: f64, ty: Type) -> Option<u128> {
+    let bits = if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits().into() };
+    (decode(bits, ty)? == value).then_some(bits)
+}
+
+fn float(op: FloatOp, from: Type, to: Type, operands: &[u128]) -> Option<u128> {
+    if let FloatOp::FromSigned | FloatOp::FromUnsigned = op {
+        let signed = bits::signed(operands[0], from.width()?);
+        let whole = if op == FloatOp::FromSigned { signed } else { operands[0].try_into().ok()? };
+        return encode(whole as f64, to).filter(|_| whole.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS);
+    }
+    let (a, b) = (decode(operands[0], from)?, decode(operands[operands.len() - 1], from)?);
+    // A sum that cancels to zero takes its sign from the rounding mode, which LLVM and Bril both fix.
+    let sum = |a: f64, b: f64| Some(a + b).filter(|&sum| sum - a == b && sum - b == a);
+    let result = match op {
+        FloatOp::Add => sum(a, b)?,
+        FloatOp::Sub => sum(a, -b)?,
+        FloatOp::Mul => Some(a * b).filter(|&it| a.mul_add(b, -it) == 0.0 && (it != 0.0 || a == 0.0 || b == 0.0))?,
+        FloatOp::Div => Some(a / b).filter(|&it| it.mul_add(b, -a) == 0.0)?,
+        FloatOp::Rem => a % b,
+        FloatOp::Neg => -a,
+        FloatOp::Ext | FloatOp::Trunc => a,
+        FloatOp::Cmp(outcomes) => {
+            let cases =
+                [(a < b, FloatPredicate::LESS), (a == b, FloatPredicate::EQUAL), (a > b, FloatPredicate::GREATER)];
+            return Some(cases.into_iter().any(|(holds, outcome)| holds && outcomes.contains(outcome)).into());
+        }
+        FloatOp::ToSigned | FloatOp::ToUnsigned => {
+            let (whole, width) = (a as i128, to.width()?);
+            let wrapped = bits::wrap(whole, width);
+            let fits = if op == FloatOp::ToSigned {
+                bits::signed(wrapped, width) == whole
+            } else {
+                whole.try_into() == Ok(wrapped)
+            };
+            return (fits && a.abs() < 1e38).then_some(wrapped);
+        }
+        FloatOp::FromSigned | FloatOp::FromUnsigned => return None,
+    };
+    encode(result, to)
+}
+
+/// Drops address arithmetic that adds nothing. For machine code, also gathers its constant parts.
+fn fold_address(function: &mut Function, value: Value, target: Target) -> bool {
+    let base = function.args(value)[0];
+    let Some(offset) = constant_offset(function, value).filter(|_| function[base].ty == function[value].ty) else {
+        return false;
+    };
+    if offset == 0 {
+        replace(function, value, base);
+        return true;
+    }
+    if target != Target::Native || function[value].ty != Type::Ptr {
+        return false;
+    }
+    let (base, offset) = match (&function[base].kind, constant_offset(function, base)) {
+        (&Kind::Const(Constant::Address(symbol, start)), _)
+            if !matches!(i32::try_from(start.saturating_add(offset)), Err(_) | Ok(..0)) =>
+        {
+            let address = function.constant(Constant::Address(symbol, start + offset), Type::Ptr);
+            replace(function, value, address);
+            return true;
+        }
+        (_, Some(inner)) => (function.args(base)[0], offset.wrapping_add(inner)),
+        _ if function.args(value).len() > 1 => (base, offset),
+        _ => return false,
+    };
+    function[value].kind = Kind::Gep(Box::new(Gep { offset, scales: SmallVec::new() }));
+    function.set_args(value, &[base]);
+    true
+}
+
+/// Whether `call` only gives back its first argument, with a hint for the optimizer.
+fn is_hint(function: &Function, call: Value, globals: &Globals) -> bool {
+    function.callee(call).is_some_and(|callee| globals.symbols[callee].name.starts_with("llvm.expect."))
+}
+
+/// What a load gives, if it reads numbers from a constant whose bytes are at hand.
+fn load(function: &mut Function, value: Value, globals: &Globals) -> Option<Value> {
+    if !is_constant(function, function.args(value)[0]) {
+        return None;
+    }
+    let Location { base: Base::Symbol(symbol), offset, size, .. } = Location::of(function, value)? else { return None };
+    let (symbol, ty) = (&globals.symbols[symbol], function[value].ty);
+    let Definition::Variable(data) = &symbol.definition else { return None };
+    let (start, size) = (u64::try_from(offset).ok()?, u64::from(size?));
+    let is_final = symbol.constant && matches!(symbol.linkage, Linkage::Internal | Linkage::External);
+    let is_whole_bytes = ty.width().is_none_or(|width| width % 8 == 0);
+    if !is_final || !is_whole_bytes || !data.relocations.is_empty() || start + size > data.size {
+        return None;
+    }
+    let byte = |at: u64| u128::from(data.bytes.get(at as usize).copied().unwrap_or(0));
+    let bits = (start..start + size).rev().fold(0, |bits, at| bits << 8 | byte(at));
+    Some(function.constant(Constant::Bits(bits), ty))
+}

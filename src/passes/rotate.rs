@@ -1,0 +1,33 @@
+//! Loop rotation: a loop that tests at its top gets a copy of the test before it, and then tests at its bottom.
+//!
+//! What is hoisted after that runs only if the body does, and loads in the body become sure to run.
+
+use super::Target;
+use super::body::{Body, terminator};
+use super::duplicate::{Duplicator, can_duplicate};
+use crate::ir::{Block, Kind};
+
+pub(super) fn run(body: &mut Body) -> usize {
+    let size_limit = if body.target == Target::Bril { 48 } else { 12 };
+    let (loops, cfg, mut duplicator) = (body.flow.loops(), &body.flow.cfg, Duplicator::default());
+    for of in loops.iter() {
+        let (function, header) = (&*body.function, loops.header(of));
+        let is_inside = |block: &Block| loops.contains(of, *block);
+        let exits = |block: Block| !function.successors(block).iter().all(is_inside);
+        let (latches, entries): (Vec<Block>, Vec<Block>) =
+            cfg.predecessors(header).iter().partition(|from| is_inside(from));
+        // The block after the test becomes the header, so it must not head an inner loop already.
+        let is_plain = |&next: &Block| !is_inside(&next) || cfg.predecessors(next).len() == 1;
+        if duplicator.is_untouched(header)
+            && function[terminator(function, header)].kind == Kind::Branch
+            && exits(header)
+            && !latches.into_iter().any(exits)
+            && function.successors(header).iter().all(is_plain)
+            && entries.iter().all(|&entry| body.can_redirect(entry))
+            && can_duplicate(body, header, size_limit)
+        {
+            duplicator.copy(body.function, header, &entries);
+        }
+    }
+    duplicator.finish(body)
+}
