@@ -16,7 +16,7 @@ pub mod harvest;
 
 pub mod prove;
 
-// search
+pub mod search;
 
 pub mod generalize;
 

@@ -1,14 +1,17 @@
 //! Arguments and presentation. Each command is one file, with its `Args` and its `run`.
 
+mod batch;
 mod compile;
 mod machine;
 mod manual;
 mod opt;
 mod passes;
+mod prove;
 mod report;
 mod rule_args;
 mod rules;
 mod run;
+mod search;
 
 use std::io;
 use std::process::ExitCode;
@@ -29,6 +32,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Opt(opt::Args),
+    Search(search::Args),
+    Prove(prove::Args),
     Rules(rules::Args),
     Report(report::Args),
     Run(run::Args),
@@ -41,6 +46,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let result: anyhow::Result<ExitCode> = match Cli::parse().command {
         Command::Opt(args) => opt::run(args),
+        Command::Search(args) => search::run(args),
+        Command::Prove(args) => prove::run(args),
         Command::Rules(args) => rules::run(args),
         Command::Report(args) => report::run(args),
         Command::Run(args) => run::run(args),

@@ -223,6 +223,11 @@ impl Op {
         matches!(self, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
     }
 
+    /// Whether it needs a multiplier or a divider, which solvers find hard.
+    pub const fn is_nonlinear(self) -> bool {
+        self.can_trap() || matches!(self, Op::Mul | Op::UMulOverflow | Op::SMulOverflow)
+    }
+
     /// Whether an amount of the width or more makes it poison.
     pub const fn is_shift(self) -> bool {
         matches!(self, Op::Shl | Op::LShr | Op::AShr | Op::UShlSat | Op::SShlSat)

@@ -50,6 +50,11 @@ impl Counterexample {
         }
     }
 
+    /// Whether the inputs and both results are ordinary values.
+    pub fn is_about_bits(&self) -> bool {
+        self.failure() == Failure::Value && self.inputs.iter().all(|(value, _)| matches!(value, InputValue::Value(_)))
+    }
+
     /// A line for the failure, then an indented one for each input and side. `name` names an input by its index.
     pub fn display(&self, name: impl Fn(usize) -> String) -> impl fmt::Display {
         fmt::from_fn(move |f| {

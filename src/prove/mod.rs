@@ -21,7 +21,7 @@ pub use solver::solver_name;
 pub(crate) use solver::{Answer, Solver, isolated};
 pub(crate) use testing::{Test, Tests, by_word};
 
-use crate::ir::{Fragment, Rewrite};
+use crate::ir::{Fragment, Node, NodeKind, Rewrite};
 use query::{Encoding, Query};
 
 /// How a proof ended.
@@ -100,7 +100,17 @@ impl Prover {
     /// Such a fragment proves anything.
     pub fn is_vacuous(&mut self, fragment: &Fragment) -> bool {
         let tested = by_word!(fragment.graph.widest(), W => Tests::<W>::new(fragment).ordinary().next().is_some());
-        !tested && !isolated(|| matches!(Solver::new(self).check(&query::is_ordinary(fragment)), Answer::Sat(_)))
+        !tested && self.witness(fragment).is_none()
+    }
+
+    /// Inputs, found by the solver, on which the fragment has an ordinary value: they refute replacing it by poison.
+    pub(crate) fn witness(&mut self, fragment: &Fragment) -> Option<Counterexample> {
+        let mut fragment = fragment.clone();
+        let poison = fragment.graph.push(Node { kind: NodeKind::Poison, width: fragment.width() });
+        match self.solve(&Rewrite::new(fragment, poison), Encoding::default()) {
+            Verdict::Refuted(witness) => Some(witness),
+            _ => None,
+        }
     }
 
     fn decide(&mut self, rewrite: &Rewrite, encoding: Encoding) -> Verdict {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use z3::ast::{BV, Bool, Dynamic};
 
 use super::refinement::{facts_of, fails, is_not_false, obliged, runs};
-use crate::ir::{Definedness, Flags, Fragment, Graph, Node, NodeId, NodeKind, Op, Rewrite, Width};
+use crate::ir::{Definedness, Flags, Fragment, Graph, NodeId, NodeKind, Op, Rewrite, Width};
 use crate::semantics::{Domain, Smt, Val, apply, evaluate_graph};
 
 /// The most operations that are copied to give each use of an `undef` input its own pick.
@@ -271,13 +271,6 @@ fn facts_hold(fragment: &Fragment, inputs: &[InputTerms]) -> Bool {
     all
 }
 
-/// A formula that is true where the fragment runs and gives an ordinary value.
-pub(super) fn is_ordinary(fragment: &Fragment) -> Bool {
-    let mut fragment = fragment.clone();
-    let poison = fragment.graph.push(Node { kind: NodeKind::Poison, width: fragment.width() });
-    Query::new(&Rewrite::new(fragment, poison), Encoding::default()).expect("only `undef` makes copies").violation
-}
-
 fn source_roots(fragment: &Fragment) -> impl Iterator<Item = NodeId> {
     fragment.conditions.iter().chain(&fragment.relations).copied().chain([fragment.root])
 }
@@ -325,7 +318,7 @@ pub(super) fn undef_matters(rewrite: &Rewrite, encoding: Encoding) -> bool {
 /// Whether a node multiplies or divides by anything but a power of two, which is what stalls a SAT solver.
 pub(super) fn is_hard(graph: &Graph, id: NodeId) -> bool {
     let node = &graph[id];
-    node.op().is_some_and(|op| op.can_trap() || matches!(op, Op::Mul | Op::UMulOverflow | Op::SMulOverflow))
+    node.op().is_some_and(Op::is_nonlinear)
         && graph.operand_width(id) > 8
         && !graph[node.args()[1]].constant().is_some_and(u128::is_power_of_two)
 }

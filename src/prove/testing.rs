@@ -195,9 +195,9 @@ impl<'a, W: Word> Tests<'a, W> {
         }
     }
 
-    /// A test on which `replacement` fails: an ordinary one, on which its bits are wrong, if there is one.
+    /// A test on which `replacement` fails, and whether it is an ordinary one with wrong bits, which is preferred.
     /// `graph` is the fragment's graph with more nodes after it.
-    pub fn failing(&mut self, graph: &Graph, replacement: NodeId, obligations: &[NodeId]) -> Option<Test> {
+    pub fn failing(&mut self, graph: &Graph, replacement: NodeId, obligations: &[NodeId]) -> Option<(Test, bool)> {
         let mut other = None;
         for (number, row) in self.rows.iter_mut().enumerate() {
             let (failing, value) = row.check(self.fragment, graph, replacement, obligations);
@@ -209,15 +209,15 @@ impl<'a, W: Word> Tests<'a, W> {
                 failing & row.ordinary & lane_mask(&array::from_fn(|i| (root.bits[i] ^ value.bits[i]) & demanded));
             let first = |lanes: u16| Test { row: number as u32, lane: lanes.trailing_zeros() as u8 };
             if wrong != 0 {
-                return Some(first(wrong));
+                return Some((first(wrong), true));
             }
-            other = other.or(Some(first(failing)));
+            other = other.or(Some((first(failing), false)));
         }
         other
     }
 
     fn counterexample(&mut self, rewrite: &Rewrite) -> Option<Counterexample> {
-        let test = self.failing(&rewrite.fragment.graph, rewrite.replacement, &rewrite.obligations)?;
+        let (test, _) = self.failing(&rewrite.fragment.graph, rewrite.replacement, &rewrite.obligations)?;
         self.rows[test.row as usize].counterexample(rewrite, Some(test.lane.into()))
     }
 

@@ -1,0 +1,227 @@
+//! `peepsmith search`
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use cpu_time::ThreadTime;
+use serde::Serialize;
+
+use super::batch::{self, Jobs, seconds};
+use peepsmith::formats::llvm::{self, Named, Source};
+use peepsmith::formats::{Format, Input, souper, write_output};
+use peepsmith::ir::{Fragment, Rewrite};
+use peepsmith::prove::{Limits, Prover};
+use peepsmith::rules::Rule;
+use peepsmith::search::{Effort, Limit, OpSet, Options, Outcome, RuledOut, search};
+
+/// Find the cheapest equivalent of a function or a Souper fragment, and prove it
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  peepsmith search hot.ll --timeout 60 -o pair.ll
+  peepsmith search popcount.ll --from-scratch --ops add,sub,and,or,xor,shl,lshr
+  peepsmith search harvest/*.opt --effort quick --json")]
+pub struct Args {
+    /// LLVM IR with @src or just one function, or Souper text; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    jobs: Jobs,
+    /// How hard to look
+    #[arg(long, value_enum, default_value_t = Effort::Deep)]
+    effort: Effort,
+    /// Stop each search after this long; a deep one then goes on until that, not just for its usual count of work
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// The only operations that the result may have, with commas between
+    #[arg(long, value_name = "LIST")]
+    ops: Option<OpSet>,
+    /// Take only the input's behaviour and constants, and give the shortest program even if it is no cheaper
+    #[arg(long)]
+    from_scratch: bool,
+    /// The memory for all searches together
+    #[arg(long, value_name = "MIB", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(RESERVE_MIB + 1..))]
+    memory: u32,
+    /// Write what is found in the input's format: to this file, or under the input's name if it is a folder
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Print one JSON object for each search
+    #[arg(long)]
+    json: bool,
+}
+
+/// The part of `--memory` that is left to the program itself and the solver.
+const RESERVE_MIB: i64 = 160;
+
+#[derive(Default, Serialize)]
+struct Record {
+    file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+    status: &'static str,
+    insts_before: Option<usize>,
+    insts_after: Option<usize>,
+    cost_before: Option<u32>,
+    cost_after: Option<u32>,
+    rule: Option<String>,
+    /// What was ruled out, or what is not supported.
+    reason: Option<String>,
+    candidates: u64,
+    solver_calls: u64,
+    cpu_seconds: f64,
+    /// The rewrite in the input's format.
+    #[serde(skip)]
+    text: String,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let is_folder = args.output.as_deref().is_some_and(Path::is_dir);
+    if args.output.is_some() && args.files.len() > 1 && !is_folder {
+        bail!("with several files, -o must name a folder that exists");
+    }
+    args.jobs.start()?;
+    let usual = Options::new(args.effort);
+    let options = Options {
+        ops: args.ops.unwrap_or(OpSet::ALL),
+        from_scratch: args.from_scratch,
+        memory: ((args.memory as usize - RESERVE_MIB as usize) << 20)
+            / rayon::current_num_threads().min(args.files.len()),
+        work: if args.timeout.is_some() && args.effort == Effort::Deep { u64::MAX / 2 } else { usual.work },
+        ..usual
+    };
+    let has_output_on_stdout = args.output.as_deref() == Some(Path::new("-"));
+    let is_clean = batch::each_file(
+        &args.files,
+        |input| args.search_file(input, &options),
+        |path, records| {
+            let mut out: Box<dyn Write> =
+                if has_output_on_stdout { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
+            for record in &records {
+                writeln!(out, "{}", if args.json { serde_json::to_string(record)? } else { record.in_words() })?;
+            }
+            let found: Vec<&str> =
+                records.iter().map(|record| record.text.as_str()).filter(|text| !text.is_empty()).collect();
+            if let Some(output) = args.output.as_deref().filter(|_| !found.is_empty()) {
+                write_output(
+                    Some(&if is_folder { output.join(output_name(path)) } else { output.into() }),
+                    found.join("\n").as_bytes(),
+                )?;
+            }
+            Ok(())
+        },
+    )?;
+    Ok(ExitCode::from(if is_clean { 0 } else { super::BAD_INPUT }))
+}
+
+fn output_name(input: &Path) -> PathBuf {
+    let name = Path::new(input.file_name().unwrap_or_default());
+    if Format::of_extension(name) == Some(Format::LlvmBitcode) { name.with_extension("ll") } else { name.into() }
+}
+
+impl Args {
+    fn search_file(&self, input: &Input, options: &Options) -> Result<Vec<Record>> {
+        let mut clock = ThreadTime::now();
+        let mut finish = |record| {
+            let cpu_seconds = std::mem::replace(&mut clock, ThreadTime::now()).elapsed().as_secs_f64();
+            Record { file: input.name.clone(), cpu_seconds, ..record }
+        };
+        let unsupported = |what: String| Record { status: "unsupported", reason: Some(what), ..Record::default() };
+        match input.format()? {
+            Format::LlvmText | Format::LlvmBitcode => Ok(vec![finish(match Source::parse(input)?.fragment() {
+                Ok(Named { item, names }) => self.search(&item, options, |found| llvm::print_rewrite(found, &names)),
+                Err(llvm::Error::Unsupported { what, .. }) => unsupported(what),
+                Err(error) => return Err(error.into()),
+            })]),
+            Format::Souper => {
+                let problems = Some(souper::parse(input)?).filter(|problems| !problems.is_empty());
+                let problems = problems.with_context(|| format!("{} has no `infer` or `cand`", input.name))?;
+                let records = problems.into_iter().map(|problem| match problem {
+                    Ok(problem) => {
+                        let record = self.search(&problem.fragment, options, |found| problem.print_with(found));
+                        Ok(finish(Record { line: Some(problem.line), ..record }))
+                    }
+                    Err(souper::Error::Unsupported { line, what, .. }) => {
+                        Ok(finish(Record { line: Some(line), ..unsupported(what) }))
+                    }
+                    Err(error) => Err(error.into()),
+                });
+                records.collect()
+            }
+            format => bail!("{} is {format}; `search` reads LLVM IR and Souper text", input.name),
+        }
+    }
+
+    fn search(&self, fragment: &Fragment, options: &Options, print: impl Fn(&Rewrite) -> String) -> Record {
+        let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut prover = Prover::new(Limits { deadline, ..self.effort.limits() });
+        let outcome = search(fragment, options, &mut prover);
+        let (insts, cost) = (Some(fragment.size(fragment.root)), Some(fragment.cost(fragment.root).0));
+        let record = Record {
+            insts_before: insts,
+            insts_after: insts,
+            cost_before: cost,
+            cost_after: cost,
+            candidates: prover.statistics.candidates,
+            solver_calls: prover.statistics.solver_calls,
+            ..Record::default()
+        };
+        let (status, reason) = match outcome {
+            Outcome::Found(rewrite) => {
+                let Rewrite { fragment, replacement, .. } = &rewrite;
+                let plain = |_| format!("… => {}", fragment.graph.display(*replacement));
+                return Record {
+                    status: "found",
+                    insts_after: Some(fragment.size(*replacement)),
+                    cost_after: Some(fragment.cost(*replacement).0),
+                    rule: Some(Rule::from_rewrite(&rewrite).map_or_else(plain, |rule| rule.to_string())),
+                    text: if self.output.is_some() { print(&rewrite) } else { String::new() },
+                    ..record
+                };
+            }
+            Outcome::Exhausted(ruled_out) => ("none", in_words(ruled_out)),
+            Outcome::OutOfBudget(limit, ruled_out) => {
+                let (status, cause) = match limit {
+                    Limit::Work => ("none", "the effort's work was spent"),
+                    Limit::Memory => ("none", "the memory bound was reached"),
+                    Limit::Time => ("timeout", "time ran out"),
+                    Limit::Solver => ("timeout", "the solver could not decide a candidate"),
+                };
+                (status, format!("{}; then {cause}", in_words(ruled_out)))
+            }
+            Outcome::Vacuous => {
+                ("none", "no input was found that meets the conditions and gives a defined value".into())
+            }
+        };
+        Record { status, reason: Some(reason), ..record }
+    }
+}
+
+fn in_words(RuledOut { enumerated, proved }: RuledOut) -> String {
+    let up_to = |size| format!("up to {size} new instruction{}", if size == 1 { "" } else { "s" });
+    let parts = [
+        enumerated.map(|size| format!("every candidate enumerated with {} is refuted", up_to(size))),
+        proved.map(|size| format!("the solver shows that none exists with {}", up_to(size))),
+    ];
+    Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", and "))
+        .filter(|words| !words.is_empty())
+        .unwrap_or("nothing is ruled out".into())
+}
+
+impl Record {
+    fn in_words(&self) -> String {
+        let place = self.line.map_or(self.file.clone(), |line| format!("{}:{line}", self.file));
+        let [before, after] = [self.insts_before, self.insts_after].map(Option::unwrap_or_default);
+        let [cost_before, cost_after] = [self.cost_before, self.cost_after].map(Option::unwrap_or_default);
+        let (reason, time) = (self.reason.as_deref().unwrap_or_default(), self.cpu_seconds);
+        match (&self.rule, self.status) {
+            (Some(rule), _) => format!(
+                "{place}: found: instructions {before} to {after}, cost {cost_before} to {cost_after} ({time:.3} s)\n  {rule}"
+            ),
+            (None, "unsupported") => format!("{place}: unsupported: {reason}"),
+            (None, status) => format!("{place}: {status} ({time:.3} s)\n  {reason}"),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The order in which candidates are tried: short and likely ones first.
+
+use super::judge::Judge;
+use super::seed::Pool::{self, Combined, Lean, Related};
+use super::seed::Site;
+use super::stage::Stage;
+use super::{Effort, Limit, Options, Outcome, RuledOut, edit, synthesis};
+use crate::ir::Fragment;
+use crate::prove::Prover;
+use crate::semantics::Word;
+use Step::{Edit, Replace, Solve};
+
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    /// Candidates for the root.
+    Replace(Stage),
+    /// Candidates for each inner node in turn.
+    Edit(Stage),
+    /// The solver's own search for this many instructions, with at most this much work, in millions.
+    Solve(usize, u64),
+}
+
+const fn stage(
+    size: usize,
+    shared: usize,
+    levels: usize,
+    pool: Pool,
+    derived: usize,
+    max_leaves: usize,
+    work: u64,
+) -> Stage {
+    Stage { size, shared, levels, pool, is_rich: false, derived, max_leaves, work }
+}
+
+const fn rich(stage: Stage) -> Stage {
+    Stage { is_rich: true, ..stage }
+}
+
+const REUSE: Stage = stage(0, 0, 0, Lean, 0, 1000, 10);
+const ONE: Stage = stage(1, 0, 0, Lean, 1, 64, 10);
+const TWO: Stage = rich(stage(2, 0, 1, Related, 2, 10, 3));
+const THREE: Stage = stage(3, 0, 1, Related, 3, 8, 3);
+
+#[rustfmt::skip]
+const DEEP: &[Step] = &[
+    Replace(REUSE),
+    Replace(ONE),
+    //           size shared levels pool derived leaves work
+    Replace(rich(stage(2, 0, 1, Combined, 2, 32, 50))),
+    Replace(stage(2, 1, 0, Related, 1, 8, 20)),
+    Replace(rich(stage(3, 0, 1, Combined, 4, 12, 100))),
+    Replace(stage(3, 0, 2, Lean, 1, 6, 100)),
+    Replace(stage(3, 1, 1, Lean, 2, 6, 100)),
+    Edit(ONE),
+    Edit(TWO),
+    Edit(THREE),
+    Replace(stage(4, 0, 2, Lean, 1, 4, 100)),
+    Replace(stage(4, 1, 1, Lean, 0, 4, 50)),
+    Replace(stage(4, 2, 1, Lean, 0, 4, 50)),
+    Replace(rich(stage(3, 0, 2, Related, 2, 6, 300))),
+    Replace(stage(4, 0, 2, Related, 3, 6, 300)),
+    Replace(stage(5, 0, 3, Lean, 0, 4, 200)),
+    Replace(stage(5, 1, 2, Lean, 0, 4, 200)),
+    Replace(stage(5, 2, 1, Lean, 0, 4, 200)),
+    Replace(stage(5, 3, 0, Lean, 0, 4, 200)),
+    Solve(0, 50),
+    Solve(1, 300),
+    Replace(stage(6, 0, 3, Lean, 0, 4, 400)),
+    Replace(stage(6, 1, 3, Lean, 0, 4, 400)),
+    Replace(stage(6, 2, 2, Lean, 0, 4, 800)),
+    Replace(stage(6, 3, 1, Lean, 0, 4, 800)),
+    Replace(stage(7, 0, 4, Lean, 0, 4, 800)),
+    Replace(stage(7, 1, 3, Lean, 0, 4, 800)),
+    Replace(stage(7, 2, 2, Lean, 0, 4, 2000)),
+    Replace(stage(7, 3, 1, Lean, 0, 4, 4000)),
+    Solve(2, 1000),
+    Replace(stage(8, 1, 3, Lean, 0, 4, 2000)),
+    Replace(stage(8, 2, 3, Lean, 0, 4, 4000)),
+    Replace(stage(8, 3, 2, Lean, 0, 4, 20000)),
+    Solve(3, 10000),
+    Replace(stage(7, 4, 1, Lean, 0, 4, 100000)),
+    Replace(stage(9, 4, 2, Lean, 0, 4, 1000000)),
+];
+
+fn steps(effort: Effort) -> &'static [Step] {
+    match effort {
+        Effort::Quick => &[Replace(REUSE), Replace(ONE)],
+        Effort::Normal => &[Replace(REUSE), Replace(ONE), Replace(TWO), Replace(THREE), Edit(ONE)],
+        Effort::Deep => DEEP,
+    }
+}
+
+pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover) -> Outcome {
+    let mut judge = Judge::<W>::new(fragment, options, prover);
+    if !judge.choose_tests() {
+        return Outcome::Vacuous;
+    }
+    let site = Site::new(fragment, fragment.root, options.from_scratch).expect("nothing stands above the root");
+    let (mut limit, mut ruled_out) = (None, RuledOut::default());
+    for &step in steps(options.effort) {
+        let shortest =
+            judge.best.as_ref().filter(|_| options.from_scratch).map(|best| best.fragment.size(best.replacement));
+        let is_next = |reached: Option<usize>, size| reached.map_or(0, |reached| reached + 1) == size;
+        let result = match step {
+            Replace(Stage { size, .. }) | Solve(size, _) if shortest.is_some_and(|shortest| shortest <= size) => {
+                continue;
+            }
+            Replace(stage) if !stage.is_useful(&site, &judge) => continue,
+            Replace(stage) => stage.run(&site, &mut judge, options.work).map(|()| {
+                ruled_out.enumerated =
+                    ruled_out.enumerated.max(is_next(ruled_out.enumerated, stage.size).then_some(stage.size));
+            }),
+            Edit(stage) => edit::run(stage, &mut judge, options.work),
+            // Its time is better spent on longer programs once one has been found.
+            Solve(size, _) if !is_next(ruled_out.proved, size) || size > 1 && judge.best.is_some() => continue,
+            Solve(size, work) => {
+                let end = options.work.min(judge.budget.spent + work * 1_000_000);
+                synthesis::run(size, &site, &mut judge, end)
+                    .map(|is_complete| ruled_out.proved = ruled_out.proved.max(is_complete.then_some(size)))
+            }
+        };
+        if std::env::var_os("TRACE").is_some() {
+            eprintln!(
+                "{step:?} {result:?} spent {} bound {} tests {} calls {} {:?}",
+                judge.budget.spent,
+                judge.bound,
+                judge.chosen.len(),
+                judge.prover.statistics.solver_calls,
+                cpu_time::ThreadTime::now().as_duration()
+            );
+        }
+        limit = result.err().or(limit);
+        if matches!(limit, Some(Limit::Time | Limit::Solver)) || judge.budget.spent >= options.work {
+            break;
+        }
+    }
+    judge.prover.statistics.candidates += judge.budget.candidates;
+    match (judge.best, limit) {
+        (Some(best), _) => Outcome::Found(best),
+        (None, Some(limit)) => Outcome::OutOfBudget(limit, ruled_out),
+        (None, None) => Outcome::Exhausted(ruled_out),
+    }
+}

@@ -1,0 +1,68 @@
+//! Programs that use a new value more than once.
+//!
+//! A bank counts an expression as a tree, so it pays for a shared subterm at each use. Here the first few
+//! instructions are fixed in every possible way, and join the leaves for a search of the rest.
+
+use super::bank::{Bank, Entry, Term, ids};
+use super::budget::Flow;
+use super::grow::{Recipe, grow};
+use super::judge::Judge;
+use super::seed::FRAGMENT_BITS;
+use crate::semantics::Word;
+
+/// Calls `visit` with a bank for each choice of `count` instructions over the leaves of `bank`, which must have
+/// a first level. In each choice, every instruction feeds a later one, but for the last `loose` more.
+pub fn each_prefix<'a, W: Word>(
+    bank: &Bank<W>,
+    (count, loose): (usize, usize),
+    recipe: Recipe,
+    judge: &mut Judge<'a, W>,
+    visit: &mut impl FnMut(&mut Bank<W>, &mut Judge<'a, W>) -> Flow,
+) -> Flow {
+    Prefix { count, loose, recipe }.extend(bank, 0, 0, (0, 0), judge, visit)
+}
+
+struct Prefix {
+    count: usize,
+    loose: usize,
+    recipe: Recipe,
+}
+
+impl Prefix {
+    /// `unused` has the bits of the instructions that feed nothing yet, and `last` is where the latest one stood.
+    fn extend<'a, W: Word>(
+        &self,
+        bank: &Bank<W>,
+        depth: usize,
+        unused: u64,
+        last: (u8, u64),
+        judge: &mut Judge<'a, W>,
+        visit: &mut impl FnMut(&mut Bank<W>, &mut Judge<'a, W>) -> Flow,
+    ) -> Flow {
+        let mut child = Bank::new(bank.chunks, &bank.widths());
+        let (bit, left) = (FRAGMENT_BITS + depth, self.count - depth - 1);
+        for id in (0..bank.shelves.len() as u8).flat_map(|shelf| ids(shelf, bank.at(shelf, 1))) {
+            let entry = *bank.entry(id);
+            let still_unused = unused & !entry.reused;
+            // Instructions that do not depend on each other need just one order, and their values give one.
+            let rank = (id.shelf, super::kernels::hashes(bank.values(id)).1);
+            let is_in_order = depth == 0 || entry.reused >> (bit - 1) & 1 != 0 || rank > last;
+            let is_cheap = u32::from(entry.cost) + 4 * (left as u32 + 1) < judge.bound.0;
+            if !is_in_order || !is_cheap || still_unused.count_ones() as usize > left + self.loose {
+                continue;
+            }
+            debug_assert!(matches!(entry.term, Term::Op(..)));
+            child.copy_leaves(bank);
+            child.prices[bit] = entry.fresh;
+            child.insert(id.shelf, Entry { fresh: 0, reused: entry.reused | 1 << bit, ..entry }, bank.values(id));
+            judge.budget.spend(40 + 10 * child.len() as u64)?;
+            if left == 0 {
+                visit(&mut child, judge)?;
+            } else {
+                grow(&mut child, self.recipe, &mut judge.budget)?;
+                self.extend(&child, depth + 1, still_unused | 1 << bit, rank, judge, visit)?;
+            }
+        }
+        Ok(())
+    }
+}

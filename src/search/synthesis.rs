@@ -1,0 +1,248 @@
+//! Asking the solver itself for a program of a given size.
+//!
+//! The program's operations, operands and constants are variables, and it must give the right bits on a few tests.
+//! Every replacement does that, so `unsat` shows that there is none. A model that is wrong yields one more test.
+
+use z3::Model;
+use z3::ast::{BV, Bool};
+
+use super::budget::Limit;
+use super::judge::{Judge, SOLVER_WORK};
+use super::kernels::Typed;
+use super::seed::Site;
+use crate::ir::{Cost, Flags, Graph, Node, NodeId, Op, Width};
+use crate::prove::{Answer, Limits, Prover, Solver, Test, isolated};
+use crate::semantics::{Domain, Smt, Word, bits_of};
+
+/// The solver's limit for each query.
+const RESOURCES: u32 = 3_000_000;
+/// The most models to try for one choice of operations.
+const MAX_ROUNDS: usize = 24;
+/// The bits of a variable that makes a choice, or sums costs.
+const INDEX_BITS: Width = 12;
+
+/// Looks for a cheaper replacement of exactly `size` new instructions. True if the solver shows that none is left.
+pub fn run<W: Word>(size: usize, site: &Site, judge: &mut Judge<W>, end: u64) -> Result<bool, Limit> {
+    let widths = site.widths(judge, usize::MAX);
+    let mut forms = Vec::new();
+    for op in judge.options.ops.iter().filter(|&op| op != Op::Freeze) {
+        // The other predicates are these with their operands exchanged.
+        let is_mirror = op.swapped().is_some_and(|other| other < op && judge.options.ops.contains(other));
+        let all = widths.iter().flat_map(|&from| widths.iter().map(move |&to| Typed { op, from, to }));
+        forms.extend(all.filter(|&form| !is_mirror && op.accepts(&operand_widths(form), form.to)));
+    }
+    // A multiplier or a divider would slow every query that it is in, so each gets queries of its own.
+    let (hard, easy): (Vec<Typed>, Vec<Typed>) = forms.into_iter().partition(|form| form.op.is_nonlinear());
+    let groups: Vec<&[Typed]> = [&easy[..]].into_iter().chain(hard.chunks(1)).collect();
+
+    let mut tests: Vec<Test> = judge.chosen.iter().copied().take(3).collect();
+    let mut is_complete = site.has_all_leaves();
+    for number in 0..groups.len().pow(size as u32) {
+        let group = |slot: usize| groups[number / groups.len().pow(slot as u32) % groups.len()];
+        let fits = |slot, form: &&Typed| slot + 1 < size || form.to == judge.fragment.width();
+        let slots: Vec<Vec<Typed>> =
+            (0..size).map(|slot| group(slot).iter().filter(|form| fits(slot, form)).copied().collect()).collect();
+        let least = |forms: &Vec<Typed>| forms.iter().map(|form| Cost::of(form.op, true)).min();
+        if slots.iter().map(least).sum::<Option<Cost>>().is_some_and(|cost| cost < judge.bound) {
+            is_complete &= refine(&slots, site, &mut tests, judge, end)?;
+        }
+    }
+    Ok(is_complete)
+}
+
+fn operand_widths(form: Typed) -> Vec<Width> {
+    (0..form.op.arity()).map(|position| if form.op == Op::Select && position == 0 { 1 } else { form.from }).collect()
+}
+
+/// Tries the solver's programs for one choice of operations in turn. True if it runs out of them.
+fn refine<W: Word>(
+    slots: &[Vec<Typed>],
+    site: &Site,
+    tests: &mut Vec<Test>,
+    judge: &mut Judge<W>,
+    end: u64,
+) -> Result<bool, Limit> {
+    for _ in 0..MAX_ROUNDS {
+        judge.budget.end = end;
+        judge.repeat(|judge| judge.budget.spend(4 * SOLVER_WORK))?;
+        let problem = Problem::new(slots, site, tests, judge);
+        let mut prover =
+            Prover { limits: Limits { resources: RESOURCES, ..judge.prover.limits }, ..judge.prover.clone() };
+        let answer = isolated(|| problem.solve(&mut prover));
+        judge.prover.statistics = prover.statistics;
+        let (graph, root) = match answer {
+            Ok(Some(program)) => program,
+            Ok(None) => return Ok(true),
+            Err(Undecided) => {
+                judge.budget.spent += u64::from(RESOURCES) * 100;
+                return Ok(false);
+            }
+        };
+        let known = judge.chosen.len();
+        match judge.tests.failing(&graph, root, &[]) {
+            Some((test, true)) => tests.push(test),
+            _ if judge.adopt(graph, root) => {}
+            // It fails through poison or cost alone, and the next model would be the same.
+            _ if judge.chosen.len() == known => return Ok(false),
+            _ => tests.extend(&judge.chosen[known..]),
+        }
+    }
+    Ok(false)
+}
+
+struct Undecided;
+
+/// One query, in plain data that can cross to the solver's own context.
+struct Problem<'a> {
+    graph: &'a Graph,
+    slots: &'a [Vec<Typed>],
+    site: &'a Site,
+    /// For each test, the value of each leaf, then of the root.
+    values: Vec<Vec<u128>>,
+    demanded: u128,
+    bound: Cost,
+}
+
+/// The variables of an operand: `0` for the constant, then the leaves, then the earlier instructions.
+struct Choice {
+    index: BV,
+    constant: BV,
+}
+
+impl<'a> Problem<'a> {
+    fn new<'f: 'a, W: Word>(slots: &'a [Vec<Typed>], site: &'a Site, tests: &[Test], judge: &Judge<'f, W>) -> Self {
+        let nodes = || site.leaves.iter().map(|&(id, _)| id).chain([site.node]);
+        let values = tests.iter().map(|&test| nodes().map(|id| judge.tests.bits(test, id).widen()).collect()).collect();
+        Problem {
+            graph: &judge.fragment.graph,
+            slots,
+            site,
+            values,
+            demanded: judge.fragment.demanded(),
+            bound: judge.bound,
+        }
+    }
+
+    fn solve(&self, prover: &mut Prover) -> Result<Option<(Graph, NodeId)>, Undecided> {
+        let variable = |width: Width| BV::fresh_const("v", width.into());
+        let choice = || Choice { index: variable(INDEX_BITS), constant: variable(self.graph.widest()) };
+        let forms: Vec<BV> = self.slots.iter().map(|_| variable(INDEX_BITS)).collect();
+        let operands: Vec<[Choice; 3]> = self.slots.iter().map(|_| std::array::from_fn(|_| choice())).collect();
+        let result = if self.slots.is_empty() {
+            choice()
+        } else {
+            Choice { index: number(self.site.leaves.len() + self.slots.len()), ..choice() }
+        };
+
+        let mut claims = self.structure(&forms, &operands, &result);
+        claims.extend(self.values.iter().map(|values| self.agreement(values, &forms, &operands, &result)));
+        let model = match Solver::new(prover).check(&Bool::and(&claims)) {
+            Answer::Sat(model) => model,
+            Answer::Unsat => return Ok(None),
+            Answer::Unknown => return Err(Undecided),
+        };
+        let mut graph = self.graph.clone();
+        let mut nodes: Vec<NodeId> = self.site.leaves.iter().map(|&(id, _)| id).collect();
+        for ((slot, form), operands) in self.slots.iter().zip(&forms).zip(&operands) {
+            let form = slot[Smt::bits_in(&model, form) as usize];
+            let args: Vec<NodeId> = operands
+                .iter()
+                .zip(operand_widths(form))
+                .map(|(operand, width)| operand.read(&model, &nodes, width, &mut graph))
+                .collect();
+            nodes.push(graph.intern(Node::new(form.op, Flags::empty(), &args, form.to)));
+        }
+        let root = result.read(&model, &nodes, self.graph[self.site.node].width, &mut graph);
+        Ok(Some((graph, root)))
+    }
+
+    /// That the program is well typed, and cheaper than the bound.
+    fn structure(&self, forms: &[BV], operands: &[[Choice; 3]], result: &Choice) -> Vec<Bool> {
+        let leaves = &self.site.leaves;
+        let mut widths: Vec<BV> = leaves.iter().map(|&(id, _)| number(self.graph[id].width.into())).collect();
+        let (mut claims, mut cost) = (Vec::new(), number(0));
+        for ((slot, chosen), operands) in self.slots.iter().zip(forms).zip(operands) {
+            let is_typed = slot.iter().enumerate().map(|(index, &form)| {
+                let needed = operand_widths(form);
+                let each = operands.iter().enumerate().map(|(position, operand)| match needed.get(position) {
+                    Some(&width) => operand.has_width(width, &widths),
+                    None => operand.is(0),
+                });
+                chosen.eq(number(index)) & Bool::and(&each.collect::<Vec<_>>())
+            });
+            claims.push(Bool::or(&is_typed.collect::<Vec<_>>()));
+            cost += pick(
+                chosen,
+                slot.iter().map(|form| {
+                    let [variable, constant] =
+                        [false, true].map(|by_constant| number(Cost::of(form.op, by_constant).0 as usize));
+                    operands[form.op.arity() - 1].is(0).ite(&constant, &variable)
+                }),
+            );
+            widths.push(pick(chosen, slot.iter().map(|form| number(form.to.into()))));
+        }
+        claims.push(result.has_width(self.graph[self.site.node].width, &widths));
+        for (bit, &price) in self.site.prices.iter().enumerate() {
+            let keepers = (1..).zip(leaves).filter(|(_, (_, reused))| reused >> bit & 1 != 0);
+            let uses = keepers
+                .flat_map(|(index, _)| operands.iter().flatten().chain([result]).map(move |operand| operand.is(index)));
+            cost += Bool::or(&uses.collect::<Vec<_>>()).ite(&number(price.into()), &number(0));
+        }
+        claims.push(cost.bvult(number((self.bound.0 as usize).min((1 << INDEX_BITS) - 1))));
+        claims
+    }
+
+    /// That the program gives the root's bits on one test. Values travel at the greatest width.
+    fn agreement(&self, values: &[u128], forms: &[BV], operands: &[[Choice; 3]], result: &Choice) -> Bool {
+        let widest = self.graph.widest();
+        let mut known: Vec<BV> = values.iter().map(|&value| Smt::constant(widest, value)).collect();
+        let want = known.pop().expect("the root's value comes last");
+        for ((slot, chosen), operands) in self.slots.iter().zip(forms).zip(operands) {
+            let args = operands.each_ref().map(|operand| operand.value(&known));
+            known.push(pick(
+                chosen,
+                slot.iter().map(|&form| {
+                    let widths = operand_widths(form);
+                    let args: [BV; 3] = std::array::from_fn(|position| {
+                        Smt::trunc(widths.get(position).copied().unwrap_or(form.from), &args[position])
+                    });
+                    bits_of::<Smt>(form.op, form.from, form.to, args.each_ref()).zero_ext((widest - form.to).into())
+                }),
+            ));
+        }
+        ((result.value(&known) ^ want) & Smt::constant(widest, self.demanded)).eq(Smt::constant(widest, 0))
+    }
+}
+
+impl Choice {
+    fn is(&self, index: usize) -> Bool {
+        self.index.eq(number(index))
+    }
+
+    fn has_width(&self, width: Width, widths: &[BV]) -> Bool {
+        let fits = (1..).zip(widths).map(|(index, other)| self.is(index) & other.eq(number(width.into())));
+        Bool::or(&fits.chain([self.is(0)]).collect::<Vec<_>>())
+    }
+
+    fn value(&self, known: &[BV]) -> BV {
+        pick(&self.index, [&self.constant].into_iter().chain(known).cloned())
+    }
+
+    fn read(&self, model: &Model, nodes: &[NodeId], width: Width, graph: &mut Graph) -> NodeId {
+        match Smt::bits_in(model, &self.index) as usize {
+            0 => graph.constant(Smt::bits_in(model, &Smt::trunc(width, &self.constant)), width),
+            index => nodes[index - 1],
+        }
+    }
+}
+
+fn number(value: usize) -> BV {
+    Smt::constant(INDEX_BITS, value as u128)
+}
+
+/// The option at `index`.
+fn pick(index: &BV, options: impl Iterator<Item = BV>) -> BV {
+    let chosen =
+        options.enumerate().reduce(|(_, rest), (place, option)| (place, index.eq(number(place)).ite(&option, &rest)));
+    chosen.expect("there are options").1
+}
