@@ -11,6 +11,7 @@ pub struct Cfg {
     predecessors: SecondaryMap<Block, SmallVec<[Block; 4]>>,
     reverse_postorder: Vec<Block>,
     positions: SecondaryMap<Block, Option<u32>>,
+    closes_cycle: SecondaryMap<Block, bool>,
     /// The blocks in depth-first preorder, each with the index here of the block that found it.
     pub(super) preorder: Vec<(Block, u32)>,
 }
@@ -45,6 +46,11 @@ impl Cfg {
         for (position, &block) in cfg.reverse_postorder.iter().enumerate() {
             cfg.positions[block] = Some(position as u32);
         }
+        for &block in &cfg.reverse_postorder {
+            if cfg.predecessors[block].iter().any(|&from| cfg.positions[from] >= cfg.positions[block]) {
+                cfg.closes_cycle[block] = true;
+            }
+        }
         cfg
     }
 
@@ -70,6 +76,6 @@ impl Cfg {
 
     /// Whether an edge into `block` closes a cycle, be it a natural loop or an irreducible one.
     pub fn closes_cycle(&self, block: Block) -> bool {
-        self.predecessors(block).iter().any(|&from| self.positions[from] >= self.positions[block])
+        self.closes_cycle[block]
     }
 }

@@ -12,20 +12,23 @@ const TRIPS: f64 = 8.0;
 pub struct Frequencies<'a> {
     loops: &'a Loops,
     blocks: SecondaryMap<Block, f64>,
+    /// How often an edge of weight 1 leaves each block.
+    units: SecondaryMap<Block, f64>,
 }
 
 impl<'a> Frequencies<'a> {
     /// The estimates for `function`.
     pub fn new(function: &Function, cfg: &Cfg, loops: &'a Loops) -> Self {
-        let mut frequencies = Frequencies { loops, blocks: SecondaryMap::new() };
+        let mut frequencies = Frequencies { loops, blocks: SecondaryMap::new(), units: SecondaryMap::new() };
         frequencies.blocks[function.entry()] = 1.0;
         for &block in cfg.reverse_postorder() {
             if loops.innermost(block).is_some_and(|inner| loops.header(inner) == block) {
                 frequencies.blocks[block] = (frequencies.blocks[block] * TRIPS).min(f32::MAX.into());
             }
-            let unit = frequencies.blocks[block] / frequencies.total_weight(function, block);
+            let total: f64 = function.successors(block).iter().map(|&to| frequencies.weight(block, to)).sum();
+            frequencies.units[block] = frequencies.blocks[block] / total;
             for &to in function.successors(block).iter().filter(|&&to| cfg.position(to) > cfg.position(block)) {
-                frequencies.blocks[to] += unit * frequencies.weight(block, to);
+                frequencies.blocks[to] += frequencies.edge(block, to);
             }
         }
         frequencies
@@ -37,12 +40,8 @@ impl<'a> Frequencies<'a> {
     }
 
     /// How often control passes along one edge.
-    pub fn edge(&self, function: &Function, from: Block, to: Block) -> f64 {
-        self.blocks[from] * self.weight(from, to) / self.total_weight(function, from)
-    }
-
-    fn total_weight(&self, function: &Function, from: Block) -> f64 {
-        function.successors(from).iter().map(|&to| self.weight(from, to)).sum()
+    pub fn edge(&self, from: Block, to: Block) -> f64 {
+        self.units[from] * self.weight(from, to)
     }
 
     fn weight(&self, from: Block, to: Block) -> f64 {

@@ -109,6 +109,8 @@ struct Done {
     function: Function,
     outcome: Outcome,
     size: Option<usize>,
+    /// How many levels of calls were inlined.
+    depth: usize,
     summary: Option<Summary>,
 }
 
@@ -128,19 +130,27 @@ impl Driver<'_> {
         let (id, symbol) = (function.symbol, &self.globals.symbols[function.symbol]);
         let mut outcome = Outcome { symbol: id, changes: Default::default(), rewrites: Report::default() };
         let pinned = self.references.pinned(&function);
+        let mut depth = 0;
         if !symbol.never_optimize {
             self.purity.annotate(&mut function);
-            self.fixpoint(&mut function, &pinned, &mut outcome, limit);
+            depth = self.fixpoint(&mut function, &pinned, &mut outcome, limit);
         }
         let is_called = self.references.counts[id] > 0;
         let can_inline = is_called && self.options.runs(Pass::Inline) && pinned.is_empty();
         let size = can_inline.then(|| inline::size(&function, &self.globals)).flatten();
         let is_news = is_called && symbol.linkage != Linkage::Weak && outcome.changes.iter().any(|&count| count > 0);
         let summary = is_news.then(|| Summary::new(&function, &self.globals));
-        Done { index, function, outcome, size, summary }
+        Done { index, function, outcome, size, depth, summary }
     }
 
-    fn fixpoint(&self, function: &mut Function, pinned: &[Block], outcome: &mut Outcome, limit: Option<usize>) {
+    /// Gives the number of levels of calls that were inlined.
+    fn fixpoint(
+        &self,
+        function: &mut Function,
+        pinned: &[Block],
+        outcome: &mut Outcome,
+        limit: Option<usize>,
+    ) -> usize {
         let (mut returns_twice, mut target) = (false, self.options.target);
         for value in function.values() {
             match &function[value].kind {
@@ -156,7 +166,7 @@ impl Driver<'_> {
         let runs = |&pass: &Pass| self.options.runs(pass) && pass.suits(target) && is_safe(pass);
         let passes: Vec<Pass> = Pass::ALL.iter().copied().filter(runs).collect();
         let mut body = Body::new(function, &self.globals, target, pinned);
-        let mut idle = 0;
+        let (mut idle, mut depth) = (0, 0);
         for (turn, &pass) in passes.iter().cycle().take(MAX_ROUNDS * passes.len()).enumerate() {
             let count = match pass {
                 Pass::Promote => promote::run(&mut body),
@@ -174,7 +184,7 @@ impl Driver<'_> {
                 Pass::Rotate => rotate::run(&mut body),
                 Pass::Licm => licm::run(&mut body),
                 // The calls that an inlined body brings were turned down in the callee.
-                Pass::Inline if turn < passes.len() => self.inline(&mut body),
+                Pass::Inline if turn < passes.len() => self.inline(&mut body, &mut depth),
                 Pass::Inline => 0,
             };
             outcome.changes[pass as usize] += count;
@@ -183,6 +193,7 @@ impl Driver<'_> {
                 break;
             }
         }
+        depth
     }
 
     fn rewrite(&self, function: &mut Function, all: &mut Report, limit: Option<usize>) -> usize {
@@ -195,11 +206,11 @@ impl Driver<'_> {
         count
     }
 
-    fn inline(&self, body: &mut Body) -> usize {
-        let count = inline::run(body, |symbol| {
+    fn inline(&self, body: &mut Body, depth: &mut usize) -> usize {
+        let count = inline::run(body, depth, |symbol| {
             let done = &self.done[self.places[symbol]?];
             let is_called_once = self.references.counts[symbol] == 1 && !self.references.is_root[symbol];
-            Some(Callee { function: &done.function, size: done.size?, is_called_once })
+            Some(Callee { function: &done.function, size: done.size?, depth: done.depth, is_called_once })
         });
         let own = body.function.symbol;
         let recurs = body.target == Target::Bril
@@ -207,10 +218,8 @@ impl Driver<'_> {
         let size = recurs.then(|| inline::size(body.function, &self.globals)).flatten();
         let Some(size) = size.filter(|&size| size <= SELF_INLINE_LIMIT) else { return count };
         let copy = body.function.clone();
-        count
-            + inline::run(body, |symbol| {
-                (symbol == own).then_some(Callee { function: &copy, size, is_called_once: false })
-            })
+        let itself = Callee { function: &copy, size, depth: *depth, is_called_once: false };
+        count + inline::run(body, depth, |symbol| (symbol == own).then_some(itself))
     }
 }
 

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::body::{Body, Flow, add_incoming, add_phi, is_phi, phis, redirect, value_from};
+use super::body::{Body, Flow, add_incoming, add_phi, is_phi, jump, phis, redirect, value_from};
 use crate::analysis::SsaBuilder;
 use crate::ir::{Block, Function, Kind, Type, Value};
 
@@ -35,8 +35,9 @@ impl Duplicator {
         !self.touched[block]
     }
 
-    /// Copies `block` for the edges from `sources`, and gives the copy.
-    pub fn copy(&mut self, function: &mut Function, block: Block, sources: &[Block]) -> Block {
+    /// Copies `block` for the edges from `sources`. If they all lead on to one of its successors, which is `only`,
+    /// the copy jumps there.
+    pub fn copy(&mut self, function: &mut Function, block: Block, sources: &[Block], only: Option<Block>) {
         let new = function.add_block();
         let mut copies = FxHashMap::<Value, Value>::default();
         for value in function.insts(block).collect::<Vec<_>>() {
@@ -56,8 +57,11 @@ impl Duplicator {
                 self.originals[number].1.push(copy);
             }
         }
-        for to in function.successors(block).to_vec() {
-            function.successors_mut(new).push(to);
+        match only {
+            Some(to) => jump(function, new, to),
+            None => *function.successors_mut(new) = function.successors(block).into(),
+        }
+        for to in function.successors(new).to_vec() {
             for phi in phis(function, to) {
                 add_incoming(function, phi, new, value_from(function, phi, block));
             }
@@ -66,7 +70,6 @@ impl Duplicator {
         sources.iter().for_each(|&from| redirect(function, from, block, new));
         self.touched[block] = true;
         self.count += 1;
-        new
     }
 
     /// Gives each use the version that reaches it, updates `body`, and tells how many copies were made.

@@ -15,6 +15,9 @@ use crate::semantics::{Outcome, fold};
 /// Above this magnitude, the rounding error of a product or a quotient is itself a double.
 const LEAST_MAGNITUDE: f64 = 1e-250;
 
+/// How many operations may stand between `llvm.expect` and a branch that it speaks of.
+const HINT_DEPTH: u32 = 2;
+
 pub(super) fn run(body: &mut Body) -> usize {
     let (target, globals) = (body.target, body.globals);
     body.each(|function, value| {
@@ -25,7 +28,10 @@ pub(super) fn run(body: &mut Body) -> usize {
             }
             (Kind::Gep(_), _) => return fold_address(function, value, target),
             (Kind::Call(_), _) if target == Target::Bril => return bril::simplify(function, value).is_some(),
-            (Kind::Call(_), &[_, hinted, ..]) if target == Target::Native && is_hint(function, value, globals) => {
+            (Kind::Call(_), &[_, hinted, expected, ..])
+                if target == Target::Native && is_hint(function, value, globals) =>
+            {
+                expect(function, value, expected, HINT_DEPTH);
                 Some(hinted)
             }
             (Kind::Load(_), _) if target == Target::Native => load(function, value, globals),
@@ -160,7 +166,22 @@ fn fold_address(function: &mut Function, value: Value, target: Target) -> bool {
 
 /// Whether `call` only gives back its first argument, with a hint for the optimizer.
 fn is_hint(function: &Function, call: Value, globals: &Globals) -> bool {
-    function.callee(call).is_some_and(|callee| globals.symbols[callee].name.starts_with("llvm.expect."))
+    function.callee(call).is_some_and(|callee| globals.symbols[callee].name.starts_with("llvm.expect.i"))
+}
+
+/// Marks the branches whose outcome follows from `value` being the constant `expected`.
+fn expect(function: &mut Function, value: Value, expected: Value, depth: u32) {
+    for slot in function.uses(value).to_vec() {
+        let mut args = SmallVec::<[Value; 3]>::from_slice(function.args(slot.user));
+        args[slot.index as usize] = expected;
+        if function[slot.user].kind == Kind::Branch {
+            function[slot.user].likely = function.as_int(expected).map(|bit| bit == 1);
+        } else if depth > 0
+            && let Some(result) = evaluate(function, slot.user, &args)
+        {
+            expect(function, slot.user, result, depth - 1);
+        }
+    }
 }
 
 /// What a load gives, if it reads numbers from a constant whose bytes are at hand.

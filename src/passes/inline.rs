@@ -29,6 +29,9 @@ const BRIL: Limits = Limits { small: 100, hot: 400, constant_bonus: 8, only_call
 /// The most bytes of stack slots that one inlined call may add to its caller's frame.
 const FRAME_LIMIT: u64 = 256;
 
+/// How deep the only calls of large functions are inlined into one another. Each level works on their code again.
+const DEPTH_LIMIT: usize = 8;
+
 /// Intrinsics whose meaning depends on the frame that they run in.
 const FRAME_INTRINSICS: [&str; 7] = [
     "llvm.returnaddress",
@@ -45,6 +48,8 @@ const FRAME_INTRINSICS: [&str; 7] = [
 pub(super) struct Callee<'a> {
     pub function: &'a Function,
     pub size: usize,
+    /// How many levels of calls have been inlined into it.
+    pub depth: usize,
     /// Whether the function can go once one call of it has.
     pub is_called_once: bool,
 }
@@ -99,8 +104,9 @@ pub(super) fn size(function: &Function, globals: &Globals) -> Option<usize> {
     Some(size)
 }
 
-/// Inlines the calls that are worth it, among those of the functions that `find` gives.
-pub(super) fn run<'a>(body: &mut Body, find: impl Fn(SymbolId) -> Option<Callee<'a>>) -> usize {
+/// Inlines the calls that are worth it, among those of the functions that `find` gives. Raises `depth` above
+/// that of each.
+pub(super) fn run<'a>(body: &mut Body, depth: &mut usize, find: impl Fn(SymbolId) -> Option<Callee<'a>>) -> usize {
     let (function, symbols) = (&*body.function, body.globals.symbols);
     let limits = if body.target == Target::Bril { BRIL } else { NATIVE };
     let (mut chosen, mut total) = (Vec::new(), None);
@@ -114,8 +120,9 @@ pub(super) fn run<'a>(body: &mut Body, find: impl Fn(SymbolId) -> Option<Callee<
             let is_hot = symbol.inlining == Inlining::Hint || body.flow.loops().depth(block) > 0;
             let bonus = limits.constant_bonus * args.iter().filter(|&&arg| is_constant(function, arg)).count();
             let is_cold = call.cold || function[super::body::terminator(function, block)].kind == Kind::Unreachable;
+            let is_only_call = callee.is_called_once && callee.depth < DEPTH_LIMIT;
             let limit = match () {
-                () if symbol.inlining == Inlining::Always || callee.is_called_once && !is_cold => limits.only_call,
+                () if symbol.inlining == Inlining::Always || is_only_call && !is_cold => limits.only_call,
                 () if is_cold => args.len() + 1,
                 () => bonus + if is_hot { limits.hot } else { limits.small },
             };
@@ -128,7 +135,10 @@ pub(super) fn run<'a>(body: &mut Body, find: impl Fn(SymbolId) -> Option<Callee<
             if fits && callee.size <= limit {
                 let total = total.get_or_insert_with(|| function.all_insts().count());
                 *total += callee.size;
-                chosen.extend((*total <= limits.caller).then_some((value, callee.function)));
+                if *total <= limits.caller {
+                    chosen.push((value, callee.function));
+                    *depth = (*depth).max(callee.depth + 1);
+                }
             }
         }
     }

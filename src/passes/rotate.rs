@@ -26,7 +26,7 @@ pub(super) fn run(body: &mut Body) -> usize {
             && entries.iter().all(|&entry| body.can_redirect(entry))
             && can_duplicate(body, header, size_limit)
         {
-            duplicator.copy(body.function, header, &entries);
+            duplicator.copy(body.function, header, &entries, None);
         }
     }
     duplicator.finish(body)

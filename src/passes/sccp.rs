@@ -9,6 +9,9 @@ use super::cfg::{fold_branches, taken};
 use super::fold::{can_evaluate, evaluate};
 use crate::ir::{Block, Constant, Function, Kind, Op, Value};
 
+/// A phi with more edges than this is taken to vary, because it would be searched once for each.
+const EDGE_LIMIT: usize = 256;
+
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
     /// No run has been found that computes it.
@@ -94,7 +97,9 @@ impl Solver<'_> {
     fn follow(&mut self, from: Block, to: Block) {
         let mut next = self.function.insts(to).next();
         while let Some(phi) = next.filter(|&value| is_phi(self.function, value)) {
-            if self.states[phi] != State::Varying {
+            if self.function.args(phi).len() > EDGE_LIMIT {
+                self.lower(phi, State::Varying);
+            } else if self.states[phi] != State::Varying {
                 self.lower(phi, self.state(super::body::value_from(self.function, phi, from)));
             }
             next = self.function.next(phi);
@@ -148,7 +153,8 @@ impl Solver<'_> {
                 let targets = if new == Exits::All { self.function.successors(block) } else { decided.as_slice() };
                 self.edges.extend(targets.iter().map(|&to| (block, to)));
             }
-            return;
+            // An `invoke` has a result too.
+            return self.lower(value, State::Varying);
         }
         if self.states[value] == State::Varying || !can_evaluate(kind) {
             return self.lower(value, State::Varying);

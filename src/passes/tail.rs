@@ -4,7 +4,7 @@
 //! products can be gathered in any order, so the loop carries them along.
 
 use super::body::{Body, add_incoming, add_phi, is_phi, jump, split_after, terminator, value_from};
-use crate::ir::{Block, Flags, Function, Inst, Kind, Linkage, Op, Type, Value};
+use crate::ir::{Block, Flags, Function, Inst, Kind, Linkage, Op, Tail, Type, Value};
 
 /// A tail call, and the operation and other operand that its result passes through.
 struct Site {
@@ -17,13 +17,16 @@ pub(super) fn run(body: &mut Body) -> usize {
     let mut sites: Vec<Site> = body.flow.order().iter().filter_map(|&block| site(function, block)).collect();
     let gathers = sites.iter().find_map(|site| site.pending).map(|(op, _)| op);
     sites.retain(|site| site.pending.is_none_or(|(op, _)| Some(op) == gathers));
-    // Each call has its own stack slots, and may be lent its caller's.
-    let has_slots = || function.all_insts().any(|value| matches!(function[value].kind, Kind::Alloca { .. }));
+    // Each call has its own stack slots, and may be lent its caller's. Nothing may follow a required tail call.
+    let is_obstacle = |value: Value| match &function[value].kind {
+        Kind::Call(call) => call.tail == Tail::Required && gathers.is_some(),
+        kind => matches!(kind, Kind::Alloca { .. }),
+    };
     if sites.is_empty()
         || body.globals.symbols[function.symbol].linkage == Linkage::Weak
         || function.signature.variadic
         || function.signature.params.iter().any(|param| param.by_value.is_some() || param.ty == Type::Other)
-        || has_slots()
+        || function.all_insts().any(is_obstacle)
     {
         return 0;
     }

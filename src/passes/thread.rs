@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Target;
-use super::body::{Body, is_constant, jump, terminator};
+use super::body::{Body, is_constant, terminator};
 use super::cfg::taken;
 use super::duplicate::{Duplicator, can_duplicate};
 use super::fold::evaluate;
@@ -37,8 +37,7 @@ pub(super) fn run(body: &mut Body) -> usize {
         decided.sort_unstable();
         for group in decided.chunk_by(|a, b| a.0 == b.0) {
             let sources: Vec<Block> = group.iter().map(|&(_, from)| from).collect();
-            let copy = duplicator.copy(body.function, block, &sources);
-            jump(body.function, copy, group[0].0);
+            duplicator.copy(body.function, block, &sources, Some(group[0].0));
         }
     }
     duplicator.finish(body)

@@ -31,7 +31,7 @@ impl Classes {
         for &block in cfg.reverse_postorder() {
             for phi in function.phis(block) {
                 let variable = function.incoming(phi).filter(|&(_, arg)| !matches!(function[arg].kind, Kind::Const(_)));
-                copies.extend(variable.map(|(from, arg)| (frequencies.edge(function, from, block), phi, arg)));
+                copies.extend(variable.map(|(from, arg)| (frequencies.edge(from, block), phi, arg)));
             }
         }
         copies.sort_by(|a, b| b.0.total_cmp(&a.0));

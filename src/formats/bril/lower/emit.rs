@@ -39,7 +39,7 @@ pub(super) fn function(mut function: Function, source: &Source) -> Result<progra
         piece.frequency = frequencies.block(block);
         let mut targets = [END; 2];
         for (target, &to) in targets.iter_mut().zip(function.successors(block)) {
-            let (code, frequency) = (emitter.edge(block, to)?, frequencies.edge(function, block, to));
+            let (code, frequency) = (emitter.edge(block, to)?, frequencies.edge(block, to));
             *target = pieces.len();
             pieces.push(Piece { code, exit: Exit::Jump(piece_of(to)), frequency });
         }
@@ -102,6 +102,8 @@ struct Emitter<'a> {
     /// The leaders of the classes that must hold a value on every path, because an instruction that was not in the
     /// program, or not there, may read them.
     initialized: FxHashSet<Value>,
+    /// The operand that each phi takes on the edge from each block.
+    entries: FxHashMap<(Value, Block), usize>,
     constants: FxHashMap<Literal, Var>,
     /// What each variable of `constants` holds, and the blocks that read it.
     users: BTreeMap<Var, (Literal, Vec<Block>)>,
@@ -109,10 +111,21 @@ struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     fn new(function: &'a Function, source: &'a Source, classes: Classes) -> Self {
-        let (variables, names, vars, initialized, constants, users) = Default::default();
+        let (variables, names, vars, initialized, entries, constants, users) = Default::default();
         let types = Types::new(function, source);
-        let mut this =
-            Emitter { function, source, classes, types, variables, names, vars, initialized, constants, users };
+        let mut this = Emitter {
+            function,
+            source,
+            classes,
+            types,
+            variables,
+            names,
+            vars,
+            initialized,
+            entries,
+            constants,
+            users,
+        };
         for (value, param) in function.params().zip(source.function(function.symbol).params()) {
             this.vars[this.classes.leader(value)] = Some(this.variable(&param.name, param.ty));
         }
@@ -122,6 +135,7 @@ impl<'a> Emitter<'a> {
             if let (None, Some(dest)) = (this.vars[leader], dest) {
                 this.vars[leader] = Some(this.variable(&dest.name, dest.ty));
             }
+            this.entries.extend(function.incoming(value).enumerate().map(|(index, (from, _))| ((value, from), index)));
             let read = function.args(value).iter().map(|&arg| this.classes.leader(arg));
             match &function[value].kind {
                 Kind::Phi(_) => this.initialized.extend(read.filter(|&class| class != leader)),
@@ -268,8 +282,7 @@ impl<'a> Emitter<'a> {
     fn edge(&mut self, from: Block, to: Block) -> Result<Vec<Instr>, Problem> {
         let (function, mut copies, mut literals) = (self.function, BTreeMap::new(), Vec::new());
         for phi in function.phis(to) {
-            let index = function.incoming(phi).position(|(block, _)| block == from);
-            let (Some(index), Some(dest)) = (index, self.var(phi)) else { continue };
+            let (Some(dest), Some(&index)) = (self.var(phi), self.entries.get(&(phi, from))) else { continue };
             let arg = function.args(phi)[index];
             let undefined = !matches!(function[arg].kind, Kind::Const(Constant::Bits(_)));
             match self.literal(Use { user: phi, index: index as u32 })? {
