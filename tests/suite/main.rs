@@ -1,11 +1,15 @@
 //! The integration tests, in one binary to save linking.
 
+mod bril;
 #[path = "../common/mod.rs"]
 mod common;
 mod llvm_format;
 mod pairs;
+mod passes;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod processor;
+mod purity;
+mod random_bril;
 mod random_functions;
 mod report;
 mod rewrite;
