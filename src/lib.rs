@@ -20,7 +20,7 @@ pub mod search;
 
 pub mod generalize;
 
-// learn
+pub mod learn;
 
 pub mod rewrite;
 

@@ -2,6 +2,7 @@
 
 mod batch;
 mod compile;
+mod learn;
 mod machine;
 mod manual;
 mod opt;
@@ -31,6 +32,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Learn(learn::Args),
     Opt(opt::Args),
     Search(search::Args),
     Prove(prove::Args),
@@ -45,6 +47,7 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let result: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Command::Learn(args) => learn::run(args),
         Command::Opt(args) => opt::run(args),
         Command::Search(args) => search::run(args),
         Command::Prove(args) => prove::run(args),

@@ -1,0 +1,121 @@
+//! Searches a fragment, unless a smaller part of it can be improved already.
+//!
+//! The part was harvested too and gets its own rule. A rule for the whole would repeat that one in every context.
+
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Known, transfer};
+use crate::harvest::{Code, canonical};
+use crate::ir::{Definedness, Fragment, Input, Node, NodeId, NodeKind, Op, Rewrite};
+use crate::prove::{Limits, Prover};
+use crate::search::{self, Effort, Outcome, search};
+
+/// Smaller fragments keep their own rules, even where a rule with facts would do. Theirs are easier to read.
+const FACTS_PREFERRED_FROM: usize = 3;
+
+pub(super) struct Improver {
+    effort: Effort,
+    /// Whether each part, or a part of it, can be improved.
+    parts: Mutex<FxHashMap<u128, bool>>,
+    capacity: usize,
+}
+
+impl Improver {
+    /// It remembers up to `capacity` parts.
+    pub fn new(effort: Effort, capacity: usize) -> Improver {
+        Improver { effort, parts: Mutex::default(), capacity }
+    }
+
+    /// A rewrite that needs the whole of `fragment`. The result does not depend on what has been remembered.
+    pub fn improve(&self, fragment: &Fragment, prover: &mut Prover) -> Option<Rewrite> {
+        prover.limits = if self.effort == Effort::Deep { Limits::default() } else { Limits::BRIEF };
+        // Without their facts, the parts of different fragments are mostly the same, and so cost little.
+        let mut bare = Fragment { relations: Vec::new(), undemanded: 0, ..fragment.clone() };
+        bare.inputs
+            .iter_mut()
+            .for_each(|input| (input.facts, input.definedness) = (Vec::new(), Definedness::MaybeUndef));
+        if self.has_improvable_part(&bare, prover) {
+            return None;
+        }
+        let rewrite = find(fragment, self.effort, prover)?;
+        let with_facts = operations(fragment).count() >= FACTS_PREFERRED_FROM;
+        let is_whole = !parts(fragment, with_facts).any(|part| self.is_improvable(&part, prover));
+        is_whole.then_some(rewrite)
+    }
+
+    fn has_improvable_part(&self, fragment: &Fragment, prover: &mut Prover) -> bool {
+        parts(fragment, false).any(|part| self.is_improvable(&part, prover))
+    }
+
+    fn is_improvable(&self, part: &Fragment, prover: &mut Prover) -> bool {
+        let parts = || self.parts.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = Code::new(part).key();
+        if let Some(&improvable) = parts().get(&key) {
+            return improvable;
+        }
+        let improvable = self.has_improvable_part(part, prover) || find(part, Effort::Quick, prover).is_some();
+        let mut parts = parts();
+        if parts.len() >= self.capacity {
+            parts.clear();
+        }
+        parts.insert(key, improvable);
+        improvable
+    }
+}
+
+fn find(fragment: &Fragment, effort: Effort, prover: &mut Prover) -> Option<Rewrite> {
+    match search(fragment, &search::Options::new(effort), prover) {
+        Outcome::Found(rewrite) => Some(rewrite),
+        _ => None,
+    }
+}
+
+/// The operations under the root, the root included.
+fn operations(fragment: &Fragment) -> impl Iterator<Item = NodeId> {
+    let needed = fragment.graph.reachable([fragment.root]);
+    fragment.graph.iter().filter(move |(id, node)| needed[id.index()] && node.op().is_some()).map(|(id, _)| id)
+}
+
+/// The largest proper parts: each operand of the root, and the whole less one of its lowest operations.
+fn parts(fragment: &Fragment, with_facts: bool) -> impl Iterator<Item = Fragment> {
+    let graph = &fragment.graph;
+    let is_operation = move |id: &NodeId| graph[*id].op().is_some();
+    let operands = graph[fragment.root].args().iter().copied().filter(is_operation);
+    let operands = operands.filter(move |&id| graph[id].op() != Some(Op::Phi)).map(move |root| {
+        let inside = graph.reachable([root]);
+        let outside = operations(fragment).filter(|id| !inside[id.index()]);
+        let mut shared = fragment.shared.clone();
+        shared.extend(outside.flat_map(|id| graph[id].args()).filter(|id| is_operation(id)));
+        shared.retain(|&id| id != root);
+        Fragment { root, shared, undemanded: 0, relations: Vec::new(), ..fragment.clone() }
+    });
+    let lowest =
+        operations(fragment).filter(move |&id| id != fragment.root && !graph[id].args().iter().any(is_operation));
+    let cuts = lowest.map(move |id| {
+        let (mut cut, width) = (fragment.clone(), graph[id].width);
+        let facts =
+            if with_facts && fragment.available()[id.index()] { known(fragment, id).facts() } else { Vec::new() };
+        cut.inputs.push(Input { width, definedness: Definedness::MaybeUndef, facts });
+        cut.graph.replace(id, Node { kind: NodeKind::Input(cut.inputs.len() as u32 - 1), width });
+        cut.shared.retain(|&shared| shared != id);
+        cut
+    });
+    operands.chain(cuts).map(|part| canonical(&part))
+}
+
+/// What the analyses would say of a node.
+fn known(fragment: &Fragment, id: NodeId) -> Known {
+    let node = &fragment.graph[id];
+    let any = Known::any(node.width);
+    match node.kind {
+        NodeKind::Input(index) => Known::from_facts(&fragment.inputs[index as usize].facts, node.width),
+        NodeKind::Const(value) => Known::constant(value, node.width),
+        NodeKind::Poison => any,
+        NodeKind::Op(op, flags, _) => {
+            let args: Vec<Known> = node.args().iter().map(|&arg| known(fragment, arg)).collect();
+            Some(transfer(op, flags, &args, node.width)).filter(|known| !known.is_never()).unwrap_or(any)
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Feeds groups to the thread pool and commits what comes back. Only the calling thread touches the databases.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use super::funnel::timed;
+use super::group::{Finding, Workshop};
+use super::{Error, Event, Funnel, Options};
+use crate::harvest::{Code, Group, Harvest};
+use crate::prove::solver_name;
+use crate::rules::{Added, Entry, Occurrence, Proof, Searched, Store};
+
+/// About how many fragments are taken from the harvest at a time. More are taken when fewer are in hand.
+const BATCH: usize = 8192;
+/// A run that is killed loses this much finished work.
+const COMMIT_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Searches the fragments of `harvest` that `store` does not know, and counts the occurrences of all.
+pub(super) fn search(
+    harvest: &Harvest,
+    store: &Store,
+    options: &Options,
+    funnel: &mut Funnel,
+    notify: &mut dyn FnMut(Event),
+) -> Result<(), Error> {
+    let workshop = Workshop::new(options);
+    let mut clerk = Clerk { harvest, store, effort: options.effort as u32, funnel, notify };
+    rayon::in_place_scope(|scope| {
+        let (sender, findings) = mpsc::channel();
+        let (mut sender, mut last_shape, mut in_hand) = (Some(sender), None, 0);
+        let mut run = || loop {
+            while let Some(open) = sender.as_ref().filter(|_| in_hand < BATCH) {
+                let groups = timed(&mut clerk.funnel.seconds.harvest, || harvest.groups(last_shape, BATCH))?;
+                let Some(last) = groups.last() else {
+                    sender = None;
+                    break;
+                };
+                last_shape = Some(last.shape);
+                for Group { shape, codes } in clerk.new_work(groups)? {
+                    in_hand += codes.len();
+                    let fragments =
+                        codes.into_iter().map(|code| Harvest::decode(&code).map(|fragment| (code, fragment)));
+                    let (fragments, sender, workshop) = (fragments.collect::<Result<_, _>>()?, open.clone(), &workshop);
+                    // Sending fails only after the run has been abandoned.
+                    scope.spawn(move |_| workshop.learn(shape, fragments, &|finding| _ = sender.send(finding)));
+                }
+            }
+            let (mut batch, deadline) = (Vec::new(), Instant::now() + COMMIT_INTERVAL);
+            let is_finished = loop {
+                match findings.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                    Ok(finding) => batch.push(finding),
+                    Err(error) => break error == RecvTimeoutError::Disconnected,
+                }
+                let finding: &Finding = &batch[batch.len() - 1];
+                in_hand -= finding.fragments.len();
+                if sender.is_some() && in_hand < BATCH / 2 {
+                    break false;
+                }
+            };
+            clerk.commit(&batch)?;
+            if is_finished {
+                return Ok(());
+            }
+        };
+        run().inspect_err(|_| workshop.abandon())
+    })
+}
+
+struct Clerk<'a> {
+    harvest: &'a Harvest,
+    store: &'a Store,
+    effort: u32,
+    funnel: &'a mut Funnel,
+    notify: &'a mut dyn FnMut(Event),
+}
+
+impl Clerk<'_> {
+    /// What is left of `groups` once the fragments that were searched before have been counted.
+    fn new_work(&mut self, mut groups: Vec<Group>) -> Result<Vec<Group>, Error> {
+        let (mut known, mut improved) = (0, Vec::new());
+        timed(&mut self.funnel.seconds.store, || {
+            // One transaction takes the file's lock once, where each look-up would take it anew.
+            self.store.write(|writer| {
+                for group in &mut groups {
+                    for code in std::mem::take(&mut group.codes) {
+                        match writer.store().searched(code.key())?.filter(|searched| searched.effort >= self.effort) {
+                            Some(Searched { rule: Some(_), .. }) => improved.push((group.shape, code)),
+                            Some(_) => known += 1,
+                            None => group.codes.push(code),
+                        }
+                    }
+                }
+                Ok(())
+            })?;
+            let sites = occurrences(self.harvest, improved.iter().map(|(shape, code)| (*shape, code, code.key())))?;
+            // The rule is looked up here, since another process may have passed its fragments to another meanwhile.
+            self.store.write(|writer| {
+                sites.iter().try_for_each(|(key, site)| match writer.store().searched(*key)? {
+                    Some(Searched { rule: Some(rule), .. }) => writer.occurred(rule, site),
+                    _ => Ok(()),
+                })
+            })?;
+            Ok::<(), Error>(())
+        })?;
+        (self.notify)(Event::Advanced(known + improved.len() as u64));
+        groups.retain(|group| !group.codes.is_empty());
+        Ok(groups)
+    }
+
+    fn commit(&mut self, findings: &[Finding]) -> Result<(), Error> {
+        let fragments =
+            || findings.iter().flat_map(|it| it.fragments.iter().map(|(code, rule)| (it.shape, code, *rule)));
+        let improved = || fragments().filter_map(|(shape, code, rule)| Some((shape, code, rule?)));
+        let funnel = &mut *self.funnel;
+        for finding in findings {
+            funnel.candidates += finding.statistics.candidates;
+            funnel.solver_calls += finding.statistics.solver_calls;
+            funnel.seconds.search += finding.seconds.search;
+            funnel.seconds.generalize += finding.seconds.generalize;
+        }
+        let done = fragments().count() as u64;
+        if done == 0 {
+            return Ok(());
+        }
+        funnel.new_rules += timed(&mut funnel.seconds.store, || {
+            let sites = occurrences(self.harvest, improved())?;
+            let new_rules = self.store.write(|writer| {
+                let mut new_rules = 0;
+                for rule in findings.iter().flat_map(|finding| &finding.rules) {
+                    let proof = Proof { solver: solver_name(), queries: rule.widths.len() as u32 };
+                    new_rules += u64::from(writer.add(&Entry::from(rule), "learned", &proof)? == Added::New);
+                }
+                sites.iter().try_for_each(|(rule, site)| writer.occurred(*rule, site))?;
+                let effort = self.effort;
+                fragments().try_for_each(|(_, code, rule)| writer.remember(code.key(), Searched { effort, rule }))?;
+                Ok(new_rules)
+            })?;
+            Ok::<u64, Error>(new_rules)
+        })?;
+        funnel.searched += done;
+        funnel.improved += improved().count() as u64;
+        (self.notify)(Event::Advanced(done));
+        (self.notify)(Event::Stored(funnel.new_rules));
+        Ok(())
+    }
+}
+
+/// Each site of each fragment, with the fragment's tag.
+fn occurrences<'a, T: Copy>(
+    harvest: &Harvest,
+    fragments: impl Iterator<Item = (i64, &'a Code, T)>,
+) -> Result<Vec<(T, Occurrence)>, Error> {
+    let mut all = Vec::new();
+    for (shape, code, tag) in fragments {
+        all.extend(harvest.occurrences(shape, code)?.into_iter().map(|site| (tag, site)));
+    }
+    Ok(all)
+}
