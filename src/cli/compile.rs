@@ -176,6 +176,10 @@ fn compile(args: &Args, rules: &RuleSet, machine_rules: &MachineRules, path: &Pa
     let emit = if args.emit == Emit::Asm { x86::Emit::Assembly } else { x86::Emit::Object };
     let bytes = x86::compile(module, &options, emit).map_err(|error| match error {
         x86::Error::Unsupported { .. } => anyhow!("{}: {error}; use `peepsmith opt`, then llc", input.name),
+        x86::Error::Foreign(_) => anyhow!(
+            "{}: {error}; make it again with --target=x86_64-unknown-linux-gnu, or use `peepsmith opt`, then llc",
+            input.name
+        ),
         x86::Error::Internal(_) => anyhow!("{}: {error}", input.name),
     })?;
     if args.passes.stats {

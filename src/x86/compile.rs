@@ -53,6 +53,9 @@ pub enum Error {
         /// What it is.
         what: String,
     },
+    /// It was made for the target with this triple.
+    #[error("the IR is for {0}, and `compile` makes code only for x86-64 Linux")]
+    Foreign(String),
     /// The back end is at fault.
     #[error("internal error: {0}")]
     Internal(String),
@@ -81,6 +84,9 @@ impl Context<'_> {
 
 /// Compiles `module` for x86-64 Linux. Functions go in parallel, and the result does not depend on how.
 pub fn compile(mut module: Module, options: &Options, emit: Emit) -> Result<Vec<u8>, Error> {
+    if !support::is_our_target(&module.triple) {
+        return Err(Error::Foreign(module.triple));
+    }
     let in_symbol = |symbol: &Symbol| Some((Some(symbol.name.clone()), support::of_symbol(symbol)?));
     if let Some((symbol, what)) =
         support::of_module(&module).map(|what| (None, what)).or_else(|| module.symbols.values().find_map(in_symbol))

@@ -14,14 +14,25 @@ use crate::ir::{Definition, Linkage, Module, Relocation, Symbol, SymbolId, Varia
 /// How many bytes of data go on one line.
 const BYTES_PER_LINE: usize = 64;
 
-/// A name as the assembler reads it back, whatever is in it.
+fn is_plain(name: &str) -> bool {
+    name.chars().all(|letter| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '.'))
+        && !name.starts_with(|first: char| first.is_ascii_digit())
+        && name != "."
+}
+
+/// A name as a directive reads it back, whatever is in it.
 fn quoted(name: &str) -> impl Display {
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '.');
-    fmt::from_fn(move |f| {
-        match name.chars().all(is_plain) && !name.starts_with(|first: char| first.is_ascii_digit()) && name != "." {
-            true => f.write_str(name),
-            false => write!(f, "\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")),
-        }
+    fmt::from_fn(move |f| match is_plain(name) {
+        true => f.write_str(name),
+        false => write!(f, "\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")),
+    })
+}
+
+/// A symbol in an expression. The assembler misreads some quoted names there, so those go by another.
+fn mention(module: &Module, id: SymbolId) -> impl Display {
+    fmt::from_fn(move |f| match &module.symbols[id].name {
+        name if is_plain(name) => f.write_str(name),
+        _ => local("name", id, 0).fmt(f),
     })
 }
 
@@ -45,7 +56,8 @@ fn enter(f: &mut Formatter, section: &Section) -> fmt::Result {
 fn declare(f: &mut Formatter, symbol: &Symbol) -> fmt::Result {
     let linkage = match symbol.linkage {
         Linkage::Weak => Some("weak"),
-        Linkage::External if symbol.definition != Definition::Elsewhere => Some("globl"),
+        // Without this, `.weakref` would make a reference weak.
+        Linkage::External if symbol.definition != Definition::Elsewhere || !is_plain(&symbol.name) => Some("globl"),
         _ => None,
     };
     let visibility = match symbol.visibility {
@@ -68,6 +80,9 @@ pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display
         options.set_space_after_operand_separator(true);
         options.set_number_base(iced_x86::NumberBase::Decimal);
         options.set_signed_immediate_operands(true);
+        for (id, symbol) in module.symbols.iter().filter(|(_, symbol)| !is_plain(&symbol.name)) {
+            writeln!(f, "\t.weakref {},{}", mention(module, id), quoted(&symbol.name))?;
+        }
         let mut taken = rustc_hash::FxHashSet::default();
         for (id, listing) in functions {
             homes[id.index()].iter().try_for_each(|home| enter(f, home))?;
@@ -91,7 +106,7 @@ pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display
                     data(f, module, variable, |function, block| taken.contains(&(function, block)))?;
                 }
                 (&Definition::Alias(target, offset), _) => {
-                    writeln!(f, "\t.set {name},{}{offset:+}", quoted(&module.symbols[target].name))?
+                    writeln!(f, "\t.set {name},{}{offset:+}", mention(module, target))?
                 }
                 _ => {}
             }
@@ -99,7 +114,7 @@ pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display
         }
         for (home, function) in section::startup_entries(module) {
             enter(f, &home)?;
-            writeln!(f, "\t.balign 8\n\t.quad {}", quoted(&module.symbols[function].name))?;
+            writeln!(f, "\t.balign 8\n\t.quad {}", mention(module, function))?;
         }
         writeln!(f, "\t.section .note.GNU-stack,\"\",@progbits")
     })
@@ -135,7 +150,7 @@ fn data(
         write!(f, "\t.{} ", ["byte", "short", "long", "quad"][size.ilog2() as usize])?;
         match block.filter(|&block| is_taken(target, block)) {
             Some(block) => write!(f, "{}", local("taken", target, block.index()))?,
-            None => write!(f, "{}", quoted(&module.symbols[target].name))?,
+            None => write!(f, "{}", mention(module, target))?,
         }
         writeln!(f, "{}{}", addend_text(addend), if relative { "-." } else { "" })?;
         done = offset + u64::from(size);
@@ -194,7 +209,7 @@ impl Printer<'_> {
                 Line::Unwind(Unwind::Restore) => writeln!(f, "\t.cfi_restore_state")?,
             }
         }
-        writeln!(f, "\t.cfi_endproc\n\t.size {name},.-{name}")?;
+        writeln!(f, "\t.cfi_endproc\n\t.size {name},.-{}", mention(self.module, id))?;
         for &(taken, label) in &listing.pools.addressed {
             writeln!(f, "\t.set {},{}", local("taken", id, taken.index()), block(label))?;
         }
@@ -214,7 +229,7 @@ impl Printer<'_> {
     }
 
     fn instruction(&mut self, f: &mut Formatter, function: SymbolId, machine: &MachineInst) -> fmt::Result {
-        let (inst, name) = (&machine.inst, |id: SymbolId| quoted(&self.module.symbols[id].name));
+        let (inst, name) = (&machine.inst, |id: SymbolId| mention(self.module, id));
         let target = match machine.reference {
             None => String::new(),
             Some(Reference::TlsIndex(id)) => {

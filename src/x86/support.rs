@@ -12,15 +12,13 @@ const FOREIGN_TYPE: &str = "a value of a type such as x87 `long double`, `_Float
 
 /// What in the module itself, outside its symbols, cannot be compiled.
 pub fn of_module(module: &Module) -> Option<String> {
-    let triple = &module.triple;
-    let is_ours = triple.starts_with("x86_64-")
-        && (triple.contains("-linux") || triple.ends_with("-elf"))
-        && !triple.ends_with("x32");
-    match () {
-        _ if !triple.is_empty() && !is_ours => Some(format!("the target {triple}")),
-        _ if !module.assembly.trim().is_empty() => Some("inline assembly outside any function".into()),
-        _ => None,
-    }
+    (!module.assembly.trim().is_empty()).then(|| "inline assembly outside any function".into())
+}
+
+/// Whether code for `triple` has the layouts and the calling convention of x86-64 Linux. No triple counts as that.
+pub fn is_our_target(triple: &str) -> bool {
+    let has_our_system = triple.contains("-linux") || triple.ends_with("-elf");
+    triple.is_empty() || triple.starts_with("x86_64-") && has_our_system && !triple.ends_with("x32")
 }
 
 /// What in a symbol, outside a function's body, cannot be compiled.

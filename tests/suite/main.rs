@@ -3,6 +3,8 @@
 mod bril;
 #[path = "../common/mod.rs"]
 mod common;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod compile;
 mod llvm_format;
 mod pairs;
 mod passes;

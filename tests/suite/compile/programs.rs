@@ -1,0 +1,77 @@
+//! The programs of `tests/cases/compile` print what clang's builds of them print.
+
+use super::Scratch;
+
+fn compare(name: &str, levels: &[&str]) {
+    let scratch = Scratch::with_case(name);
+    scratch.run(&format!("clang-22 -w {name} -lm -pthread -o reference"));
+    let expected = scratch.run("./reference");
+    assert!(expected.lines().count() > 3);
+    for level in levels {
+        scratch.run(&format!("clang-22 -w {level} -c -emit-llvm {name} -o program.bc"));
+        scratch.run("peepsmith compile program.bc --verify --emit exe -o direct");
+        assert_eq!(scratch.run("./direct"), expected, "{name} at {level}");
+        scratch.run("peepsmith compile program.bc --verify --cpu native --emit asm -o program.s");
+        scratch.run("gcc -Wa,--fatal-warnings program.s -lm -pthread -o assembled");
+        assert_eq!(scratch.run("./assembled"), expected, "{name} at {level}, through GNU as");
+    }
+}
+
+#[test]
+fn control_flow_and_the_stack() {
+    compare("control.c", &["-O0", "-O2 -fPIC", "-O3 -g -fno-omit-frame-pointer"]);
+}
+
+#[test]
+fn floats_wide_integers_and_vectors() {
+    compare("numbers.c", &["-O0", "-O2", "-O3 -fno-math-errno"]);
+}
+
+#[test]
+fn symbols_threads_and_atomics() {
+    compare("symbols.c", &["-O0 -fcommon", "-O2 -fPIC", "-O2 -fno-pic"]);
+}
+
+#[test]
+fn instructions_that_clang_rarely_emits() {
+    compare("rare.ll", &["-O0"]);
+}
+
+#[test]
+fn each_linker_makes_a_shared_library_and_a_program() {
+    let scratch = Scratch::with_case("symbols.c");
+    scratch.run("clang-22 -w symbols.c -lm -pthread -o reference");
+    scratch.run("clang-22 -w -O2 -fPIC -c -emit-llvm symbols.c");
+    scratch.run("peepsmith compile symbols.bc");
+    for driver in ["gcc", "clang-22 -fuse-ld=lld-22"] {
+        scratch.run(&format!("{driver} -shared -Wl,-z,text,--fatal-warnings symbols.o -o libsymbols.so"));
+        for rest in ["-L. -lsymbols -Wl,-rpath,$ORIGIN", "symbols.o -no-pie", "symbols.o -static"] {
+            scratch.run(&format!("{driver} {rest} -pthread -o program"));
+            assert_eq!(scratch.run("./program"), scratch.run("./reference"), "{driver} {rest}");
+        }
+    }
+}
+
+/// The unwinder runs at every instruction, prologues and epilogues included, and must always get back to `main`.
+#[test]
+fn the_stack_unwinds_from_every_instruction() {
+    let scratch = Scratch::with_case("unwind.c");
+    scratch.run("gcc -O1 -DSTEPPER -c unwind.c -o stepper.o");
+    for level in ["-O0", "-O2"] {
+        scratch.run(&format!("clang-22 {level} -c -emit-llvm unwind.c"));
+        for (emit, file) in [("obj", "unwind.o"), ("asm", "unwind.s")] {
+            scratch.run(&format!("peepsmith compile unwind.bc --emit {emit} -o {file}"));
+            scratch.run(&format!("gcc stepper.o {file}"));
+            assert_eq!(scratch.run("./a.out"), "many steps, 0 lost\n", "{level}, {emit}");
+        }
+    }
+}
+
+#[test]
+fn csmith_programs_give_clangs_checksum() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/csmith");
+    let output =
+        std::process::Command::new(script).args(["--count", "10"]).env("PEEPSMITH", super::PEEPSMITH).output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("10 agreed, 0 failed"), "{report}{}", String::from_utf8_lossy(&output.stderr));
+}
