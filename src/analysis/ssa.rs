@@ -202,18 +202,26 @@ impl Sites<'_> {
     }
 }
 
-/// For each block, the joins where its dominance ends.
+/// For each block, the joins where its dominance ends. Those that follow by way of a loop's header are left out,
+/// for nested loops would otherwise list each other once at every depth.
 fn frontiers(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, SmallVec<[Block; 2]>> {
     let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 2]>>::new();
-    for &join in cfg.reverse_postorder() {
+    // A block of its frontier that strictly dominates it. Inner loops come first.
+    let mut headers = SecondaryMap::<Block, Option<Block>>::new();
+    for &join in cfg.reverse_postorder().iter().rev() {
+        let Some(top) = dominators.parent(join) else { continue };
         for &from in cfg.predecessors(join) {
-            let mut runner = Some(from);
-            while let Some(block) = runner.filter(|_| runner != dominators.parent(join)) {
-                if frontiers[block].last() == Some(&join) {
-                    break;
+            let mut block = from;
+            while block != top && frontiers[block].last() != Some(&join) {
+                if let Some(header) = headers[block].filter(|&header| !dominators.dominates(header, top)) {
+                    block = header;
+                    continue;
                 }
                 frontiers[block].push(join);
-                runner = dominators.parent(block);
+                if block != join && dominators.dominates(join, block) {
+                    headers[block] = Some(join);
+                }
+                block = dominators.parent(block).unwrap_or(top);
             }
         }
     }
