@@ -4,6 +4,7 @@
 //! no twins pays for no memory analysis.
 
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashTable;
@@ -11,12 +12,17 @@ use hashbrown::hash_table::Entry;
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 
+use super::Target;
 use super::body::{Body, Flow, each_in, replace, terminator};
 use crate::analysis::{Location, Memory};
 use crate::ir::{Block, Function, Kind, MemoryEffect, Op, Tail, Type, Value};
 
 /// How many instructions may lie between two accesses for the second to reuse the first.
 const SEARCH_LIMIT: usize = 512;
+
+/// In machine code, only this many immutable values, the last before a call, are kept alive across it. Beyond the
+/// registers that a call preserves, each would be stored and loaded, which costs more than loading it again.
+const CARRY_LIMIT: usize = 4;
 
 pub(super) fn run(body: &mut Body) -> usize {
     let mut numbering = Numbering {
@@ -27,6 +33,9 @@ pub(super) fn run(body: &mut Body) -> usize {
         accesses: Vec::new(),
         outcomes: FxHashMap::default(),
         searched: SecondaryMap::new(),
+        target: body.target,
+        immutables: Vec::new(),
+        carried: 0..0,
     };
     let mut count = 0;
     for &block in body.flow.dominators().preorder() {
@@ -50,6 +59,10 @@ struct Numbering<'a> {
     outcomes: FxHashMap<Value, (Block, bool)>,
     /// The last instruction for which each block was searched.
     searched: SecondaryMap<Block, Option<Value>>,
+    target: Target,
+    /// The loads of immutable data, and those of them that may be kept alive across the last call.
+    immutables: Vec<Value>,
+    carried: Range<usize>,
 }
 
 impl Numbering<'_> {
@@ -64,6 +77,9 @@ impl Numbering<'_> {
     }
 
     fn visit(&mut self, function: &mut Function, value: Value, block: Block) -> bool {
+        if is_call(function, value) {
+            self.carried = self.immutables.len().saturating_sub(CARRY_LIMIT)..self.immutables.len();
+        }
         let twin = match &function[value].kind {
             Kind::Load(_) | Kind::Store(_) => self.access(function, value, block),
             Kind::Branch => return self.decide(function, value, block),
@@ -133,17 +149,33 @@ impl Numbering<'_> {
         while let Some(index) = latest.filter(|&index| !dominates(self.flow, function, self.accesses[index].0, block)) {
             *latest = self.accesses[index].1;
         }
+        let is_constant = self.memory.is_immutable(function, &location);
         if let (Some(index), Kind::Load(access)) = (*latest, &function[value].kind) {
             let (earlier, memory) = (self.accesses[index].0, &self.memory);
             let clobbers = |other| memory.may_write(function, other, &location);
-            let is_immutable = access.invariant && held(earlier) == earlier || memory.is_immutable(function, &location);
-            if is_immutable || is_clear(self.flow, &mut self.searched, function, [earlier, value], clobbers) {
+            let is_immutable = access.invariant && held(earlier) == earlier || is_constant;
+            let is_reused = if is_immutable {
+                self.target != Target::Native
+                    || self.carried.start == 0
+                    || self.immutables[self.carried.clone()].contains(&earlier)
+                    || is_clear(self.flow, &mut self.searched, function, [earlier, value], |it| is_call(function, it))
+            } else {
+                is_clear(self.flow, &mut self.searched, function, [earlier, value], clobbers)
+            };
+            if is_reused {
                 return Some(if held(earlier) == earlier { weaken(function, earlier, value) } else { held(earlier) });
             }
+        }
+        if matches!(function[value].kind, Kind::Load(access) if access.invariant || is_constant) {
+            self.immutables.push(value);
         }
         self.accesses.push((value, latest.replace(self.accesses.len())));
         None
     }
+}
+
+fn is_call(function: &Function, value: Value) -> bool {
+    matches!(function[value].kind, Kind::Call(_))
 }
 
 fn dominates(flow: &Flow, function: &Function, earlier: Value, block: Block) -> bool {

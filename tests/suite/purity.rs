@@ -64,17 +64,21 @@ const CALL: fn(&Kind) -> bool = |kind| matches!(kind, Kind::Call(_));
 const LOAD: fn(&Kind) -> bool = |kind| matches!(kind, Kind::Load(_));
 const STORE: fn(&Kind) -> bool = |kind| matches!(kind, Kind::Store(_));
 
-/// How many instructions of a kind are left of `body`, whose lines are parted by `;`.
-#[track_caller]
-fn left(counted: fn(&Kind) -> bool, body: &str) -> usize {
+/// How many instructions of a kind `compile` and `opt` leave of `body`, whose lines are parted by `;`.
+fn left_for_each(counted: fn(&Kind) -> bool, body: &str) -> [usize; 2] {
     let head = "define i32 @f(i32 %x, i32 %y, i1 %c, ptr %p, ptr %q, ptr noalias readonly %fixed, ptr readonly %seen)";
     let text = format!("{head} {{\n{}\n}}\n{PRELUDE}", body.replace(';', "\n"));
-    let [native, llvm] = [Target::Native, Target::Llvm].map(|target| {
+    [Target::Native, Target::Llvm].map(|target| {
         let mut module = Source::parse(&Input::new("f.ll", &*text)).unwrap().lift();
         optimize(&mut module, &RuleSet::new(Vec::new()), &Options::new(target));
         let function = &module.functions[0];
         function.all_insts().filter(|&value| counted(&function[value].kind)).count()
-    });
+    })
+}
+
+#[track_caller]
+fn left(counted: fn(&Kind) -> bool, body: &str) -> usize {
+    let [native, llvm] = left_for_each(counted, body);
     assert_eq!(native, llvm, "{body}");
     native
 }
@@ -154,6 +158,19 @@ fn loads_of_immutable_data_are_reused_across_any_call() {
         let load = format!("load i32, ptr {address}{metadata}");
         assert_eq!(left(LOAD, &(items.concat() + &twice(&load, &call("unknown"), &load))), count, "{load}");
     }
+}
+
+#[test]
+fn machine_code_keeps_few_immutable_items_alive_across_a_call() {
+    let reads = |name| {
+        let read = |i| {
+            format!("%{name}p{i} = getelementptr i32, ptr %fixed, i64 {i}; %{name}{i} = load i32, ptr %{name}p{i};")
+        };
+        (0..10).map(|i| read(i) + &format!("store volatile i32 %{name}{i}, ptr %p;")).collect::<String>()
+    };
+    let body = |between| format!("{} {between}; {} ret i32 0", reads('a'), reads('b'));
+    assert_eq!(left_for_each(LOAD, &body(call("unknown"))), [16, 10]);
+    assert_eq!(left(LOAD, &body(String::new())), 10);
 }
 
 #[test]
