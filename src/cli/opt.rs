@@ -29,7 +29,7 @@ Examples:
 pub struct Args {
     /// The program, or - for standard input
     input: PathBuf,
-    /// Where to write it [default: standard output]; for LLVM IR, .ll or .bc chooses text or bitcode
+    /// Where to write it [default: standard output]; .ll or .bc, and .bril or .json, choose the form
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     /// Write LLVM IR as text, even if it came as bitcode
@@ -88,9 +88,10 @@ fn optimize_bril(args: &Args, input: &Input) -> Result<Vec<u8>> {
     optimize(args, &mut module, Lifted::Bril(&program), Target::Bril)?;
     let syntax = match args.output.as_deref().and_then(Format::of_extension) {
         Some(Format::BrilJson) => Syntax::Json,
+        Some(Format::BrilText) => Syntax::Text,
         _ => program.syntax(),
     };
-    Ok(program.lower(module).context(input.name.clone())?.display(syntax).to_string().into())
+    Ok(program.lower(module).and_then(|optimized| optimized.write(syntax)).context(input.name.clone())?.into())
 }
 
 fn optimize(args: &Args, module: &mut Module, lifted: Lifted, target: Target) -> Result<()> {

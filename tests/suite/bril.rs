@@ -67,6 +67,16 @@ fn floats_print_with_17_decimals_or_an_exponent() {
 }
 
 #[test]
+fn floats_round_a_half_away_from_zero() {
+    let text = "@main(a: float, b: float, c: float, d: float) { print a b c d; }";
+    assert_eq!(
+        everywhere(text, &["3.814697265625e-6", "-3.814697265625e-6", "10000000000.00390625", "-9999999999.999998"], 0)
+            .0,
+        "0.00000381469726563 -0.00000381469726563 1.00000000000039063e+10 -9.99999999999999809e+9\n"
+    );
+}
+
+#[test]
 fn characters_and_bitcasts() {
     let text = "@main(c: char, n: int) { code: int = char2int c; d: char = int2char n; less: bool = clt c d;
         tab: char = const '\\t'; one: float = const 1; bits: int = float2bits one; back: float = bits2float bits;
@@ -130,7 +140,10 @@ fn json_passes_through_a_pipe_with_its_names() {
     folder.write("o.json", piped.stdout);
     let ran = folder.run(&["run", "o.json", "-p", "4"], 0);
     assert_eq!((&*ran.stdout, &*ran.stderr), ("4 9007199254740993\n", "total_dyn_inst: 2\n"));
-    assert_eq!(everywhere(&folder.read("p.json").replace('\n', " "), &["4"], 0).0, ran.stdout);
+    assert!(folder.run(&["opt", "p.json", "-o", "o.bril"], 2).stderr.contains("no form for the name `a \"b\"`"));
+    folder.write("plain.json", folder.read("p.json").replace(r#"a \"b\""#, "a"));
+    folder.run(&["opt", "plain.json", "-o", "o.bril"], 0);
+    assert!(folder.read("o.bril").starts_with("@main(a: int) {"));
 }
 
 #[test]

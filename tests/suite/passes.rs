@@ -27,7 +27,7 @@ fn executed(text: &str, passes: &[Pass], args: &[&str]) -> (String, u64) {
     let program = Program::parse(text).unwrap();
     let (mut module, mut output) = (program.lift(), Vec::new());
     optimize(&mut module, &RuleSet::new(Vec::new()), &Options { passes: passes.into(), ..Options::new(Target::Bril) });
-    let written = program.lower(module).unwrap().display(Syntax::Text).to_string();
+    let written = program.lower(module).unwrap().write(Syntax::Text).unwrap();
     let count = Program::parse(&written).unwrap().run(args, &mut output).unwrap();
     (String::from_utf8(output).unwrap(), count)
 }

@@ -32,11 +32,11 @@ impl Program {
         if text.trim_start().starts_with('{') { json::parse(text) } else { text::parse(text) }
     }
 
-    /// The program written in `syntax`.
-    pub fn display(&self, syntax: Syntax) -> impl fmt::Display {
-        fmt::from_fn(move |f| match syntax {
-            Syntax::Text => text::print(self, f),
-            Syntax::Json => json::print(self, f),
+    /// The program written in `syntax`. Text cannot hold every name that JSON can.
+    pub fn write(&self, syntax: Syntax) -> Result<String, Error> {
+        Ok(match syntax {
+            Syntax::Text => text::check_names(self).map(|()| fmt::from_fn(|f| text::print(self, f)).to_string())?,
+            Syntax::Json => fmt::from_fn(|f| json::print(self, f)).to_string(),
         })
     }
 

@@ -8,6 +8,7 @@ target triple = "x86_64-unknown-linux-gnu"
 @int = private constant [7 x i8] c"%lld%c\00"
 @fixed = private constant [8 x i8] c"%.17f%c\00"
 @exponent = private constant [8 x i8] c"%.17e%c\00"
+@nines = private constant [22 x i8] c"%d.999999999%.0fe+9%c\00"
 @word = private constant [5 x i8] c"%s%c\00"
 @true = private constant [5 x i8] c"true\00"
 @false = private constant [6 x i8] c"false\00"
@@ -32,6 +33,10 @@ declare i32 @strcmp(ptr, ptr)
 declare i64 @strlen(ptr)
 declare i64 @strtoll(ptr, ptr, i32)
 declare double @strtod(ptr, ptr)
+declare double @log10(double)
+declare double @ldexp(double, i32)
+declare double @fmod(double, double)
+declare i32 @fesetround(i32)
 declare ptr @__errno_location()
 declare ptr @calloc(i64, i64)
 declare void @free(ptr)
@@ -130,19 +135,44 @@ define internal void @bril.print.ptr(ptr %value, i32 %end) {
   ret void
 }
 
-; The two bounds are the doubles nearest to 1 whose decimal logarithms round to 10 and to -10.
+; The reference rounds a half away from zero, for which `printf` needs another rounding mode.
 define internal void @bril.print.float(double %value, i32 %end) {
   %bits = bitcast double %value to i64
   %size = and i64 %bits, u0x7FFFFFFFFFFFFFFF
   %finite = icmp ult i64 %size, u0x7FF0000000000000
   br i1 %finite, label %number, label %special
 number:
-  %large = icmp uge i64 %size, u0x4202A05F1FFFFFF6
-  %less = sub i64 %size, 1
-  %small = icmp ult i64 %less, u0x3DDB7CDFD9D7BDCA
+  %magnitude = bitcast i64 %size to double
+  %log = call double @log10(double %magnitude)
+  %large = fcmp oge double %log, 10.0
+  %below_large = fcmp olt double %magnitude, 1.0e10
+  %short_exponent = and i1 %large, %below_large
+  br i1 %short_exponent, label %nearly_large, label %usual
+nearly_large:
+  %fraction = fsub double %magnitude, 9999999999.0
+  %digits = fmul double %fraction, 1.0e8
+  %negative = icmp slt i64 %bits, 0
+  %leading = select i1 %negative, i32 -9, i32 9
+  call i32 (ptr, ...) @printf(ptr @nines, i32 %leading, double %digits, i32 %end)
+  ret void
+usual:
+  %tiny = fcmp ole double %log, -10.0
+  %nonzero = icmp ne i64 %size, 0
+  %small = and i1 %tiny, %nonzero
   %extreme = or i1 %large, %small
   %format = select i1 %extreme, ptr @exponent, ptr @fixed
+  %moved = select i1 %large, double %log, double 0.0
+  %shift = fptosi double %moved to i32
+  %places = sub i32 18, %shift
+  %halves = call double @ldexp(double %magnitude, i32 %places)
+  %parity = call double @fmod(double %halves, double 2.0)
+  %is_half = fcmp oeq double %parity, 1.0
+  %downward = icmp slt i64 %bits, 0
+  %away = select i1 %downward, i32 u0x400, i32 u0x800
+  %mode = select i1 %is_half, i32 %away, i32 0
+  call i32 @fesetround(i32 %mode)
   call i32 (ptr, ...) @printf(ptr %format, double %value, i32 %end)
+  call i32 @fesetround(i32 0)
   ret void
 special:
   %positive = icmp sge i64 %bits, 0

@@ -18,6 +18,27 @@ pub(super) fn parse(text: &str) -> Result<Program, Error> {
     resolve(&functions, Syntax::Text)
 }
 
+fn starts_word(c: char) -> bool {
+    c.is_alphabetic() || c == '_' || c == '%'
+}
+
+fn continues_word(c: char) -> bool {
+    starts_word(c) || c.is_ascii_digit() || c == '.'
+}
+
+/// Fails if `program` has a name that only JSON can hold.
+pub(super) fn check_names(program: &Program) -> Result<(), Error> {
+    for function in &program.functions {
+        let labels = function.blocks.iter().filter_map(|block| block.label.as_ref());
+        let mut names = function.variables.iter().map(|variable| &variable.name).chain(labels).chain([&function.name]);
+        if let Some(name) = names.find(|name| !name.starts_with(starts_word) || !name.chars().all(continues_word)) {
+            let problem = Problem::Inexpressible(format!("the name `{name}` in text; write JSON instead"));
+            return Err(problem.at(Place::Function(function.name.clone())));
+        }
+    }
+    Ok(())
+}
+
 struct Parser<'a> {
     rest: &'a str,
     line: u32,
@@ -67,9 +88,8 @@ impl<'a> Parser<'a> {
 
     fn word(&mut self) -> Option<&'a str> {
         let rest = self.skip_space();
-        let starts = |c: char| c.is_alphabetic() || c == '_' || c == '%';
-        let length = rest.find(|c: char| !(starts(c) || c.is_ascii_digit() || c == '.')).unwrap_or(rest.len());
-        rest.starts_with(starts).then(|| self.take(length))
+        let length = rest.find(|c| !continues_word(c)).unwrap_or(rest.len());
+        rest.starts_with(starts_word).then(|| self.take(length))
     }
 
     fn name(&mut self, expected: &'static str) -> Result<&'a str, Problem> {

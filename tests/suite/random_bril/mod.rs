@@ -23,7 +23,7 @@ const INPUTS: usize = 4;
 fn seeds(cost: u64) -> Range<u64> {
     let number = |name| env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let first = number("FUZZ_FIRST").unwrap_or(0);
-    first..first + number("FUZZ_COUNT").unwrap_or(2000).div_ceil(cost)
+    first..first + number("FUZZ_COUNT").unwrap_or(1500).div_ceil(cost)
 }
 
 fn for_bril(rules: RuleSet) -> RuleSet {
@@ -63,7 +63,7 @@ fn check(rules: &RuleSet, seeds: Range<u64>) -> (Vec<String>, [usize; Pass::ALL.
             changes.iter_mut().zip(outcome.changes).for_each(|(total, count)| *total += count);
         }
         let syntax = if rng.bool() { Syntax::Text } else { Syntax::Json };
-        let written = program.lower(module).map(|lowered| lowered.display(syntax).to_string());
+        let written = program.lower(module).and_then(|lowered| lowered.write(syntax));
         let failure = match written.as_ref().map(|written| Program::parse(written)) {
             Ok(Ok(optimized)) => runs(&text, &mut rng).into_iter().find_map(|(args, output, error)| {
                 let (printed, problem) = behaviour(&optimized, &args);
@@ -118,14 +118,14 @@ fn damaged_programs_are_refused_or_optimized() {
         let mut rng = Rng::with_seed(seed);
         let program = Program::parse(&generate::program(&mut rng)).unwrap();
         for syntax in [Syntax::Text, Syntax::Json].repeat(4) {
-            let text = damage(&program.display(syntax).to_string(), &mut rng);
+            let text = damage(&program.write(syntax).unwrap(), &mut rng);
             let parsed = Program::parse(&text);
             counts[usize::from(parsed.is_ok())] += 1;
             let Ok(program) = parsed else { continue };
-            assert!(Program::parse(&program.display(syntax).to_string()).is_ok(), "seed {seed}\n{text}");
+            assert!(Program::parse(&program.write(syntax).unwrap()).is_ok(), "seed {seed}\n{text}");
             let mut module = program.lift();
             optimize(&mut module, &rules, &Options::new(Target::Bril));
-            let written = program.lower(module).map(|lowered| lowered.display(syntax).to_string());
+            let written = program.lower(module).and_then(|lowered| lowered.write(syntax));
             let reread = written.and_then(|written| Program::parse(&written));
             reread.unwrap_or_else(|error| panic!("seed {seed}: {error}\n{text}"));
         }

@@ -5,10 +5,7 @@
 
 use super::super::program::{Function, Instr, Opcode, Type, Var};
 use super::super::{Place, Problem, Program};
-use super::unset::suspects;
-
-/// A slot of the current frame. Those past its end are the next callee's parameters.
-pub(super) type Slot = u32;
+use super::frame::{Frame, POOL_STRIDE, Slot, size};
 
 /// The states of a variable that may hold no value.
 pub(super) const UNSET: u64 = 0;
@@ -26,6 +23,8 @@ pub(super) struct Edge {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Step {
     Const(Slot, u64),
+    /// Fills the pool from here on with this range of [`Code::pools`].
+    Pool(Slot, u32, u32),
     Copy(Slot, Slot),
     CopyPointer(Slot, Slot),
     Add(Slot, Slot, Slot),
@@ -61,8 +60,8 @@ pub(super) enum Step {
     EqBranch(Slot, Slot, Slot, [Edge; 2]),
     LtBranch(Slot, Slot, Slot, [Edge; 2]),
     LeBranch(Slot, Slot, Slot, [Edge; 2]),
-    /// Where the result goes, the size of the caller's frame, and the callee.
-    Call(Slot, u32, Edge),
+    /// Where the result goes, the first word of the arguments, the size of the caller's frame, and the callee.
+    Call(Slot, Slot, u32, Edge),
     Return,
     ReturnValue(Slot),
     ReturnPointer(Slot),
@@ -71,8 +70,21 @@ pub(super) enum Step {
     Check(Slot, u64, u32),
 }
 
+impl Step {
+    /// The edges within its function.
+    fn edges(&mut self) -> &mut [Edge] {
+        match self {
+            Step::Jump(edge) => std::slice::from_mut(edge),
+            Step::Branch(.., two) | Step::EqBranch(.., two) | Step::LtBranch(.., two) | Step::LeBranch(.., two) => two,
+            _ => &mut [],
+        }
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Code {
     pub steps: Vec<Step>,
+    pub pools: Vec<[u64; POOL_STRIDE]>,
     /// The edge into each function.
     pub entries: Vec<Edge>,
     /// The most slots that any function names.
@@ -85,12 +97,12 @@ pub(super) struct Code {
 
 impl Code {
     pub fn new(program: &Program) -> Code {
-        let mut code = Code { steps: vec![], entries: vec![], widest_frame: 0, checked: vec![], places: vec![] };
+        let mut code = Code::default();
         for (number, function) in program.functions.iter().enumerate() {
             Translator::new(&mut code, function, number as u32).translate();
         }
         for step in &mut code.steps {
-            if let Step::Call(_, _, edge) = step {
+            if let Step::Call(.., edge) = step {
                 *edge = code.entries[edge.target as usize];
             }
         }
@@ -117,28 +129,14 @@ struct Translator<'a> {
     code: &'a mut Code,
     function: &'a Function,
     place: (u32, u32),
-    slots: Vec<Slot>,
-    states: Vec<Option<Slot>>,
-    frame_size: u32,
-}
-
-fn size(ty: Type) -> u32 {
-    1 + u32::from(ty.is_pointer())
+    frame: Frame,
 }
 
 impl<'a> Translator<'a> {
     fn new(code: &'a mut Code, function: &'a Function, number: u32) -> Self {
-        let mut frame_size = 0;
-        let mut reserve = |size| {
-            frame_size += size;
-            frame_size - size
-        };
-        let slots = function.variables.iter().map(|variable| reserve(size(variable.ty))).collect();
-        let states = suspects(function).into_iter().map(|suspect| suspect.then(|| reserve(1))).collect();
-        // No frame is empty, so that the limit on slots is one on depth too; and there is room for any result.
-        let frame_size = frame_size.max(2);
-        code.widest_frame = code.widest_frame.max(frame_size as usize);
-        Translator { code, function, place: (number, 0), slots, states, frame_size }
+        let frame = Frame::new(function);
+        code.widest_frame = code.widest_frame.max(frame.size as usize);
+        Translator { code, function, place: (number, 0), frame }
     }
 
     fn emit(&mut self, step: Step) {
@@ -149,9 +147,14 @@ impl<'a> Translator<'a> {
     fn translate(mut self) {
         let (function, start) = (self.function, self.code.steps.len());
         for var in 0..function.variables.len() {
-            if let Some(state) = self.states[var] {
+            if let Some(state) = self.frame.states[var] {
                 self.emit(Step::Const(state, if var < function.param_count { SET } else { UNSET }));
             }
+        }
+        if !self.frame.pool.is_empty() {
+            let first = self.code.pools.len() as u32;
+            self.code.pools.extend(self.frame.pool.as_chunks().0);
+            self.emit(Step::Pool(self.frame.pool_start, first, self.code.pools.len() as u32));
         }
         let mut edges = Vec::new();
         for block in &function.blocks {
@@ -165,22 +168,24 @@ impl<'a> Translator<'a> {
             edges[index - 1].weight += edges[index].weight;
         }
         self.code.entries.push(Edge { target: start as u32, ..edges[0] });
-        for step in &mut self.code.steps[start..] {
-            let outgoing = match step {
-                Step::Jump(edge) => std::slice::from_mut(edge),
-                Step::Branch(.., two) | Step::EqBranch(.., two) | Step::LtBranch(.., two) | Step::LeBranch(.., two) => {
-                    two
-                }
-                _ => continue,
-            };
-            outgoing.iter_mut().for_each(|edge| *edge = edges[edge.target as usize]);
+        let steps = &mut self.code.steps;
+        steps[start..].iter_mut().flat_map(Step::edges).for_each(|edge| *edge = edges[edge.target as usize]);
+        // A jump to a branch becomes that branch.
+        for at in start..steps.len() {
+            if let Step::Jump(Edge { target, weight }) = steps[at]
+                && let mut next = steps[target as usize]
+                && let both @ [_, _] = next.edges()
+            {
+                both.iter_mut().for_each(|edge| edge.weight += weight);
+                steps[at] = next;
+            }
         }
     }
 
     fn instr(&mut self, instr: &Instr, block_start: usize) {
         self.place.1 = instr.place;
         for &arg in &instr.args {
-            if let Some(state) = self.states[arg as usize] {
+            if let Some(state) = self.frame.states[arg as usize] {
                 let least = if instr.op.is_copy() { UNDEF } else { SET };
                 self.emit(Step::Check(state, least, self.code.checked.len() as u32));
                 self.code.checked.push((self.function.variable(arg).name.clone(), instr.op == Opcode::Get));
@@ -189,8 +194,9 @@ impl<'a> Translator<'a> {
         if let Some(step) = self.step(instr, block_start) {
             self.emit(step);
         }
-        if let Some(state) = instr.dest.and_then(|dest| self.states[dest as usize]) {
-            let source = instr.args.first().filter(|_| instr.op.is_copy()).and_then(|&arg| self.states[arg as usize]);
+        if let Some(state) = instr.dest.and_then(|dest| self.frame.states[dest as usize]) {
+            let source =
+                instr.args.first().filter(|_| instr.op.is_copy()).and_then(|&arg| self.frame.states[arg as usize]);
             let fixed = Step::Const(state, if instr.op == Opcode::Undef { UNDEF } else { SET });
             self.emit(source.map_or(fixed, |source| Step::Copy(state, source)));
         }
@@ -201,17 +207,19 @@ impl<'a> Translator<'a> {
     }
 
     fn copy(&self, to: Slot, from: Var) -> Step {
-        (if self.is_pointer(from) { Step::CopyPointer } else { Step::Copy })(to, self.slots[from as usize])
+        (if self.is_pointer(from) { Step::CopyPointer } else { Step::Copy })(to, self.frame.slots[from as usize])
     }
 
     /// The last step of `instr`, after emitting any others. Edges name blocks or functions for now.
     fn step(&mut self, instr: &Instr, block_start: usize) -> Option<Step> {
-        let slot = |var: Option<&Var>| var.map_or(0, |&var| self.slots[var as usize]);
+        let slot = |var: Option<&Var>| var.map_or(0, |&var| self.frame.slots[var as usize]);
         let (to, a, b) = (slot(instr.dest.as_ref()), slot(instr.args.first()), slot(instr.args.get(1)));
         let edges = instr.targets.map(|target| Edge { target, weight: 0 });
         Some(match instr.op {
             Opcode::Nop | Opcode::Undef => return None,
+            Opcode::Const if to >= self.frame.pool_start => return None,
             Opcode::Const => Step::Const(to, instr.bits),
+            Opcode::Id if to == a => return None,
             Opcode::Id | Opcode::Set | Opcode::Get => self.copy(to, instr.args[0]),
             Opcode::CharToInt | Opcode::FloatToBits | Opcode::BitsToFloat => Step::Copy(to, a),
             Opcode::Add => Step::Add(to, a, b),
@@ -247,18 +255,20 @@ impl<'a> Translator<'a> {
             Opcode::Print => {
                 for (index, &arg) in instr.args.iter().enumerate() {
                     let end = if index + 1 == instr.args.len() { b'\n' } else { b' ' };
-                    self.emit(Step::Print(self.slots[arg as usize], self.function.variable(arg).ty, end));
+                    self.emit(Step::Print(self.frame.slots[arg as usize], self.function.variable(arg).ty, end));
                 }
                 return None;
             }
             Opcode::Call => {
-                let mut next = self.frame_size;
+                let mut next = self.frame.size;
                 for &arg in &instr.args {
-                    self.emit(self.copy(next, arg));
+                    if next > self.frame.size || self.is_pointer(arg) {
+                        self.emit(self.copy(next, arg));
+                    }
                     next += size(self.function.variable(arg).ty);
                 }
-                self.code.widest_frame = self.code.widest_frame.max(next as usize);
-                Step::Call(to, self.frame_size, edges[0])
+                self.code.widest_frame = self.code.widest_frame.max(next as usize + 1);
+                Step::Call(to, a, self.frame.size, edges[0])
             }
             Opcode::Ret => match instr.args.first() {
                 None => Step::Return,

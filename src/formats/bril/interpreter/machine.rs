@@ -1,7 +1,10 @@
 //! The interpreter's loop.
 
+use std::slice;
+
 use super::super::Problem;
 use super::bytecode::{Code, Edge, Step};
+use super::frame::POOL_STRIDE;
 use super::heap::Heap;
 use super::output::Output;
 
@@ -15,8 +18,8 @@ const STACK_LIMIT: usize = 1 << 27;
 type Stop = (Option<usize>, Problem);
 
 /// What a return needs to know of its call.
-struct Caller {
-    resume: u32,
+struct Caller<'a> {
+    resume: slice::Iter<'a, Step>,
     base: u32,
     result: u32,
 }
@@ -44,7 +47,7 @@ fn execute<const NARROW: bool>(
     stack[..args.len()].copy_from_slice(args);
     let mut callers = Vec::<Caller>::new();
     let steps = &code.steps[..];
-    let (mut next, mut base, mut executed) = (entry.target as usize, 0, u64::from(entry.weight));
+    let (mut next, mut base, mut executed) = (steps[entry.target as usize..].iter(), 0, u64::from(entry.weight));
 
     // One turn for each call and return.
     loop {
@@ -73,7 +76,7 @@ fn execute<const NARROW: bool>(
         macro_rules! fail {
             ($problem:expr) => {{
                 std::hint::cold_path();
-                return Err((Some(next - 1), $problem.into()));
+                return Err((Some(steps.len() - next.len() - 1), $problem.into()));
             }};
         }
         macro_rules! check {
@@ -86,7 +89,7 @@ fn execute<const NARROW: bool>(
         }
         macro_rules! follow {
             ($edge:expr) => {{
-                next = $edge.target as usize;
+                next = steps[$edge.target as usize..].iter();
                 executed += u64::from($edge.weight);
             }};
         }
@@ -107,17 +110,21 @@ fn execute<const NARROW: bool>(
             ($($word:expr),*) => {{
                 let words = [$($word),*];
                 let Some(caller) = callers.pop() else { return Ok(executed) };
-                (next, base) = (caller.resume as usize, caller.base as usize);
+                (next, base) = (caller.resume, caller.base as usize);
                 stack[caller.result as usize..][..words.len()].copy_from_slice(&words);
                 break;
             }};
         }
 
         loop {
-            let step = &steps[next];
-            next += 1;
+            let step = next.next().expect("a function ends with a return");
             match *step {
                 Step::Const(to, bits) => slot!(to) = bits,
+                Step::Pool(to, first, end) => {
+                    for (index, constants) in code.pools[first as usize..end as usize].iter().enumerate() {
+                        frame[to as usize + index * POOL_STRIDE..][..POOL_STRIDE].copy_from_slice(constants);
+                    }
+                }
                 Step::Copy(to, a) => slot!(to) = slot!(a),
                 Step::CopyPointer(to, a) => [slot!(to), slot!(to + 1)] = pointer!(a),
                 Step::Add(to, a, b) => slot!(to) = slot!(a).wrapping_add(slot!(b)),
@@ -157,8 +164,9 @@ fn execute<const NARROW: bool>(
                 Step::EqBranch(to, a, b, ref edges) => branch!(to, slot!(a) == slot!(b), edges),
                 Step::LtBranch(to, a, b, ref edges) => branch!(to, int!(a) < int!(b), edges),
                 Step::LeBranch(to, a, b, ref edges) => branch!(to, int!(a) <= int!(b), edges),
-                Step::Call(to, frame_size, edge) => {
-                    callers.push(Caller { resume: next as u32, base: base as u32, result: base as u32 + to });
+                Step::Call(to, first, frame_size, edge) => {
+                    slot!(frame_size) = slot!(first);
+                    callers.push(Caller { resume: next.clone(), base: base as u32, result: base as u32 + to });
                     base += frame_size as usize;
                     if base + window > stack.len() {
                         if base > STACK_LIMIT {

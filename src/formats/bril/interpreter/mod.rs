@@ -4,6 +4,7 @@
 //! division, and the few variables that some path reads before it writes them.
 
 mod bytecode;
+mod frame;
 mod heap;
 mod machine;
 mod output;
