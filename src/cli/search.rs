@@ -12,7 +12,8 @@ use serde::Serialize;
 use super::batch::{self, Jobs, seconds};
 use peepsmith::formats::llvm::{self, Named, Source};
 use peepsmith::formats::{Format, Input, souper, write_output};
-use peepsmith::ir::{Fragment, Rewrite};
+use peepsmith::ir::{Fragment, Op, Rewrite};
+use peepsmith::prove::rule::{RuleVerdict, prove_rule};
 use peepsmith::prove::{Limits, Prover};
 use peepsmith::rules::Rule;
 use peepsmith::search::{Effort, Limit, OpSet, Options, Outcome, RuledOut, search};
@@ -161,9 +162,9 @@ impl Args {
         let (insts, cost) = (Some(fragment.size(fragment.root)), Some(fragment.cost(fragment.root).0));
         let record = Record {
             insts_before: insts,
-            insts_after: insts,
+            insts_after: insts.filter(|_| !self.from_scratch),
             cost_before: cost,
-            cost_after: cost,
+            cost_after: cost.filter(|_| !self.from_scratch),
             candidates: prover.statistics.candidates,
             solver_calls: prover.statistics.solver_calls,
             ..Record::default()
@@ -171,12 +172,11 @@ impl Args {
         let (status, reason) = match outcome {
             Outcome::Found(rewrite) => {
                 let Rewrite { fragment, replacement, .. } = &rewrite;
-                let plain = |_| format!("… => {}", fragment.graph.display(*replacement));
                 return Record {
                     status: "found",
                     insts_after: Some(fragment.size(*replacement)),
                     cost_after: Some(fragment.cost(*replacement).0),
-                    rule: Some(Rule::from_rewrite(&rewrite).map_or_else(plain, |rule| rule.to_string())),
+                    rule: Some(as_rule(&rewrite, &mut prover).map_or_else(|| print(&rewrite), |rule| rule.to_string())),
                     text: if self.output.is_some() { print(&rewrite) } else { String::new() },
                     ..record
                 };
@@ -199,6 +199,17 @@ impl Args {
     }
 }
 
+/// The rewrite as a rule, unless it is too long for one or rests on conditions that a rule cannot state.
+fn as_rule(rewrite: &Rewrite, prover: &mut Prover) -> Option<Rule> {
+    let Fragment { graph, conditions, relations, .. } = &rewrite.fragment;
+    let is_plain =
+        conditions.is_empty() && relations.is_empty() && graph.iter().all(|(_, node)| node.op() != Some(Op::Phi));
+    prover.limits.deadline = None;
+    Rule::from_rewrite(rewrite)
+        .ok()
+        .filter(|rule| is_plain || matches!(prove_rule(prover, rule), RuleVerdict::Proved(_)))
+}
+
 fn in_words(RuledOut { enumerated, proved }: RuledOut) -> String {
     let up_to = |size| format!("up to {size} new instruction{}", if size == 1 { "" } else { "s" });
     let parts = [
@@ -218,7 +229,8 @@ impl Record {
         let (reason, time) = (self.reason.as_deref().unwrap_or_default(), self.cpu_seconds);
         match (&self.rule, self.status) {
             (Some(rule), _) => format!(
-                "{place}: found: instructions {before} to {after}, cost {cost_before} to {cost_after} ({time:.3} s)\n  {rule}"
+                "{place}: found: instructions {before} to {after}, cost {cost_before} to {cost_after} ({time:.3} s)\n  {}",
+                rule.trim_end().replace('\n', "\n  ")
             ),
             (None, "unsupported") => format!("{place}: unsupported: {reason}"),
             (None, status) => format!("{place}: {status} ({time:.3} s)\n  {reason}"),

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::{Known, transfer};
 use crate::harvest::{Code, canonical};
 use crate::ir::{Definedness, Fragment, Input, Node, NodeId, NodeKind, Op, Rewrite};
-use crate::prove::{Limits, Prover};
+use crate::prove::Prover;
 use crate::search::{self, Effort, Outcome, search};
 
 /// Smaller fragments keep their own rules, even where a rule with facts would do. Theirs are easier to read.
@@ -30,7 +30,7 @@ impl Improver {
 
     /// A rewrite that needs the whole of `fragment`. The result does not depend on what has been remembered.
     pub fn improve(&self, fragment: &Fragment, prover: &mut Prover) -> Option<Rewrite> {
-        prover.limits = if self.effort == Effort::Deep { Limits::default() } else { Limits::BRIEF };
+        prover.limits = self.effort.limits();
         // Without their facts, the parts of different fragments are mostly the same, and so cost little.
         let mut bare = Fragment { relations: Vec::new(), undemanded: 0, ..fragment.clone() };
         bare.inputs

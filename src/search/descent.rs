@@ -22,6 +22,8 @@ pub struct Plan {
     /// The most new instructions.
     pub size: usize,
     pub ops: OpSet,
+    /// The operations that are tried on everything in the bank, for want of a way to undo them.
+    pub combined: OpSet,
     /// Constants are derived from the tests for this many of the last instructions. The rest take the bank's.
     pub derived: usize,
 }
@@ -242,7 +244,7 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
     /// The operations that cannot be undone, tried on everything in the bank that fits.
     fn combine(&mut self, goal: &Goal<W>, shelf: u8) -> Flow {
         let (bank, below, to) = (self.bank, self.room() - 1, goal.width);
-        for op in self.plan.ops.iter() {
+        for op in self.plan.combined.iter() {
             let is_undone =
                 matches!(op, Op::Xor | Op::And | Op::Or) || matches!(op, Op::Add | Op::Sub) && goal.is_low();
             if is_undone || op == Op::Freeze || !self.affords(op, None) {

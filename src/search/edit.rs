@@ -57,6 +57,11 @@ fn edit_once<W: Word>(stage: Stage, judge: &mut Judge<W>, end: u64, with_root: b
 fn narrow<W: Word>(site: &Site, judge: &mut Judge<W>) -> Flow {
     let graph = &judge.fragment.graph;
     let (to, from) = (graph[site.node].width, graph.operand_width(site.node));
+    if graph.operand_width(site.node) == 1
+        || graph[site.node].op().is_some_and(|op| changes_width(op) && !op.is_comparison() && !is_cast(op))
+    {
+        return Ok(());
+    }
     let under = graph.reachable([site.node]);
     let casts = graph.iter().filter(|(id, node)| under[id.index()] && node.op().is_some_and(is_cast));
     let mut widths: Vec<Width> = casts.flat_map(|(id, node)| [node.width, graph.operand_width(id)]).collect();
@@ -79,6 +84,10 @@ fn narrow<W: Word>(site: &Site, judge: &mut Judge<W>) -> Flow {
         }
     }
     Ok(())
+}
+
+fn changes_width(op: Op) -> bool {
+    is_cast(op) || matches!(op.shape(), Shape::Predicate | Shape::ThreeWay)
 }
 
 fn is_cast(op: Op) -> bool {
@@ -104,9 +113,7 @@ impl Resized {
             NodeKind::Op(op, _, [operand, ..]) if is_cast(op) => {
                 graph.resize(if op == Op::Trunc { self.extend } else { op }, operand, self.to)
             }
-            NodeKind::Op(op, ..)
-                if !matches!(op, Op::Phi | Op::Freeze | Op::Bswap) && op.shape() != Shape::ThreeWay =>
-            {
+            NodeKind::Op(op, ..) if !matches!(op, Op::Phi | Op::Freeze | Op::Bswap) && !changes_width(op) => {
                 self.operation(graph, node, op, self.to)
             }
             _ => graph.resize(self.extend, id, self.to),

@@ -16,6 +16,8 @@ const FILING_WORK: u64 = 10;
 #[derive(Clone, Copy)]
 pub struct Recipe {
     pub ops: OpSet,
+    /// Whether a shift may be by an amount that is not constant.
+    pub varies_amounts: bool,
     /// Every expression costs less than this.
     pub allowance: u32,
     /// The most bytes for the whole bank.
@@ -106,7 +108,11 @@ impl<W: Word> Grower<'_, W> {
         for right_level in 0..=if op.is_commutative() { below / 2 } else { below } {
             let [constants, varying] = self.bank.operands(shelf, below - right_level);
             let rights: [Range<usize>; 2] = if op.is_shift() {
-                [self.bank.at(shelf, right_level), 0..0]
+                let Range { start, end } = self.bank.at(shelf, right_level);
+                [
+                    start..if self.recipe.varies_amounts { end } else { self.bank.shelf(shelf).constants.max(start) },
+                    0..0,
+                ]
             } else {
                 self.bank.operands(shelf, right_level)
             };

@@ -226,7 +226,7 @@ impl<'a, W: Word> Judge<'a, W> {
     pub fn settle(&mut self) -> bool {
         let had_candidate = self.pending.is_some();
         while let Some(rewrite) = self.pending.take() {
-            self.budget.spent += SOLVER_WORK;
+            self.budget.spent += SOLVER_WORK * (1 + rewrite.fragment.graph.len() as u64 / 8);
             let verdict = self.prover.prove(&rewrite);
             if verdict == Verdict::Proved {
                 self.best = Some(rewrite);

@@ -42,7 +42,11 @@ pub enum Effort {
 impl Effort {
     /// The limits that suit each of its proofs.
     pub fn limits(self) -> Limits {
-        if self == Effort::Deep { Limits::default() } else { Limits::BRIEF }
+        match self {
+            Effort::Quick => Limits { resources: Limits::BRIEF.resources / 5, deadline: None },
+            Effort::Normal => Limits::BRIEF,
+            Effort::Deep => Limits::default(),
+        }
     }
 
     /// The number of undecided proofs at which a search gives up.

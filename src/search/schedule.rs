@@ -1,7 +1,7 @@
 //! The order in which candidates are tried: short and likely ones first.
 
 use super::judge::Judge;
-use super::seed::Pool::{self, Combined, Lean, Related};
+use super::seed::Pool::{self, Combined, Lean, Own, Related};
 use super::seed::Site;
 use super::stage::Stage;
 use super::{Effort, Limit, Options, Outcome, RuledOut, edit, synthesis};
@@ -14,9 +14,9 @@ use Step::{Edit, Replace, Solve};
 enum Step {
     /// Candidates for the root.
     Replace(Stage),
-    /// Candidates for each inner node in turn.
-    Edit(Stage),
-    /// The solver's own search for this many instructions, with at most this much work, in millions.
+    /// Candidates for each inner node in turn, with at most this much work in all, in millions.
+    Edit(Stage, u64),
+    /// The solver's own search for this many instructions, and its work likewise.
     Solve(usize, u64),
 }
 
@@ -48,44 +48,53 @@ const DEEP: &[Step] = &[
     //           size shared levels pool derived leaves work
     Replace(rich(stage(2, 0, 1, Combined, 2, 32, 50))),
     Replace(stage(2, 1, 0, Related, 1, 8, 20)),
+    Replace(stage(3, 0, 2, Lean, 1, 6, 50)),
+    Replace(stage(3, 1, 1, Lean, 2, 6, 50)),
     Replace(rich(stage(3, 0, 1, Combined, 4, 12, 100))),
-    Replace(stage(3, 0, 2, Lean, 1, 6, 100)),
-    Replace(stage(3, 1, 1, Lean, 2, 6, 100)),
-    Edit(ONE),
-    Edit(TWO),
-    Edit(THREE),
     Replace(stage(4, 0, 2, Lean, 1, 4, 100)),
     Replace(stage(4, 1, 1, Lean, 0, 4, 50)),
     Replace(stage(4, 2, 1, Lean, 0, 4, 50)),
-    Replace(rich(stage(3, 0, 2, Related, 2, 6, 300))),
-    Replace(stage(4, 0, 2, Related, 3, 6, 300)),
-    Replace(stage(5, 0, 3, Lean, 0, 4, 200)),
-    Replace(stage(5, 1, 2, Lean, 0, 4, 200)),
-    Replace(stage(5, 2, 1, Lean, 0, 4, 200)),
-    Replace(stage(5, 3, 0, Lean, 0, 4, 200)),
+    Replace(rich(stage(3, 0, 2, Related, 2, 6, 200))),
+    Edit(ONE, 100),
+    Edit(TWO, 100),
+    Edit(THREE, 200),
+    Replace(stage(5, 0, 2, Lean, 0, 0, 100)),
+    Replace(stage(5, 1, 2, Lean, 0, 0, 100)),
+    Replace(stage(5, 2, 1, Own, 0, 0, 100)),
     Solve(0, 50),
-    Solve(1, 300),
-    Replace(stage(6, 0, 3, Lean, 0, 4, 400)),
-    Replace(stage(6, 1, 3, Lean, 0, 4, 400)),
-    Replace(stage(6, 2, 2, Lean, 0, 4, 800)),
-    Replace(stage(6, 3, 1, Lean, 0, 4, 800)),
-    Replace(stage(7, 0, 4, Lean, 0, 4, 800)),
-    Replace(stage(7, 1, 3, Lean, 0, 4, 800)),
-    Replace(stage(7, 2, 2, Lean, 0, 4, 2000)),
-    Replace(stage(7, 3, 1, Lean, 0, 4, 4000)),
-    Solve(2, 1000),
-    Replace(stage(8, 1, 3, Lean, 0, 4, 2000)),
-    Replace(stage(8, 2, 3, Lean, 0, 4, 4000)),
-    Replace(stage(8, 3, 2, Lean, 0, 4, 20000)),
-    Solve(3, 10000),
+    Solve(1, 200),
+    Replace(stage(6, 0, 3, Lean, 0, 0, 200)),
+    Replace(stage(5, 3, 1, Own, 0, 0, 300)),
+    Replace(stage(4, 0, 2, Related, 3, 6, 300)),
+    Replace(stage(6, 1, 2, Own, 0, 0, 200)),
+    Replace(stage(7, 0, 3, Own, 0, 0, 300)),
+    Replace(stage(6, 2, 2, Own, 0, 0, 600)),
+    Replace(stage(7, 1, 3, Own, 0, 0, 1200)),
+    Edit(ONE, 1000),
+    Edit(THREE, 1000),
+    Edit(stage(4, 0, 2, Lean, 1, 6, 30), 2000),
+    Replace(stage(6, 3, 1, Own, 0, 0, 2000)),
+    Replace(stage(8, 0, 4, Own, 0, 0, 1000)),
+    Replace(stage(7, 2, 2, Own, 0, 0, 5000)),
+    Replace(stage(5, 2, 1, Lean, 0, 4, 300)),
+    Replace(stage(6, 1, 2, Lean, 0, 4, 600)),
+    Replace(stage(8, 1, 3, Own, 0, 0, 10000)),
+    Solve(2, 2000),
+    Replace(stage(6, 2, 2, Lean, 0, 4, 5000)),
+    Replace(stage(7, 1, 3, Lean, 0, 4, 10000)),
+    Replace(stage(7, 3, 2, Own, 0, 0, 30000)),
+    Replace(stage(8, 2, 3, Own, 0, 0, 50000)),
+    Edit(stage(5, 1, 2, Lean, 0, 6, 500), 20000),
+    Solve(3, 20000),
     Replace(stage(7, 4, 1, Lean, 0, 4, 100000)),
-    Replace(stage(9, 4, 2, Lean, 0, 4, 1000000)),
+    Replace(stage(8, 3, 2, Lean, 0, 4, 1000000)),
+    Replace(stage(9, 4, 2, Lean, 0, 4, 10000000)),
 ];
 
 fn steps(effort: Effort) -> &'static [Step] {
     match effort {
         Effort::Quick => &[Replace(REUSE), Replace(ONE)],
-        Effort::Normal => &[Replace(REUSE), Replace(ONE), Replace(TWO), Replace(THREE), Edit(ONE)],
+        Effort::Normal => &[Replace(REUSE), Replace(ONE), Replace(TWO), Replace(THREE), Edit(ONE, 20)],
         Effort::Deep => DEEP,
     }
 }
@@ -101,6 +110,8 @@ pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover)
         let shortest =
             judge.best.as_ref().filter(|_| options.from_scratch).map(|best| best.fragment.size(best.replacement));
         let is_next = |reached: Option<usize>, size| reached.map_or(0, |reached| reached + 1) == size;
+        let spent = judge.budget.spent;
+        let end = |work: u64| options.work.min(spent + work * 1_000_000);
         let result = match step {
             Replace(Stage { size, .. }) | Solve(size, _) if shortest.is_some_and(|shortest| shortest <= size) => {
                 continue;
@@ -110,25 +121,12 @@ pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover)
                 ruled_out.enumerated =
                     ruled_out.enumerated.max(is_next(ruled_out.enumerated, stage.size).then_some(stage.size));
             }),
-            Edit(stage) => edit::run(stage, &mut judge, options.work),
+            Edit(stage, work) => edit::run(stage, &mut judge, end(work)),
             // Its time is better spent on longer programs once one has been found.
-            Solve(size, _) if !is_next(ruled_out.proved, size) || size > 1 && judge.best.is_some() => continue,
-            Solve(size, work) => {
-                let end = options.work.min(judge.budget.spent + work * 1_000_000);
-                synthesis::run(size, &site, &mut judge, end)
-                    .map(|is_complete| ruled_out.proved = ruled_out.proved.max(is_complete.then_some(size)))
-            }
+            Solve(size, _) if !is_next(ruled_out.proved, size) || judge.best.is_some() => continue,
+            Solve(size, work) => synthesis::run(size, &site, &mut judge, end(work))
+                .map(|is_complete| ruled_out.proved = ruled_out.proved.max(is_complete.then_some(size))),
         };
-        if std::env::var_os("TRACE").is_some() {
-            eprintln!(
-                "{step:?} {result:?} spent {} bound {} tests {} calls {} {:?}",
-                judge.budget.spent,
-                judge.bound,
-                judge.chosen.len(),
-                judge.prover.statistics.solver_calls,
-                cpu_time::ThreadTime::now().as_duration()
-            );
-        }
         limit = result.err().or(limit);
         if matches!(limit, Some(Limit::Time | Limit::Solver)) || judge.budget.spent >= options.work {
             break;

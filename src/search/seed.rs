@@ -12,6 +12,9 @@ use crate::semantics::Word;
 /// The bits of [`Entry::reused`] that stand for the fragment's operations. The rest are for shared subterms.
 pub const FRAGMENT_BITS: usize = 56;
 
+/// The most inputs that every bank starts with.
+const MAX_INPUTS: usize = 5;
+
 /// The node to find a replacement for: the root, or an inner node when the fragment is being edited.
 pub struct Site {
     pub node: NodeId,
@@ -30,7 +33,9 @@ pub struct Site {
 /// How many constants a bank starts with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pool {
-    /// 0, 1, -1 and the fragment's own, of which the small ones serve only as shift amounts.
+    /// The fragment's own, of which the small ones serve only as shift amounts. Nothing else is an amount.
+    Own,
+    /// Also 0, 1, -1 and the sign's position.
     Lean,
     /// Also their neighbours, negations and masks.
     Related,
@@ -133,10 +138,16 @@ impl Site {
         observed
     }
 
+    /// The first `count` reusable values, and the inputs under the site even if those are a few more.
+    fn first_leaves(&self, graph: &Graph, count: usize) -> impl Iterator<Item = (NodeId, u64)> {
+        let inputs = self.leaves.iter().take(MAX_INPUTS).take_while(|&&(id, _)| graph[id].op().is_none()).count();
+        self.leaves.iter().copied().take(count.max(inputs))
+    }
+
     /// The widths that a replacement computes at, if it has the first `max_leaves` reusable values.
     pub fn widths<W: Word>(&self, judge: &Judge<W>, max_leaves: usize) -> Vec<Width> {
         let graph = &judge.fragment.graph;
-        let mut widths: Vec<Width> = self.leaves.iter().take(max_leaves).map(|&(id, _)| graph[id].width).collect();
+        let mut widths: Vec<Width> = self.first_leaves(graph, max_leaves).map(|(id, _)| graph[id].width).collect();
         widths.extend([1, graph[self.node].width]);
         if !judge.options.from_scratch {
             let needed = graph.reachable([self.node]);
@@ -162,7 +173,7 @@ impl Site {
             }
         }
         let allowance = judge.bound.0.saturating_sub(self.base.0);
-        for &(id, reused) in self.leaves.iter().take(max_leaves) {
+        for (id, reused) in self.first_leaves(graph, max_leaves) {
             let entry = Entry { term: Term::Node(id), fresh: 0, cost: bank.price(reused), reused };
             if u32::from(entry.cost) < allowance {
                 let shelf = bank.shelf_of(graph[id].width).expect("each leaf has its shelf");
@@ -204,9 +215,13 @@ fn constants(own: &[i128], width: Width, pool: Pool) -> (Vec<u128>, Vec<u128>) {
         return (vec![1], Vec::new());
     }
     let is_amount = |value: &i128| (1..i128::from(width)).contains(value);
-    let mut amounts: Vec<i128> = own.iter().copied().filter(is_amount).take(4).chain([i128::from(width) - 1]).collect();
-    let mut operands = vec![0, 1, -1];
-    operands.extend(own.iter().filter(|value| pool > Pool::Lean || !is_amount(value)).take(5));
+    let mut amounts: Vec<i128> = own.iter().copied().filter(is_amount).take(4).collect();
+    let mut operands = Vec::new();
+    if pool >= Pool::Lean {
+        amounts.push(i128::from(width) - 1);
+        operands.extend([0, 1, -1]);
+    }
+    operands.extend(own.iter().filter(|&value| pool > Pool::Lean || *value == 1 || !is_amount(value)).take(5));
     if pool >= Pool::Related {
         for &value in own.iter().take(4) {
             operands.extend([value.wrapping_neg(), value.wrapping_sub(1), value.wrapping_add(1), !value]);

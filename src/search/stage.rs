@@ -52,9 +52,11 @@ impl Stage {
         let ops = if self.is_rich || is_restricted { options.ops } else { usual };
         // The last instruction needs a place too.
         let allowance = judge.bound.0.saturating_sub(site.base.0 + 3);
-        let recipe = Recipe { ops, allowance, memory: options.memory };
+        let recipe = Recipe { ops, varies_amounts: self.pool > Pool::Own, allowance, memory: options.memory };
         let size = self.size - self.shared;
-        let plan = Plan { size, ops: if self.derived > 0 { options.ops } else { ops }, derived: self.derived };
+        let last = if self.derived > 0 { options.ops } else { ops };
+        let combined = last.iter().filter(|op| recipe.varies_amounts || !op.is_shift()).collect();
+        let plan = Plan { size, ops: last, combined, derived: self.derived };
 
         let goal = site.goal(judge);
         let mut bank = site.bank(judge, (self.size > 0).then_some(self.pool), self.max_leaves);
