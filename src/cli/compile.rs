@@ -193,6 +193,10 @@ fn optimize_llvm(args: &Args, rules: &RuleSet, input: &Input) -> Result<Module> 
     let mut source = Source::parse(input)?;
     let mut module = source.lift();
     args.passes.optimize(&mut module, Lifted::Llvm(&source), rules, passes::Target::Native)?;
+    // Freeing LLVM's module takes a tenth of the time, and only another input could use the memory.
+    if args.inputs.len() == 1 {
+        std::mem::forget(source);
+    }
     Ok(module)
 }
 

@@ -47,10 +47,30 @@ pub fn allocate(code: &VCode, verify: bool) -> Result<(MachineBlocks, Frame), Fa
         let moved = output.edits.iter().map(|(_, Edit::Move { to, .. })| to);
         let used = output.allocs.iter().chain(moved).filter_map(|place| place.as_reg());
         let used = used.fold(RegSet(0), |all, register| all | set_of(register));
-        let frame = Frame::new(&code.frame, output.num_spillslots, used);
+        let frame = Frame::new(&code.frame, &slot_uses(code, output), used);
         let frame = frame.ok_or(Failure::Unsupported("a stack frame of 2 GiB or more".into()))?;
         Ok((apply(code, output, &frame), frame))
     })
+}
+
+/// For each spill slot, how many instructions name it, and its size in bytes.
+fn slot_uses(code: &VCode, output: &Output) -> Vec<(u32, u32)> {
+    let mut slots = vec![(0, 0); output.num_spillslots];
+    let mut count = |place: Allocation, class| {
+        if let Some(slot) = place.as_stack() {
+            let (uses, bytes) = &mut slots[slot.index()];
+            (*uses, *bytes) = (*uses + 1, (*bytes).max(8 * code.spillslot_size(class) as u32));
+        }
+    };
+    for &(_, Edit::Move { from, to }) in &output.edits {
+        let class = from.as_reg().or(to.as_reg()).map_or(RegClass::Int, PReg::class);
+        [from, to].into_iter().for_each(|place| count(place, class));
+    }
+    for inst in (0..code.num_insts()).map(regalloc2::Inst::new).take_while(|_| output.num_spillslots > 0) {
+        let places = code.inst_operands(inst).iter().zip(output.inst_allocs(inst));
+        places.for_each(|(operand, &place)| count(place, operand.class()));
+    }
+    slots
 }
 
 fn set_of(register: PReg) -> RegSet {
@@ -76,7 +96,11 @@ fn apply(code: &VCode, output: &Output, frame: &Frame) -> MachineBlocks {
             match (code.inst(inst).form, &mut block.exit) {
                 (Form::Machine, _) => block.insts.push(machine),
                 (Form::Marker, _) => {}
-                (Form::Exit, exit) => {
+                (Form::Transfer, _) => {
+                    let &[from, to] = output.inst_allocs(inst) else { unreachable!("a transfer has two operands") };
+                    block.insts.extend((from != to).then(|| transfer(from, to, frame)));
+                }
+                (Form::Branch | Form::Exit, exit) => {
                     block.live_out = machine.reads;
                     match exit {
                         Exit::Indirect(register, _) => *register = machine.inst.op0_register(),

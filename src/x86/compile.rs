@@ -14,6 +14,7 @@ use super::legalize::legalize;
 use super::listing::Listing;
 use super::peephole::{self, Code, Goal, MachineRules, Target};
 use super::select::select;
+use super::spill::spill;
 use super::tidy::tidy;
 use super::{Features, elf, gas, support};
 use crate::ir::{Definition, Function, Linkage, Module, Symbol, SymbolId};
@@ -132,6 +133,7 @@ fn listing(mut function: Function, context: &Context, options: &Options) -> Resu
     let cfg = legalize(&mut function, context, features);
     let mut code = select(&function, context, features, &cfg).map_err(|what| Failure::Unsupported(what.into()))?;
     code.frame.has_pointer |= symbol.frame_pointer;
+    spill(&mut code);
     let (mut blocks, frame) = allocate(&code, options.verify)?;
     tidy(&mut blocks, &mut code.order, &mut code.pools, frame.preserved());
     if let Some(harvest) = options.harvest {

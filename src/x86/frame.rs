@@ -23,6 +23,7 @@ pub struct Frame {
     is_dynamic: bool,
     /// The offset of each object from the bottom.
     objects: Vec<u32>,
+    spill_slots: Vec<u32>,
     outgoing_bytes: u32,
     /// The bytes below the saved registers.
     bytes: u32,
@@ -32,14 +33,22 @@ pub struct Frame {
 
 impl Frame {
     /// The frame of a function that writes the registers `used`, unless it would be too large.
-    pub fn new(needs: &FrameNeeds, spill_slots: usize, used: RegSet) -> Option<Frame> {
+    /// Each of `slots` is how often a spill slot is named, and its size.
+    pub fn new(needs: &FrameNeeds, slots: &[(u32, u32)], used: RegSet) -> Option<Frame> {
         let has_pointer = needs.keeps_pointer();
         let is_saved =
             |&register: &Register| used.meets(RegSet::of(register)) || has_pointer && register == Register::RBP;
         let saved: Vec<Register> = CALLEE_SAVED.into_iter().filter(is_saved).collect();
         let outgoing_bytes =
             needs.outgoing_bytes.next_multiple_of(if needs.is_dynamic { STACK_ALIGN.into() } else { 8 });
-        let mut end = outgoing_bytes + 8 * spill_slots as u64;
+        // The busiest slots come first, where a displacement takes one byte.
+        let mut by_uses: Vec<usize> = (0..slots.len()).collect();
+        by_uses.sort_by_key(|&index| std::cmp::Reverse(slots[index].0));
+        let (mut end, mut spill_slots) = (outgoing_bytes, vec![0; slots.len()]);
+        for index in by_uses {
+            spill_slots[index] = end as u32;
+            end += u64::from(slots[index].1);
+        }
         let mut by_size: Vec<usize> = (0..needs.objects.len()).collect();
         by_size.sort_by_key(|&index| needs.objects[index].size);
         let mut objects = vec![0; by_size.len()];
@@ -58,6 +67,7 @@ impl Frame {
             has_pointer,
             is_dynamic,
             objects,
+            spill_slots,
             outgoing_bytes,
             bytes: bytes as u32,
             reserved,
@@ -99,7 +109,7 @@ impl Frame {
     }
 
     pub fn spill_slot(&self, index: usize) -> (Register, i64) {
-        self.above_bottom(i64::from(self.outgoing_bytes) + 8 * index as i64)
+        self.above_bottom(self.spill_slots[index].into())
     }
 
     fn move_stack_pointer(&self, short: Code, long: Code) -> Line {

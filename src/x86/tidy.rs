@@ -5,12 +5,19 @@ use iced_x86::{Code, Instruction, OpKind, Register};
 use smallvec::SmallVec;
 
 use super::code::{Exit, Label, MachineBlock, MachineBlocks, MachineInst, Reference, RegSet, Role, sized_like};
+use super::edges::{hoist_moves, merge_tails};
 use super::vcode::Pools;
 
 /// Tidies `blocks`, keeps in `order` those that are still needed, and fills in what is live out of each.
 pub fn tidy(blocks: &mut MachineBlocks, order: &mut Vec<Label>, pools: &mut Pools, preserved: RegSet) {
     bypass_empty_blocks(blocks, order, pools);
-    find_live_registers(blocks, order);
+    if merge_tails(blocks, order) {
+        bypass_empty_blocks(blocks, order, pools);
+    }
+    let live_in = find_live_registers(blocks, order);
+    if hoist_moves(blocks, order, &live_in) {
+        bypass_empty_blocks(blocks, order, pools);
+    }
     for &label in order.iter() {
         let block = &mut blocks[label];
         block.live_out |= preserved;
@@ -55,7 +62,8 @@ fn live_before(inst: &MachineInst, after: RegSet) -> RegSet {
     (after - inst.writes - flags(inst.inst.rflags_modified())) | inst.reads | flags(inst.inst.rflags_read())
 }
 
-fn find_live_registers(blocks: &mut MachineBlocks, order: &[Label]) {
+/// Fills in what is live out of each block, and gives what is live into each.
+fn find_live_registers(blocks: &mut MachineBlocks, order: &[Label]) -> SecondaryMap<Label, RegSet> {
     let mut predecessors = SecondaryMap::<Label, SmallVec<[Label; 2]>>::with_capacity(blocks.len());
     let mut effects = SecondaryMap::<Label, (RegSet, RegSet)>::with_capacity(blocks.len());
     for &label in order {
@@ -67,10 +75,11 @@ fn find_live_registers(blocks: &mut MachineBlocks, order: &[Label]) {
             block.live_out |= RegSet::FLAGS;
         }
     }
-    let mut pending = order.to_vec();
+    let (mut pending, mut needs) = (order.to_vec(), SecondaryMap::with_capacity(blocks.len()));
     while let Some(label) = pending.pop() {
         let (reads, writes) = effects[label];
         let live_in = reads | (blocks[label].live_out - writes - RegSet::FLAGS);
+        needs[label] = live_in;
         for &from in &predecessors[label] {
             if live_in - blocks[from].live_out != RegSet(0) {
                 blocks[from].live_out |= live_in;
@@ -78,6 +87,7 @@ fn find_live_registers(blocks: &mut MachineBlocks, order: &[Label]) {
             }
         }
     }
+    needs
 }
 
 /// Where the flags are dead, uses the shorter instructions that overwrite them.

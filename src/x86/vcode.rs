@@ -46,8 +46,34 @@ pub enum Form {
     Machine,
     /// No code: it defines parameters or undefined values.
     Marker,
-    /// The end of its block.
+    /// A [`Transfer`]. Its operands are the source and the destination.
+    Transfer,
+    /// The end of a block that has successors.
+    Branch,
+    /// The end of any other.
     Exit,
+}
+
+/// What a [`Transfer`] is for. Those that go in one place run in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Motion {
+    /// Out of the fixed register that the last instruction wrote.
+    Receive,
+    /// To a value that may be in a spill slot.
+    Store,
+    /// From such a value.
+    Load,
+    /// Into a fixed register for the next instruction.
+    Pass,
+}
+
+/// A copy that is added for the allocator's sake.
+pub struct Transfer {
+    /// The instruction that it goes before.
+    pub before: Inst,
+    pub motion: Motion,
+    pub from: VReg,
+    pub to: VReg,
 }
 
 /// An instruction whose registers are placeholders.
@@ -142,10 +168,52 @@ pub struct VCode {
 }
 
 impl VCode {
+    pub fn fresh(&mut self, class: RegClass) -> VReg {
+        self.vreg_count += 1;
+        VReg::new(self.vreg_count - 1, class)
+    }
+
+    /// Makes an operand of `inst` name `vreg`.
+    pub fn rename(&mut self, inst: Inst, operand: u32, vreg: VReg) {
+        let index = self.inst(inst).operands.start + operand;
+        let operand = &mut self.operands[index as usize];
+        *operand = Operand::new(vreg, operand.constraint(), operand.kind(), operand.pos());
+    }
+
+    /// Adds `transfers` to sealed code.
+    pub fn insert(&mut self, mut transfers: Vec<Transfer>) {
+        let mut sequence = Vec::with_capacity(self.sequence.len() + transfers.len());
+        transfers.sort_by_key(|transfer| (transfer.before, transfer.motion));
+        for start in &mut self.starts {
+            *start += transfers.partition_point(|transfer| transfer.before.0 < *start) as u32;
+        }
+        let mut copied = 0;
+        for Transfer { before, motion, from, to } in transfers {
+            sequence.extend(&self.sequence[std::mem::replace(&mut copied, before.index())..before.index()]);
+            sequence.push(self.insts.len() as u32);
+            let (start, machine) = (self.operands.len() as u32, iced_x86::Instruction::default().into());
+            self.operands.extend(match motion {
+                Motion::Store => [Operand::reg_use(from), Operand::any_def(to)],
+                Motion::Load => [Operand::any_use(from), Operand::reg_def(to)],
+                Motion::Receive | Motion::Pass => [Operand::reg_use(from), Operand::reg_def(to)],
+            });
+            self.slots.extend([Slot::Implied; 2]);
+            self.insts.push(VInst {
+                machine,
+                form: Form::Transfer,
+                area: None,
+                operands: start..start + 2,
+                clobbers: 0,
+            });
+        }
+        sequence.extend(&self.sequence[copied..]);
+        self.sequence = sequence;
+    }
+
     /// An exit without operands, which any number of blocks can share.
     pub fn bare_exit(&mut self) -> Range<u32> {
         let machine = iced_x86::Instruction::default().into();
-        self.insts.push(VInst { machine, form: Form::Exit, area: None, operands: 0..0, clobbers: 0 });
+        self.insts.push(VInst { machine, form: Form::Branch, area: None, operands: 0..0, clobbers: 0 });
         self.insts.len() as u32 - 1..self.insts.len() as u32
     }
 
@@ -192,6 +260,11 @@ impl VCode {
         &self.insts[self.sequence[inst.index()] as usize]
     }
 
+    /// Whether `inst` overwrites the caller-saved registers.
+    pub fn is_call(&self, inst: Inst) -> bool {
+        self.inst(inst).clobbers != 0
+    }
+
     /// The block that the allocator calls `block`.
     pub fn block(&self, block: Block) -> &VBlock {
         &self.blocks[self.order[block.index()]]
@@ -200,11 +273,6 @@ impl VCode {
     /// Where each operand of `inst` goes.
     pub fn slots(&self, inst: &VInst) -> &[Slot] {
         &self.slots[inst.operands.start as usize..inst.operands.end as usize]
-    }
-
-    fn exit(&self, inst: Inst) -> Option<&Exit> {
-        let block = || self.starts.partition_point(|&start| start <= inst.0) - 1;
-        (self.inst(inst).form == Form::Exit).then(|| &self.block(Block::new(block())).exit)
     }
 }
 
@@ -238,11 +306,11 @@ impl regalloc2::Function for VCode {
     }
 
     fn is_ret(&self, inst: Inst) -> bool {
-        self.exit(inst).is_some_and(|exit| exit.successors().is_empty())
+        self.inst(inst).form == Form::Exit
     }
 
     fn is_branch(&self, inst: Inst) -> bool {
-        self.exit(inst).is_some_and(|exit| !exit.successors().is_empty())
+        self.inst(inst).form == Form::Branch
     }
 
     fn branch_blockparams(&self, block: Block, _: Inst, _: usize) -> &[VReg] {
@@ -255,8 +323,10 @@ impl regalloc2::Function for VCode {
     }
 
     fn inst_clobbers(&self, inst: Inst) -> PRegSet {
-        let clobbers = RegSet(self.inst(inst).clobbers.into());
-        clobbers.registers().map(preg).collect()
+        match self.inst(inst).clobbers {
+            0 => PRegSet::empty(),
+            clobbers => RegSet(clobbers.into()).registers().map(preg).collect(),
+        }
     }
 
     fn num_vregs(&self) -> usize {

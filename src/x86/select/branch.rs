@@ -118,7 +118,7 @@ impl Selector<'_> {
     }
 
     pub fn end(&mut self, exit: Exit, operands: &[Arg]) {
-        self.emit(Code::INVALID, operands).form = Form::Exit;
+        self.emit(Code::INVALID, operands).form = if exit.successors().is_empty() { Form::Exit } else { Form::Branch };
         self.close(exit);
     }
 

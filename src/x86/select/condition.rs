@@ -156,7 +156,7 @@ impl Selector<'_> {
 
     fn compare_with_zero(&mut self, value: Value, size: Size) {
         match self.register_or_memory(value, size) {
-            Source::Reg(input) => self.emit(size.of(Code::Test_rm32_r32), &[Arg::Use(input, size); 2]),
+            Source::Reg(input) => self.emit(size.of(Code::Test_rm32_r32), &[Arg::Twice(input, size)]),
             source => self.emit_alu(Alu::CMP, size, source.arg(size), Source::Imm(0)),
         };
     }
@@ -215,6 +215,25 @@ impl Selector<'_> {
         }
     }
 
+    /// A choice between the difference of two compared values and something else. One `sub` gives both.
+    fn choose_difference(&mut self, size: Size, args: &[Value]) -> Option<VReg> {
+        let (Kind::Op(relation, _), compared) = (&self.function[args[0]].kind, self.function.args(args[0])) else {
+            return None;
+        };
+        let is_difference = |&arm: &usize| self.absorb(Op::Sub, args[arm]) == Some(compared);
+        let arm = [1, 2].into_iter().find(is_difference).filter(|_| relation.is_comparison())?;
+        let is_exact = self.width(args[1]) == size.bits()
+            || matches!(relation, Op::Ult | Op::Ule | Op::Ugt | Op::Uge)
+                && compared.iter().all(|&it| self.is_clean(it));
+        is_exact.then(|| {
+            let (other, left, right) = (self.reg(args[3 - arm]), self.reg(compared[0]), self.reg(compared[1]));
+            let difference = self.alu(Alu::SUB, size, left, Source::Reg(right));
+            let condition = if arm == 1 { negated(code_of(*relation)) } else { code_of(*relation) };
+            let code = conditional(Code::Cmovo_r32_rm32, Code::Cmovno_r32_rm32, condition);
+            self.modify(size.of(code), size, difference, &[Arg::Any(other, size)])
+        })
+    }
+
     pub fn choose(&mut self, value: Value, args: &[Value]) -> VReg {
         let (test, then, otherwise, ty) = (args[0], args[1], args[2], self.function[value].ty);
         let size = Size::computing(self.width(value));
@@ -226,6 +245,9 @@ impl Selector<'_> {
         if let Some((alu, other)) = logic {
             let (test, other) = (self.reg(test), self.reg(other));
             return self.alu(alu, size, test, Source::Reg(other));
+        }
+        if let Some(chosen) = self.choose_difference(size, args) {
+            return chosen;
         }
         let merit = |arm| u8::from(self.dies_here(arm)) * (1 + u8::from(self.is_recurrence(arm)));
         let swapped = merit(then) > merit(otherwise);

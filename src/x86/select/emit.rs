@@ -120,6 +120,8 @@ pub enum Arg {
     Use(VReg, Size),
     /// A register that is read, or its spill slot.
     Any(VReg, Size),
+    /// A register that is read as both operands.
+    Twice(VReg, Size),
     Def(VReg, Size),
     /// A register that holds the first value before and the second after.
     Tied(VReg, VReg, Size),
@@ -156,6 +158,7 @@ impl Selector<'_> {
             match arg {
                 Arg::Use(vreg, _) => add(Operand::reg_use(vreg), here),
                 Arg::Any(vreg, _) => add(Operand::any_use(vreg), here),
+                Arg::Twice(vreg, _) => add(Operand::reg_use(vreg), Slot::Both),
                 Arg::Def(vreg, _) => add(Operand::reg_def(vreg), here),
                 Arg::Tied(input, output, _) => {
                     add(Operand::reg_use(input), Slot::Implied);
@@ -200,9 +203,17 @@ impl Selector<'_> {
                     }
                 }
             }
-            if let Arg::Use(vreg, size) | Arg::Any(vreg, size) | Arg::Def(vreg, size) | Arg::Tied(_, vreg, size) = arg {
+            if let Arg::Use(vreg, size)
+            | Arg::Twice(vreg, size)
+            | Arg::Any(vreg, size)
+            | Arg::Def(vreg, size)
+            | Arg::Tied(_, vreg, size) = arg
+            {
                 let general = [Register::AL, Register::AX, Register::EAX, Register::RAX][size as usize];
                 inst.set_op_register(position, if vreg.class() == RegClass::Int { general } else { Register::XMM0 });
+                if matches!(arg, Arg::Twice(..)) {
+                    inst.set_op1_register(inst.op0_register());
+                }
             }
             position += 1;
         }

@@ -242,7 +242,24 @@ impl Selector<'_> {
         }
     }
 
+    /// `value` shifted left by `amount`, if it is a bit field that can be taken out in that place to begin with.
+    fn raised_field(&mut self, value: Value, amount: u64) -> Option<VReg> {
+        let field = self.absorb(Op::ZExt, value).map_or(value, |args| args[0]);
+        let &[shifted, mask] = self.absorb(Op::And, field).filter(|_| self.width(field) == 32)? else { return None };
+        let &[whole, position] = self.absorb(Op::LShr, shifted)? else { return None };
+        let position = self.bits(position).filter(|position| (amount + 1..32).contains(position))?;
+        let (mask, whole) = (self.bits(mask)? & u64::from(u32::MAX >> position), self.reg(whole));
+        let lowered = self.modify(Code::Shr_rm32_imm8, Size::Dword, whole, &[Arg::byte((position - amount) as u32)]);
+        Some(self.alu(Alu::AND, Size::Dword, lowered, Source::Imm((mask << amount) as i32)))
+    }
+
     fn multiply_by(&mut self, size: Size, value: Value, factor: i64) -> VReg {
+        if factor.count_ones() == 1
+            && let Some(field) =
+                self.is_absorbable(value).then(|| self.raised_field(value, factor.trailing_zeros().into())).flatten()
+        {
+            return field;
+        }
         match factor {
             2 | 3 | 5 | 9 => {
                 let input = self.reg(value);

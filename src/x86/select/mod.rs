@@ -161,8 +161,7 @@ impl Selector<'_> {
     }
 
     fn fresh(&mut self, class: RegClass) -> VReg {
-        self.code.vreg_count += 1;
-        VReg::new(self.code.vreg_count - 1, class)
+        self.code.fresh(class)
     }
 
     fn refuse(&mut self, what: &'static str) {

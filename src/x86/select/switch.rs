@@ -110,7 +110,7 @@ impl Selector<'_> {
 
     fn compare_subject(&mut self, size: Size, vreg: VReg, constant: i64) {
         if constant == 0 {
-            self.emit(size.of(Code::Test_rm32_r32), &[Arg::Use(vreg, size); 2]);
+            self.emit(size.of(Code::Test_rm32_r32), &[Arg::Twice(vreg, size)]);
         } else {
             let constant = self.constant_source(size, constant);
             self.emit_alu(Alu::CMP, size, Arg::Any(vreg, size), constant);

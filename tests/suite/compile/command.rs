@@ -135,6 +135,20 @@ fn a_comparison_is_one_compare_and_one_setcc() {
 }
 
 #[test]
+fn two_of_the_rules_that_are_learned_leave_one_compare() {
+    let function =
+        |body: &str| format!("define i32 @f(i32 %x, i32 %y) {{\n{body}\n %r = zext i1 %c to i32\n ret i32 %r\n}}");
+    for body in [
+        "%a = icmp eq i32 %x, %y\n %b = icmp sgt i32 %x, %y\n %c = or i1 %a, %b",
+        "%a = icmp sgt i32 %x, 3\n %b = icmp sgt i32 %x, 10\n %c = and i1 %a, %b",
+    ] {
+        let code = instructions(&function(body));
+        let verbs: Vec<&str> = code.iter().map(|line| &line[..3]).collect();
+        assert_eq!(verbs, ["xor", "cmp", "set", "ret"], "{code:?}");
+    }
+}
+
+#[test]
 fn addresses_memory_operands_and_constant_divisors_are_selected() {
     let code = instructions(
         "define i32 @f(ptr %p, i64 %i, i32 %x) {
@@ -149,6 +163,23 @@ fn addresses_memory_operands_and_constant_divisors_are_selected() {
     );
     assert_eq!(code[0], "add %edx, 12(%rdi,%rsi,4)");
     assert!(code.len() <= 6 && !code.iter().any(|line| line.starts_with("div")), "{code:?}");
+}
+
+#[test]
+fn a_loop_keeps_its_registers_while_more_values_wait_across_calls() {
+    let scratch = Scratch::new();
+    let each = |text: &str| (0..20).map(|index| text.replace('#', &index.to_string())).collect::<String>();
+    let (before, after) = (each("long v# = next();"), each("take(v#);"));
+    let body = "long sum = 0; for (long i = 0; i < n; i++) sum = sum * v0 ^ v1 ^ p[i];";
+    scratch.write(
+        "f.c",
+        format!("long next(void); void take(long); long f(long *p, long n) {{ {before}{body}{after} return sum; }}"),
+    );
+    scratch.run("clang-22 -O1 -fno-unroll-loops -c -emit-llvm f.c");
+    let text = scratch.run("peepsmith compile f.bc --verify --emit asm");
+    let the_loop = text.split(".Lblock").find(|block| block.contains("imul")).unwrap();
+    assert!(!the_loop.contains("(%rsp)"), "{text}");
+    assert!(text.matches("(%rsp)").count() <= 2 * 20, "each value is stored and loaded about once: {text}");
 }
 
 #[test]
