@@ -59,6 +59,14 @@ def cpu_seconds(command: Command, repeats: int = 3) -> float:
     return statistics.median(run(command).cpu_seconds for _ in range(repeats))
 
 
+def best_times(commands: list[Command], repeats: int) -> list[float]:
+    """The least CPU time of each. They take turns, so that other load falls on all, and must print the same."""
+    rounds = [[run(command) for command in commands] for _ in range(repeats)]
+    if len({result.stdout for results in rounds for result in results}) > 1:
+        sys.exit(f"{commands[0][0]} and the other builds print different things")
+    return [min(result.cpu_seconds for result in results) for results in zip(*rounds, strict=True)]
+
+
 def instructions(command: Command, cwd: Path | None = None) -> int:
     """The number of instructions that `command` and its forks execute, as callgrind counts them."""
     report = run(["valgrind", "--tool=callgrind", f"--callgrind-out-file={os.devnull}", *command], cwd=cwd).stderr

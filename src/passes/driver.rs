@@ -17,6 +17,9 @@ use crate::rewrite::{self, Report, RuleSet};
 /// The most rounds of all the passes on one function, which keeps the time linear. Real code needs up to eight.
 const MAX_ROUNDS: usize = 16;
 
+/// For the back end, where time counts too, a round is the last if it makes less than one change for this many values.
+const VALUES_FOR_A_CHANGE: usize = 50;
+
 /// The largest function that is inlined into itself, once, for Bril.
 const SELF_INLINE_LIMIT: usize = 60;
 
@@ -166,7 +169,7 @@ impl Driver<'_> {
         let runs = |&pass: &Pass| self.options.runs(pass) && pass.suits(target) && is_safe(pass);
         let passes: Vec<Pass> = Pass::ALL.iter().copied().filter(runs).collect();
         let mut body = Body::new(function, &self.globals, target, pinned);
-        let (mut idle, mut depth) = (0, 0);
+        let (mut idle, mut depth, mut in_round) = (0, 0, 0);
         for (turn, &pass) in passes.iter().cycle().take(MAX_ROUNDS * passes.len()).enumerate() {
             let count = match pass {
                 Pass::Promote => promote::run(&mut body),
@@ -189,7 +192,9 @@ impl Driver<'_> {
             };
             outcome.changes[pass as usize] += count;
             idle = if count == 0 { idle + 1 } else { 0 };
-            if idle == passes.len() {
+            in_round = count + if turn % passes.len() == 0 { 0 } else { in_round };
+            let has_paid = in_round * VALUES_FOR_A_CHANGE >= body.function.values().len();
+            if idle == passes.len() || target == Target::Native && (turn + 1) % passes.len() == 0 && !has_paid {
                 break;
             }
         }

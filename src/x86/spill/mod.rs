@@ -11,7 +11,7 @@ mod pressure;
 mod reload;
 mod web;
 
-use regalloc2::RegClass;
+use regalloc2::{Function, RegClass};
 
 use super::vcode::VCode;
 use live::{Liveness, Span, Way};
@@ -47,7 +47,7 @@ pub fn spill(code: &mut VCode) {
         let spilled = choose(code, &liveness, &mut pressure);
         Reloader::new(code, &liveness, pressure).rewrite(&spilled);
     }
-    if code.frame.makes_calls {
+    if code.frame.makes_calls || code.num_insts() > isolate::HUGE {
         if is_crowded {
             liveness = Liveness::new(code);
         }
