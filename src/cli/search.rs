@@ -1,12 +1,13 @@
 //! `peepsmith search`
 
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use cpu_time::ThreadTime;
+use cpu_time::{ProcessTime, ThreadTime};
 use serde::Serialize;
 
 use super::batch::{self, Jobs, seconds};
@@ -85,12 +86,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     args.jobs.start()?;
     let usual = Options::new(args.effort);
+    let (threads, is_timed) = (rayon::current_num_threads(), args.timeout.is_some() && args.effort == Effort::Deep);
     let options = Options {
         ops: args.ops.unwrap_or(OpSet::ALL),
         from_scratch: args.from_scratch,
-        memory: ((args.memory as usize - RESERVE_MIB as usize) << 20)
-            / rayon::current_num_threads().min(args.files.len()),
-        work: if args.timeout.is_some() && args.effort == Effort::Deep { u64::MAX / 2 } else { usual.work },
+        memory: ((args.memory as usize - RESERVE_MIB as usize) << 20) / threads.min(args.files.len()),
+        work: if is_timed { u64::MAX / 2 } else { usual.work },
+        // A search by counted work keeps to one thread, so that its result is always the same.
+        threads: NonZeroUsize::new(threads).filter(|_| is_timed && args.files.len() == 1).unwrap_or(usual.threads),
         ..usual
     };
     let has_output_on_stdout = args.output.as_deref() == Some(Path::new("-"));
@@ -124,9 +127,12 @@ fn output_name(input: &Path) -> PathBuf {
 
 impl Args {
     fn search_file(&self, input: &Input, options: &Options) -> Result<Vec<Record>> {
-        let mut clock = ThreadTime::now();
+        let is_alone = self.files.len() == 1;
+        let now = || if is_alone { ProcessTime::now().as_duration() } else { ThreadTime::now().as_duration() };
+        let mut clock = now();
         let mut finish = |record| {
-            let cpu_seconds = std::mem::replace(&mut clock, ThreadTime::now()).elapsed().as_secs_f64();
+            let start = std::mem::replace(&mut clock, now());
+            let cpu_seconds = (clock - start).as_secs_f64();
             Record { file: input.name.clone(), cpu_seconds, ..record }
         };
         let unsupported = |what: String| Record { status: "unsupported", reason: Some(what), ..Record::default() };
@@ -171,11 +177,10 @@ impl Args {
         };
         let (status, reason) = match outcome {
             Outcome::Found(rewrite) => {
-                let Rewrite { fragment, replacement, .. } = &rewrite;
                 return Record {
                     status: "found",
-                    insts_after: Some(fragment.size(*replacement)),
-                    cost_after: Some(fragment.cost(*replacement).0),
+                    insts_after: Some(rewrite.size()),
+                    cost_after: Some(rewrite.cost().0),
                     rule: Some(as_rule(&rewrite, &mut prover).map_or_else(|| print(&rewrite), |rule| rule.to_string())),
                     text: if self.output.is_some() { print(&rewrite) } else { String::new() },
                     ..record
@@ -213,7 +218,7 @@ fn as_rule(rewrite: &Rewrite, prover: &mut Prover) -> Option<Rule> {
 fn in_words(RuledOut { enumerated, proved }: RuledOut) -> String {
     let up_to = |size| format!("up to {size} new instruction{}", if size == 1 { "" } else { "s" });
     let parts = [
-        enumerated.map(|size| format!("every candidate enumerated with {} is refuted", up_to(size))),
+        enumerated.map(|size| format!("enumeration finds none with {}", up_to(size))),
         proved.map(|size| format!("the solver shows that none exists with {}", up_to(size))),
     ];
     Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", and "))

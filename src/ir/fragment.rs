@@ -112,4 +112,14 @@ impl Rewrite {
     pub fn new(fragment: Fragment, replacement: NodeId) -> Rewrite {
         Rewrite { fragment, replacement, obligations: Vec::new() }
     }
+
+    /// What the replacement costs.
+    pub fn cost(&self) -> Cost {
+        self.fragment.cost(self.replacement)
+    }
+
+    /// The replacement's number of instructions, leaving out `freeze`.
+    pub fn size(&self) -> usize {
+        self.fragment.size(self.replacement)
+    }
 }

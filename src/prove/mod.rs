@@ -68,6 +68,14 @@ pub struct Statistics {
     pub solver_time: Duration,
 }
 
+impl std::ops::AddAssign for Statistics {
+    fn add_assign(&mut self, other: Statistics) {
+        self.candidates += other.candidates;
+        self.solver_calls += other.solver_calls;
+        self.solver_time += other.solver_time;
+    }
+}
+
 /// Proves rewrites. It is cheap to make, and no verdict depends on the queries before it.
 #[derive(Clone, Debug, Default)]
 pub struct Prover {

@@ -7,6 +7,7 @@ use super::budget::{Flow, Limit};
 use super::judge::Judge;
 use super::seed::Site;
 use super::stage::Stage;
+use super::team::Share;
 use crate::ir::{Flags, Fragment, Graph, Node, NodeId, NodeKind, Op, Shape, Width, bits};
 use crate::semantics::Word;
 
@@ -15,7 +16,7 @@ pub fn run<W: Word>(stage: Stage, judge: &mut Judge<W>, end: u64) -> Result<(), 
     if judge.best.is_none() && !judge.options.from_scratch {
         edit_once(stage, judge, end, false)?;
     }
-    while let Some(best) = judge.best.clone().filter(|best| best.fragment.size(best.replacement) > 1) {
+    while let Some(best) = judge.best.clone().filter(|best| best.size() > 1) {
         let current = Fragment { root: best.replacement, ..best.fragment };
         let options = super::Options { from_scratch: false, ..judge.options.clone() };
         let mut inner = Judge::<W>::new(&current, &options, judge.prover);
@@ -41,7 +42,7 @@ fn edit_once<W: Word>(stage: Stage, judge: &mut Judge<W>, end: u64, with_root: b
         judge.budget.end = end;
         judge.repeat(|judge| narrow(&site, judge))?;
         if judge.best.is_none() && (with_root || site.node != fragment.root) && stage.is_useful(&site, judge) {
-            match stage.run(&site, judge, end) {
+            match stage.run(&site, judge, end, Share::WHOLE) {
                 Err(Limit::Work | Limit::Memory) if judge.budget.spent < end => {}
                 result => result?,
             }

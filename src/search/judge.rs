@@ -107,7 +107,7 @@ impl<'a, W: Word> Judge<'a, W> {
     /// The cost of the best that is proved.
     fn proved_cost(&self) -> Cost {
         match &self.best {
-            Some(best) => best.fragment.cost(best.replacement),
+            Some(best) => best.cost(),
             None if self.options.from_scratch => Cost(u16::MAX.into()),
             None => self.fragment.cost(self.fragment.root),
         }
@@ -199,7 +199,7 @@ impl<'a, W: Word> Judge<'a, W> {
 
     fn hold(&mut self, root: NodeId) {
         let rewrite = Rewrite::new(Fragment { graph: self.graph.clone(), ..self.fragment.clone() }, root);
-        self.bound = rewrite.fragment.cost(root);
+        self.bound = rewrite.cost();
         self.pending = Some(rewrite);
         self.plan_restart(false);
     }

@@ -21,12 +21,15 @@ mod seed;
 mod sharing;
 mod stage;
 mod synthesis;
+mod team;
+
+use std::num::NonZeroUsize;
 
 pub use budget::Limit;
 pub use repertoire::{OpSet, UnknownOp};
 
 use crate::ir::{Fragment, Rewrite};
-use crate::prove::{Limits, Prover, by_word};
+use crate::prove::{Limits, Prover};
 
 /// How hard to look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
@@ -68,6 +71,8 @@ pub struct Options {
     pub memory: usize,
     /// The most work, in units of a nanosecond or two. It is counted, so results do not depend on the machine.
     pub work: u64,
+    /// The threads for this one fragment. With more than one, which of several equally cheap results is given can vary.
+    pub threads: NonZeroUsize,
 }
 
 impl Options {
@@ -76,9 +81,9 @@ impl Options {
         let work = match effort {
             Effort::Quick => 20_000_000,
             Effort::Normal => 30_000_000,
-            Effort::Deep => 500_000_000,
+            Effort::Deep => 2_000_000_000,
         };
-        Options { effort, ops: OpSet::ALL, from_scratch: false, memory: 256 << 20, work }
+        Options { effort, ops: OpSet::ALL, from_scratch: false, memory: 256 << 20, work, threads: NonZeroUsize::MIN }
     }
 }
 
@@ -98,7 +103,7 @@ pub enum Outcome {
 /// What a search that found nothing has excluded, in numbers of new instructions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RuledOut {
-    /// Every candidate enumerated up to this size was refuted. Enumeration does not reach every program.
+    /// The enumeration up to this size was finished. Enumeration does not reach every program.
     pub enumerated: Option<usize>,
     /// The solver showed that no cheaper program up to this size exists, with any constants, at the fragment's widths.
     pub proved: Option<usize>,
@@ -106,5 +111,5 @@ pub struct RuledOut {
 
 /// Looks for the cheapest replacement of the fragment's root. New operations carry no flags.
 pub fn search(fragment: &Fragment, options: &Options, prover: &mut Prover) -> Outcome {
-    by_word!(fragment.graph.widest(), W => schedule::run::<W>(fragment, options, prover))
+    team::run(fragment, options, prover)
 }

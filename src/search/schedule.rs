@@ -4,8 +4,9 @@ use super::judge::Judge;
 use super::seed::Pool::{self, Combined, Lean, Own, Related};
 use super::seed::Site;
 use super::stage::Stage;
+use super::team::Member;
 use super::{Effort, Limit, Options, Outcome, RuledOut, edit, synthesis};
-use crate::ir::Fragment;
+use crate::ir::{Fragment, Rewrite};
 use crate::prove::Prover;
 use crate::semantics::Word;
 use Step::{Edit, Replace, Solve};
@@ -49,6 +50,7 @@ const DEEP: &[Step] = &[
     Replace(rich(stage(2, 0, 1, Combined, 2, 32, 50))),
     Replace(stage(2, 1, 0, Related, 1, 8, 20)),
     Replace(stage(3, 0, 2, Lean, 1, 6, 50)),
+    Replace(stage(3, 0, 1, Combined, 1, 4, 30)),
     Replace(stage(3, 1, 1, Lean, 2, 6, 50)),
     Replace(rich(stage(3, 0, 1, Combined, 4, 12, 100))),
     Replace(stage(4, 0, 2, Lean, 1, 4, 100)),
@@ -99,36 +101,45 @@ fn steps(effort: Effort) -> &'static [Step] {
     }
 }
 
-pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover) -> Outcome {
+/// Takes `member`'s part of each step.
+pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover, member: &Member) -> Outcome {
     let mut judge = Judge::<W>::new(fragment, options, prover);
     if !judge.choose_tests() {
         return Outcome::Vacuous;
     }
     let site = Site::new(fragment, fragment.root, options.from_scratch).expect("nothing stands above the root");
-    let (mut limit, mut ruled_out) = (None, RuledOut::default());
-    for &step in steps(options.effort) {
-        let shortest =
-            judge.best.as_ref().filter(|_| options.from_scratch).map(|best| best.fragment.size(best.replacement));
-        let is_next = |reached: Option<usize>, size| reached.map_or(0, |reached| reached + 1) == size;
+    let (mut limit, mut ruled_out, mut unfinished) = (None, RuledOut::default(), usize::MAX);
+    for (number, &step) in steps(options.effort).iter().enumerate() {
+        let shortest = judge.best.as_ref().filter(|_| options.from_scratch).map_or(usize::MAX, Rewrite::size);
         let spent = judge.budget.spent;
         let end = |work: u64| options.work.min(spent + work * 1_000_000);
         let result = match step {
-            Replace(Stage { size, .. }) | Solve(size, _) if shortest.is_some_and(|shortest| shortest <= size) => {
-                continue;
+            Replace(stage) => {
+                let is_ours = stage.shared > 0 || stage.size < 3 || member.share.has(number);
+                let is_needed = is_ours && stage.size < shortest && stage.is_useful(&site, &judge);
+                let result = if is_needed { stage.run(&site, &mut judge, options.work, member.share) } else { Ok(()) };
+                unfinished = unfinished.min(result.map_or(stage.size, |()| usize::MAX));
+                ruled_out.enumerated = ruled_out.enumerated.max(Some(stage.size)).min(unfinished.checked_sub(1));
+                result
             }
-            Replace(stage) if !stage.is_useful(&site, &judge) => continue,
-            Replace(stage) => stage.run(&site, &mut judge, options.work).map(|()| {
-                ruled_out.enumerated =
-                    ruled_out.enumerated.max(is_next(ruled_out.enumerated, stage.size).then_some(stage.size));
-            }),
-            Edit(stage, work) => edit::run(stage, &mut judge, end(work)),
-            // Its time is better spent on longer programs once one has been found.
-            Solve(size, _) if !is_next(ruled_out.proved, size) || judge.best.is_some() => continue,
-            Solve(size, work) => synthesis::run(size, &site, &mut judge, end(work))
-                .map(|is_complete| ruled_out.proved = ruled_out.proved.max(is_complete.then_some(size))),
+            Edit(stage, work) if member.share.has(0) => edit::run(stage, &mut judge, end(work)),
+            // Once something has been found, the time is better spent on enumeration.
+            Solve(size, work)
+                if member.share.has(1) && judge.best.is_none() && ruled_out.proved == size.checked_sub(1) =>
+            {
+                let result = synthesis::run(size, &site, &mut judge, end(work));
+                ruled_out.proved = ruled_out.proved.max((result == Ok(true)).then_some(size));
+                result.map(drop)
+            }
+            Edit(..) | Solve(..) => Ok(()),
         };
+        member.confer(&mut judge);
         limit = result.err().or(limit);
-        if matches!(limit, Some(Limit::Time | Limit::Solver)) || judge.budget.spent >= options.work {
+        if matches!(limit, Some(Limit::Time | Limit::Solver)) {
+            break;
+        }
+        if judge.budget.spent >= options.work {
+            limit = Some(Limit::Work);
             break;
         }
     }

@@ -240,7 +240,7 @@ fn constants(own: &[i128], width: Width, pool: Pool) -> (Vec<u128>, Vec<u128>) {
             bits::signed_max(width) as i128,
         ]);
         for (&a, &b) in own.iter().take(4).flat_map(|a| own.iter().take(4).map(move |b| (a, b))) {
-            operands.extend([a.wrapping_add(b), a.wrapping_sub(b), a.checked_div(b).unwrap_or(0)]);
+            operands.extend([a.wrapping_add(b), a.wrapping_sub(b), a.wrapping_mul(b), a.checked_div(b).unwrap_or(0)]);
             operands.extend(is_amount(&b).then(|| [a >> b, a << b]).into_iter().flatten());
         }
     }

@@ -8,24 +8,28 @@ use super::budget::Flow;
 use super::grow::{Recipe, grow};
 use super::judge::Judge;
 use super::seed::FRAGMENT_BITS;
+use super::team::Share;
 use crate::semantics::Word;
 
 /// Calls `visit` with a bank for each choice of `count` instructions over the leaves of `bank`, which must have
-/// a first level. In each choice, every instruction feeds a later one, but for the last `loose` more.
+/// a first level.
 pub fn each_prefix<'a, W: Word>(
     bank: &Bank<W>,
-    (count, loose): (usize, usize),
+    count: usize,
     recipe: Recipe,
+    share: Share,
     judge: &mut Judge<'a, W>,
     visit: &mut impl FnMut(&mut Bank<W>, &mut Judge<'a, W>) -> Flow,
 ) -> Flow {
-    Prefix { count, loose, recipe }.extend(bank, 0, 0, (0, 0), judge, visit)
+    Prefix { count, loose: usize::from(count == 2), recipe, share }.extend(bank, 0, 0, (0, 0), judge, visit)
 }
 
 struct Prefix {
     count: usize,
+    /// How many instructions besides the last may feed no later one.
     loose: usize,
     recipe: Recipe,
+    share: Share,
 }
 
 impl Prefix {
@@ -48,7 +52,8 @@ impl Prefix {
             let rank = (id.shelf, super::kernels::hashes(bank.values(id)).1);
             let is_in_order = depth == 0 || entry.reused >> (bit - 1) & 1 != 0 || rank > last;
             let is_cheap = u32::from(entry.cost) + 4 * (left as u32 + 1) < judge.bound.0;
-            if !is_in_order || !is_cheap || still_unused.count_ones() as usize > left + self.loose {
+            let is_ours = depth > 0 || self.share.has(rank.1 as usize);
+            if !is_ours || !is_in_order || !is_cheap || still_unused.count_ones() as usize > left + self.loose {
                 continue;
             }
             debug_assert!(matches!(entry.term, Term::Op(..)));

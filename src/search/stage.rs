@@ -8,6 +8,7 @@ use super::judge::Judge;
 use super::repertoire::{COMMON, OpSet};
 use super::seed::{Pool, Site};
 use super::sharing::each_prefix;
+use super::team::Share;
 use crate::ir::Op;
 use crate::semantics::Word;
 
@@ -31,10 +32,11 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Tries the stage's candidates in the place of `site`, until the judge's budget is at `end`.
-    pub fn run<W: Word>(self, site: &Site, judge: &mut Judge<W>, end: u64) -> Result<(), Limit> {
+    /// Tries the stage's candidates in the place of `site`, until the judge's budget is at `end`. Where they begin
+    /// with shared instructions, only those whose first one is in `share`.
+    pub fn run<W: Word>(self, site: &Site, judge: &mut Judge<W>, end: u64, share: Share) -> Result<(), Limit> {
         judge.budget.end = end.min(judge.budget.spent + self.work * 1_000_000);
-        judge.repeat(|judge| self.pass(site, judge))
+        judge.repeat(|judge| self.pass(site, judge, share))
     }
 
     /// Whether the stage has a candidate that is cheap enough and that no earlier stage had.
@@ -44,7 +46,7 @@ impl Stage {
         site.base.0 + least < judge.bound.0
     }
 
-    fn pass<W: Word>(self, site: &Site, judge: &mut Judge<W>) -> Flow {
+    fn pass<W: Word>(self, site: &Site, judge: &mut Judge<W>, share: Share) -> Flow {
         let options = judge.options;
         let own = judge.fragment.graph.iter().filter_map(|(_, node)| node.op()).filter(|_| !options.from_scratch);
         let usual = options.ops.and(COMMON.or(own.filter(|&op| op != Op::Select).collect::<OpSet>()));
@@ -75,6 +77,6 @@ impl Stage {
             return visit(&mut bank, judge);
         }
         grow(&mut bank, recipe, &mut judge.budget)?;
-        each_prefix(&bank, (self.shared, usize::from(self.shared == 2)), recipe, judge, &mut visit)
+        each_prefix(&bank, self.shared, recipe, share, judge, &mut visit)
     }
 }

@@ -246,3 +246,31 @@ fn pick(index: &BV, options: impl Iterator<Item = BV>) -> BV {
         options.enumerate().reduce(|(_, rest), (place, option)| (place, index.eq(number(place)).ite(&option, &rest)));
     chosen.expect("there are options").1
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rules::Rule;
+    use crate::search::{Effort, Options};
+
+    /// Whether the solver rules out `size`, and the size of what it finds.
+    fn solve(pattern: &str, size: usize) -> (bool, Option<usize>) {
+        let rule: Rule = format!("{pattern} => 0 if noundef(x) for i8").parse().unwrap();
+        let fragment = rule.instantiate(&rule.widths[0]).fragment;
+        let (options, mut prover) = (Options::new(Effort::Deep), Prover::default());
+        let mut judge = Judge::<u32>::new(&fragment, &options, &mut prover);
+        assert!(judge.choose_tests());
+        let is_complete =
+            run(size, &Site::new(&fragment, fragment.root, false).unwrap(), &mut judge, u64::MAX).unwrap();
+        (is_complete, judge.best.map(|best| best.size()))
+    }
+
+    #[test]
+    fn finds_a_program_at_its_size_and_rules_out_those_below() {
+        assert_eq!(solve("sub(add(x, 77), x)", 0).1, Some(0));
+        assert_eq!(solve("xor(xor(x, 21), 99)", 0), (true, None));
+        assert_eq!(solve("xor(xor(x, 21), 99)", 1).1, Some(1));
+        assert_eq!(solve("xor(add(add(x, 5), 6), 77)", 1), (true, None));
+        assert_eq!(solve("xor(add(add(x, 5), 6), 77)", 2).1, Some(2));
+    }
+}

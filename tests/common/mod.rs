@@ -60,3 +60,12 @@ impl Ran {
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
+
+/// The paths of the `.ll` files in a folder of the repository, in order.
+pub fn cases(folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path().to_str().unwrap().to_owned());
+    let mut paths: Vec<String> = paths.filter(|path| path.ends_with(".ll")).collect();
+    paths.sort();
+    paths
+}

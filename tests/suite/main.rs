@@ -10,11 +10,14 @@ mod pairs;
 mod passes;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod processor;
+mod prove;
 mod purity;
 mod random_bril;
 mod random_functions;
 mod report;
 mod rewrite;
 mod rules;
+mod search;
+mod semantics;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod x86_semantics;
