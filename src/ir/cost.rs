@@ -10,6 +10,8 @@ use super::Op;
 ///
 /// An instruction costs 3 for being there, plus the latency in cycles of its usual x86-64 form (`llvm-mca`'s
 /// Ice Lake and Zen models). So one multiplication beats two additions, and four additions beat one division.
+/// Where that form is several instructions, as for `ucmp` and saturating arithmetic, all of them count. A `trunc` counts
+/// one cycle, since one to `i1` is a `test`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cost(pub u32);
 

@@ -116,7 +116,7 @@ operations! {
     Sge          "sge"           Predicate Sle          [SAMESIGN] 1  "Signed at least.";
     ZExt         "zext"          Extend    _            [NNEG]     1  "Widens with zeros.";
     SExt         "sext"          Extend    _            []         1  "Widens with the sign.";
-    Trunc        "trunc"         Truncate  _            [NUW NSW]  0  "Keeps the low bits.";
+    Trunc        "trunc"         Truncate  _            [NUW NSW]  1  "Keeps the low bits.";
     Select       "select"        Choice    _            []         2  "The second operand if the first is set, else the third.";
     Phi          "phi"           Choice    _            []         0  "In graphs only: a `select` whose other arm never ran.";
     Freeze       "freeze"        Unary     _            []         0  "Turns poison or `undef` into one arbitrary value.";
@@ -132,10 +132,10 @@ operations! {
     Bitreverse   "bitreverse"    Unary     _            []         10 "Reverses the bits.";
     Fshl         "fshl"          Ternary   _            []         3  "High half of two joined operands, shifted left modulo the width.";
     Fshr         "fshr"          Ternary   _            []         3  "Low half of two joined operands, shifted right modulo the width.";
-    UAddSat      "uadd_sat"      Binary    UAddSat      []         2  "Unsigned sum, clamped.";
-    SAddSat      "sadd_sat"      Binary    SAddSat      []         4  "Signed sum, clamped.";
-    USubSat      "usub_sat"      Binary    _            []         2  "Unsigned difference, clamped.";
-    SSubSat      "ssub_sat"      Binary    _            []         4  "Signed difference, clamped.";
+    UAddSat      "uadd_sat"      Binary    UAddSat      []         5  "Unsigned sum, clamped.";
+    SAddSat      "sadd_sat"      Binary    SAddSat      []         7  "Signed sum, clamped.";
+    USubSat      "usub_sat"      Binary    _            []         5  "Unsigned difference, clamped.";
+    SSubSat      "ssub_sat"      Binary    _            []         7  "Signed difference, clamped.";
     UShlSat      "ushl_sat"      Binary    _            []         4  "Unsigned left shift, clamped.";
     SShlSat      "sshl_sat"      Binary    _            []         5  "Signed left shift, clamped.";
     UAddOverflow "uadd_overflow" Predicate UAddOverflow []         2  "Whether the unsigned sum wraps.";
@@ -144,8 +144,8 @@ operations! {
     SSubOverflow "ssub_overflow" Predicate _            []         2  "Whether the signed difference wraps.";
     UMulOverflow "umul_overflow" Predicate UMulOverflow []         5  "Whether the unsigned product wraps.";
     SMulOverflow "smul_overflow" Predicate SMulOverflow []         4  "Whether the signed product wraps.";
-    UCmp         "ucmp"          ThreeWay  _            []         4  "-1, 0 or 1, by unsigned order.";
-    SCmp         "scmp"          ThreeWay  _            []         4  "-1, 0 or 1, by signed order.";
+    UCmp         "ucmp"          ThreeWay  _            []         6  "-1, 0 or 1, by unsigned order.";
+    SCmp         "scmp"          ThreeWay  _            []         6  "-1, 0 or 1, by signed order.";
 }
 
 impl Op {
