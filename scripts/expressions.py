@@ -83,11 +83,14 @@ def pairs_of_operations() -> Iterator[Expression]:
     x, y, _ = parameters(32)
     constants = [(3, 3), (12, 5), (5, 12), (-1, -1), (-1, 1), (12, 0)]
     for inner, outer in product(CORE + FLAGGED, CORE + STRICT + ["sle", "sge", "sdiv", "udiv"]):
-        for first, second in constants:
+        # Proofs about products and quotients with other constants seldom end.
+        is_hard = any(name.startswith(("mul", "sdiv", "udiv")) for name in (inner, outer))
+        for first, second in [(8, 4), (4, 8), (12, 0)] if is_hard else constants:
             yield from (each for value in both_ways(inner, x, first) for each in both_ways(outer, value, second))
     for inner, outer in product(CORE + FLAGGED + EXTREMES, CORE + PREDICATES + EXTREMES):
         for other in (x, y, 0):
             yield from both_ways(outer, apply(inner, x, y), other)
+    yield from (apply(outer, apply("add", x, x), 6) for outer in ARITHMETIC + SHIFTS)
     for outer, other in product(ARITHMETIC + LOGIC + ["eq", "ne"], (x, y)):
         yield from both_ways(outer, apply("sub", 0, x), other)
         yield from both_ways(outer, apply("xor", x, -1), other)
@@ -104,6 +107,15 @@ def shared_operands() -> Iterator[Expression]:
         yield apply(outer, apply(left, x, y), apply(right, x, y))
 
 
+def triples_of_operations() -> Iterator[Expression]:
+    x, y, _ = parameters(32)
+    for inner, outer in product(["add", "sub"], repeat=2):
+        yield from (apply(outer, apply(scale, apply(inner, x, 5), 3), 12) for scale in ("mul", "shl"))
+        yield from (apply(outer, apply(middle, apply(inner, x, 5), y), 12) for middle in ("add", "sub"))
+    for first, second, name in product(SHIFTS, SHIFTS, LOGIC):
+        yield from (apply(second, apply(name, apply(first, x, 4), 0x7F30), amount) for amount in (4, 2))
+
+
 def casts() -> Iterator[Expression]:
     for narrow in (1, 8):
         x, y, _ = parameters(narrow)
@@ -117,7 +129,15 @@ def casts() -> Iterator[Expression]:
                 if result.width > 1:
                     yield from (cast("trunc", result, narrow), apply("eq", result, 0), apply("ne", result, 0))
                     yield from (cast(name, result, 64) for name in EXTENSIONS)
-            yield from (cast("trunc", apply(name, wide_x, parameters(32)[2]), narrow) for name in CORE)
+            z = parameters(32)[2]
+            for name, other in product(CORE, (z, apply("shl", wide_y, 3), apply("lshr", wide_y, 3))):
+                yield from (cast("trunc", value, narrow) for value in both_ways(name, wide_x, other))
+            for name, predicate, constant in product(["and", "or", "lshr"], ["eq", "ne"], (0, 4)):
+                yield apply(predicate, apply(name, wide_x, 6 if name in LOGIC else 2), constant)
+            for name in ("add nsw", "sub nsw", "mul nsw", "shl nsw"):
+                yield from (cast(outer, apply(name, wide_x, 3), 64) for outer in EXTENSIONS)
+            for name, width in product(SHIFTS, (8, 16)):
+                yield cast("trunc", apply(name, cast(extension, parameters(16)[0], 32), 8), width)
     x, _, _ = parameters(32)
     for name in ("trunc", "trunc nuw", "trunc nsw"):
         low = cast(name, x, 16)
@@ -179,7 +199,7 @@ def function(number: int, root: Expression) -> str:
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    families = (single_operations(), pairs_of_operations(), shared_operands(), casts(), conditions())
+    families = (single_operations(), pairs_of_operations(), triples_of_operations(), shared_operands(), casts(), conditions())
     sys.stdout.write('source_filename = "expressions"\n')
     for number, expression in enumerate(dict.fromkeys(each for family in families for each in family)):
         sys.stdout.write(function(number, expression))

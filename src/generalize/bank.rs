@@ -184,7 +184,9 @@ impl Bank {
             let narrow = self.literal(Literal::WidthOf(narrower), class);
             let (past, high) = (self.apply(Op::Shl, &[one, narrow]), self.apply(Op::Shl, &[ones, narrow]));
             let low = past.and_then(|past| self.apply(Op::Sub, &[past, one]));
-            let others = [self.apply(Op::Sub, &[narrow, one]), self.apply(Op::Sub, &[width, narrow]), low, past, high];
+            let last = self.apply(Op::Sub, &[narrow, one]);
+            let [half, least] = [one, ones].map(|from| last.and_then(|last| self.apply(Op::Shl, &[from, last])));
+            let others = [last, self.apply(Op::Sub, &[width, narrow]), low, past, high, half, least];
             literals.extend([narrow].into_iter().chain(others.into_iter().flatten()));
         }
         literals

@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 pub use induction::{Constants, Induction, Label, Oracle, Proposal};
 pub use subsume::{drop_subsumed, matches, subsumes};
 
-use crate::ir::{Definedness, Rewrite, Width};
+use crate::ir::{Definedness, Op, Rewrite, Width};
 use crate::prove::rule::{RuleVerdict, prove_at};
 use crate::prove::{InputValue, Prover, Verdict, refute};
 use crate::rules::{Rule, Template, TermId, TermKind, Widths};
@@ -38,14 +38,17 @@ const MAX_REFUTATIONS: usize = 6;
 /// How much size one more free constant is worth, and how much any rule may have.
 const SIZE_PER_FREEDOM: u32 = 8;
 const FREE_SIZE: u32 = 12;
+/// A rule that multiplies or divides is proved by algebra, case by case, or not at all. So it gets only this part
+/// of the solver's limit, though never less than the minimum.
+const NONLINEAR_DISCOUNT: u32 = 24;
+const NONLINEAR_MINIMUM: u32 = 200_000;
 /// The record of proofs is emptied when it has this many.
 const MAX_VERDICTS: usize = 1 << 16;
 
-/// Generalizes rewrites. Threads that share one never prove the same claim twice, so their provers must have the
-/// same limits.
+/// Generalizes rewrites. Threads that share one never prove the same claim twice.
 #[derive(Default)]
 pub struct Generalizer {
-    verdicts: Mutex<FxHashMap<(Template, Widths), RuleVerdict>>,
+    verdicts: Mutex<FxHashMap<(Template, Widths, u32), RuleVerdict>>,
 }
 
 impl Generalizer {
@@ -152,11 +155,15 @@ impl Generalizer {
 
     fn verdict(&self, template: &Template, widths: &Widths, prover: &mut Prover) -> RuleVerdict {
         let verdicts = || self.verdicts.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (Template { widths: Vec::new(), ..template.clone() }, widths.clone());
+        let limits = prover.limits;
+        let resources = allowance(template, widths, limits.resources);
+        let key = (Template { widths: Vec::new(), ..template.clone() }, widths.clone(), resources);
         if let Some(verdict) = verdicts().get(&key) {
             return verdict.clone();
         }
+        prover.limits.resources = resources;
         let verdict = prove_at(prover, template, widths);
+        prover.limits = limits;
         let mut verdicts = verdicts();
         if verdicts.len() >= MAX_VERDICTS {
             verdicts.clear();
@@ -180,9 +187,21 @@ pub fn keeping_flags(rewrite: &Rewrite) -> Option<Rewrite> {
     (flagged != *rule).then(|| flagged.instantiate(&rule.widths[0]))
 }
 
-/// How well a proposal's generality pays for its size, unless it does not.
+/// How much of the solver's `limit` a proof of `template` at `widths` may take. The rewrite as it was found gets all.
+fn allowance(template: &Template, widths: &Widths, limit: u32) -> u32 {
+    let is_concrete = !template.terms.iter().any(|term| matches!(term.kind, TermKind::Symbol(_)));
+    let is_nonlinear = template.terms.iter().any(|term| term.op().is_some_and(Op::is_nonlinear));
+    match is_nonlinear && !(is_concrete && template.widths[0] == *widths) {
+        true => (limit / NONLINEAR_DISCOUNT).max(NONLINEAR_MINIMUM).min(limit),
+        false => limit,
+    }
+}
+
+/// How well a proposal's generality pays for its size, unless it does not. Symbols that can take only a few values
+/// are numbers in disguise.
 fn merit(proposal: &Proposal) -> Option<u32> {
-    (FREE_SIZE + SIZE_PER_FREEDOM * proposal.freedom).checked_sub(proposal.size)
+    let is_disguise = proposal.freedom == 0 && proposal.definitions.contains(&None);
+    (FREE_SIZE + SIZE_PER_FREEDOM * proposal.freedom).checked_sub(proposal.size).filter(|_| !is_disguise)
 }
 
 /// The instructions that applying `rule` creates.

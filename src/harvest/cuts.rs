@@ -6,11 +6,13 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::canonical;
-use crate::analysis::{Demand, Facts};
+use crate::analysis::{Demand, Facts, Known};
 use crate::ir::{Block, Definedness, Flags, Fragment, Function, Kind, Node, NodeId, NodeKind, Op, Value, bits};
 
 /// The number of cuts grows exponentially with their size, so a root offers only its smallest.
 const MAX_CUTS: usize = 48;
+/// How many users of a value are looked through for an extension of it.
+const MAX_USERS: usize = 32;
 
 /// Instructions, in ascending order.
 type Cut = SmallVec<[Value; 8]>;
@@ -31,6 +33,10 @@ pub fn fragments(function: &Function, max_size: usize, mut offer: impl FnMut(Val
     }
 }
 
+fn is_open(known: &Known) -> bool {
+    !known.is_never() && known.as_constant().is_none()
+}
+
 struct Scope<'a> {
     function: &'a Function,
     facts: Facts,
@@ -39,8 +45,7 @@ struct Scope<'a> {
 impl Scope<'_> {
     /// Whether the facts leave the value of an integer open. The rewriter folds the others without any rule.
     fn is_open(&self, value: Value) -> bool {
-        let known = self.facts.of(self.function, value);
-        !known.is_never() && known.as_constant().is_none()
+        is_open(&self.facts.of(self.function, value))
     }
 
     /// The operands of a `phi` that merges two forward edges, in an order on which the phis of a block agree.
@@ -108,7 +113,8 @@ impl<'a> Builder<'a> {
         self.nodes.retain(|(_, id)| available[id.index()]);
         for &(value, id) in &self.nodes {
             if let NodeKind::Input(index) = graph[id].kind {
-                let known = Some(facts.at(function, value, self.root)).filter(|known| !known.is_never())?;
+                // A rule for a variable that is a constant here would only be a clumsy form of the constant's rule.
+                let known = Some(facts.at(function, value, self.root)).filter(is_open)?;
                 let input = &mut self.fragment.inputs[index as usize];
                 input.facts = known.facts();
                 if known.definedness == Definedness::Defined && (blocks_poison || uses(id) > 1) {
@@ -117,6 +123,7 @@ impl<'a> Builder<'a> {
             }
         }
         self.add_relations();
+        self.add_siblings();
         Some(self.fragment)
     }
 
@@ -154,6 +161,27 @@ impl<'a> Builder<'a> {
             self.selectors.push((block, id));
             id
         })
+    }
+
+    /// Where the root extends one operation, offers the same extension of its operands if that is computed anyway:
+    /// `sext(i + 1)` can then use `sext(i)`. A value is on offer if a condition reads it, so it gets one that says nothing.
+    fn add_siblings(&mut self) {
+        let Scope { function, facts } = self.scope;
+        let Some((op @ (Op::ZExt | Op::SExt), _)) = function.int_op(self.root).filter(|_| self.cut.len() == 2) else {
+            return;
+        };
+        let is_sibling = |user: Value| {
+            function.int_op(user).is_some_and(|(other, _)| other == op)
+                && function[user].ty == function[self.root].ty
+                && facts.precedes(function, user, self.root)
+        };
+        let width = self.fragment.width();
+        for &(value, id) in self.nodes.iter().filter(|(value, _)| !self.cut.contains(value)) {
+            if function.uses(value).iter().take(MAX_USERS).any(|slot| is_sibling(slot.user)) {
+                let sibling = self.fragment.graph.push(Node::new(op, Flags::empty(), &[id], width));
+                self.fragment.conditions.push(self.fragment.graph.apply(Op::Eq, &[sibling, sibling]));
+            }
+        }
     }
 
     /// Adds the comparisons between two of the fragment's values that a branch or an assume has decided.

@@ -12,9 +12,6 @@ use crate::ir::{Definedness, Fragment, Input, Node, NodeId, NodeKind, Op, Rewrit
 use crate::prove::Prover;
 use crate::search::{self, Effort, Outcome, search};
 
-/// Smaller fragments keep their own rules, even where a rule with facts would do. Theirs are easier to read.
-const FACTS_PREFERRED_FROM: usize = 3;
-
 pub(super) struct Improver {
     effort: Effort,
     /// Whether each part, or a part of it, can be improved.
@@ -40,8 +37,7 @@ impl Improver {
             return None;
         }
         let rewrite = find(fragment, self.effort, prover)?;
-        let with_facts = operations(fragment).count() >= FACTS_PREFERRED_FROM;
-        let is_whole = !parts(fragment, with_facts).any(|part| self.is_improvable(&part, prover));
+        let is_whole = !parts(fragment, true).any(|part| self.is_improvable(&part, prover));
         is_whole.then_some(rewrite)
     }
 
@@ -95,9 +91,11 @@ fn parts(fragment: &Fragment, with_facts: bool) -> impl Iterator<Item = Fragment
         operations(fragment).filter(move |&id| id != fragment.root && !graph[id].args().iter().any(is_operation));
     let cuts = lowest.map(move |id| {
         let (mut cut, width) = (fragment.clone(), graph[id].width);
-        let facts =
-            if with_facts && fragment.available()[id.index()] { known(fragment, id).facts() } else { Vec::new() };
-        cut.inputs.push(Input { width, definedness: Definedness::MaybeUndef, facts });
+        let known =
+            if with_facts && fragment.available()[id.index()] { known(fragment, id) } else { Known::any(width) };
+        let is_defined = known.definedness == Definedness::Defined;
+        let definedness = if is_defined { Definedness::Defined } else { Definedness::MaybeUndef };
+        cut.inputs.push(Input { width, definedness, facts: known.facts() });
         cut.graph.replace(id, Node { kind: NodeKind::Input(cut.inputs.len() as u32 - 1), width });
         cut.shared.retain(|&shared| shared != id);
         cut
@@ -110,7 +108,12 @@ fn known(fragment: &Fragment, id: NodeId) -> Known {
     let node = &fragment.graph[id];
     let any = Known::any(node.width);
     match node.kind {
-        NodeKind::Input(index) => Known::from_facts(&fragment.inputs[index as usize].facts, node.width),
+        NodeKind::Input(index) => {
+            let input = &fragment.inputs[index as usize];
+            let mut known = Known::from_facts(&input.facts, node.width);
+            known.definedness = input.definedness;
+            known
+        }
         NodeKind::Const(value) => Known::constant(value, node.width),
         NodeKind::Poison => any,
         NodeKind::Op(op, flags, _) => {

@@ -50,8 +50,13 @@ impl Options {
         Options { effort, max_size, functions: Vec::new(), program: None, shard: Shard::WHOLE, memory: 1 << 30 }
     }
 
+    /// A prover with the limits for generalizing.
     fn prover(&self) -> Prover {
-        Prover::new(if self.effort == Effort::Quick { Limits::BRIEF } else { Limits::default() })
+        Prover::new(match self.effort {
+            Effort::Quick => Limits::BRIEF,
+            Effort::Normal => Limits { resources: 3 * Limits::BRIEF.resources, deadline: None },
+            Effort::Deep => Limits::default(),
+        })
     }
 }
 
