@@ -18,11 +18,12 @@ pub(super) fn run(body: &mut Body) -> usize {
     for &block in body.flow.order() {
         let (function, sources) = (&*body.function, body.flow.cfg.predecessors(block));
         let has_constant = |phi| function.args(phi).iter().any(|&arg| is_constant(function, arg));
-        // Threading through a loop's header would give the loop a second entry.
+        // Threading through a loop's header gives the loop a second entry. In Bril that pays if the header goes.
+        let is_header = body.flow.cfg.closes_cycle(block);
         if !(2..=EDGE_LIMIT).contains(&sources.len())
             || !matches!(function[terminator(function, block)].kind, Kind::Branch | Kind::Switch(_))
             || !function.phis(block).any(has_constant)
-            || body.flow.cfg.closes_cycle(block)
+            || is_header && body.target != Target::Bril
             || !duplicator.is_untouched(block)
             || !can_duplicate(body, block, size_limit)
         {
@@ -33,6 +34,9 @@ pub(super) fn run(body: &mut Body) -> usize {
             if body.can_redirect(from) {
                 decided.extend(outcome(body.function, from, block).map(|to| (to, from)));
             }
+        }
+        if is_header && (decided.len() < sources.len() || sources.contains(&block)) {
+            continue;
         }
         decided.sort_unstable();
         for group in decided.chunk_by(|a, b| a.0 == b.0) {

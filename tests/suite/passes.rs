@@ -67,17 +67,15 @@ fn floats_fold_only_when_exact() {
 }
 
 #[test]
-#[ignore = "rules.db has no algebraic identities yet"]
 fn constant_steps_are_gathered() {
     let body = "one: int = const 1; a: int = add x one; b: int = add a one; c: int = sub b one; print c;";
     assert_eq!(operations(&bril(&format!("@main(x: int) {{ {body} }}"))), ["const 1", "add", "print"]);
     let text =
         llvm("define i32 @f(i32 %x) { %a = add i32 %x, 1; %b = add i32 %a, 1; %c = sub i32 %b, 1; ret i32 %c }", &[]);
-    assert!(text.contains("add i32 %x, 1\n  ret") && text.matches(" = ").count() == 2, "{text}");
+    assert!(text.contains("add i32 %x, 1\n  ret") && text.matches("\n  ").count() == 2, "{text}");
 }
 
 #[test]
-#[ignore = "rules.db has no algebraic identities yet"]
 fn a_product_becomes_a_shift_where_there_is_one() {
     let text = llvm("define i32 @f(i32 %x) { %r = mul i32 %x, 8; ret i32 %r }", &[]);
     assert!(text.contains("%r = shl i32 %x, 3"), "{text}");
@@ -86,7 +84,6 @@ fn a_product_becomes_a_shift_where_there_is_one() {
 }
 
 #[test]
-#[ignore = "rules.db has no algebraic identities yet"]
 fn the_textbook_block_ends_as_two_multiplications() {
     let text = bril(
         "@main(x: int) { a: int = mul x x; b: int = const 3; c: int = id x; d: int = mul c c; two: int = const 2;
@@ -166,6 +163,16 @@ fn small_functions_are_inlined_and_tail_calls_become_loops() {
     );
     assert!(!text.contains("@factorial"), "{text}");
     assert_eq!(executed(&text, &[], &["10"]).0, "3628800\n");
+}
+
+#[test]
+fn a_loop_over_known_states_loses_its_dispatch() {
+    let text = bril(
+        "@main(n: int) { one: int = const 1; odd: bool = const true; .top: br odd .a .b;
+         .a: print n; odd: bool = const false; jmp .top;
+         .b: n: int = sub n one; odd: bool = const true; more: bool = gt n one; br more .top .end; .end: }",
+    );
+    assert_eq!(operations(&text), ["const 1", "print", "sub", "gt", "br"]);
 }
 
 #[test]
@@ -256,7 +263,6 @@ fn opt_leaves_llvm_control_flow_alone() {
 }
 
 #[test]
-#[ignore = "rules.db has no algebraic identities yet"]
 fn stats_count_and_explain_names_each_rewrite() {
     let folder = Folder::new();
     folder

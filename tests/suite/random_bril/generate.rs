@@ -85,6 +85,8 @@ impl Writer<'_> {
         emit!(self, "zero: int = const 0; one: int = const 1; b1: bool = lt i0 i1; c0: char = const 'a';");
         emit!(self, "i2: int = const {}; i3: int = id i0; b2: bool = const {};", self.literal(), self.rng.bool());
         emit!(self, "f0: float = const 1.5; f1: float = const {}; c1: char = const 'é';", self.pick(&FLOATS));
+        let unset = "maybe: int = undef; somewhere: ptr<int> = undef;";
+        emit!(self, "is_set: bool = const false; jmp {}; .undef: {unset} .unset:", self.pick(&[".undef", ".unset"]));
         if self.owns_memory {
             emit!(self, "size: int = const {}; own: ptr<int> = alloc size; p1: ptr<int> = id own;", 2 * SPAN);
             for _ in 0..2 * SPAN {
@@ -173,6 +175,7 @@ impl Writer<'_> {
                 0..3 if depth > 0 => self.diamond(depth - 1),
                 3 | 4 if depth > 0 => self.repeat(depth - 1),
                 5 => self.jump_ahead(),
+                19 => self.guarded(),
                 6 | 7 if self.calls_left > 0 => self.call(),
                 8..12 => self.effect(),
                 _ => self.assignment(),
@@ -225,6 +228,20 @@ impl Writer<'_> {
             self.ahead.push(target);
         }
         emit!(self, "{next}:");
+    }
+
+    /// Sets `maybe`, or uses it if it has been set.
+    fn guarded(&mut self) {
+        if self.rng.bool() {
+            return emit!(
+                self,
+                "maybe: int = id {}; somewhere: ptr<int> = id p1; is_set: bool = const true;",
+                self.int()
+            );
+        }
+        let [set, next] = [(); 2].map(|()| self.fresh(".l"));
+        emit!(self, "br is_set {set} {next}; {set}: {}: int = mul maybe {};", self.variable('i'), self.variable('i'));
+        emit!(self, "p1: ptr<int> = ptradd somewhere zero; {next}:");
     }
 
     fn call(&mut self) {
