@@ -35,6 +35,9 @@ pub struct Args {
     /// Show only the best N opportunities
     #[arg(long, value_name = "N", default_value_t = 1000)]
     top: usize,
+    /// A folder to look for source files in, if they have moved since they were compiled; may be repeated
+    #[arg(long, value_name = "FOLDER")]
+    sources: Vec<PathBuf>,
     #[command(flatten)]
     rules: RuleArgs,
     #[command(flatten)]
@@ -42,6 +45,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    for folder in &args.sources {
+        ensure!(folder.is_dir(), "--sources {}: there is no such folder", folder.display());
+    }
     let (rules, machine_rules, target) = (args.rules.load()?, args.rules.load_machine()?, args.target.target()?);
     let (mut survey, mut read, mut failed) = (Survey::new(&rules, &machine_rules), 0, 0);
     for file in args.inputs.iter().flat_map(|path| files(path)) {
@@ -54,7 +60,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     }
     ensure!(read > 0, "no input could be read, so there is no report");
-    let page = survey.finish(title(&args.inputs), args.top)?;
+    let page = survey.finish(title(&args.inputs), args.top, &args.sources)?;
     if args.json {
         let lines = page.opportunities.iter().map(|opportunity| Ok(serde_json::to_string(opportunity)? + "\n"));
         write_output(args.output.as_deref(), lines.collect::<Result<String>>()?.as_bytes())?;
@@ -62,6 +68,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let output = args.output.as_deref().unwrap_or("report.html".as_ref());
         write_output(Some(output), page.to_string().as_bytes())?;
         eprintln!("{}: {}", output.display(), page.summary());
+        let mut sites = page.opportunities.iter().flat_map(|opportunity| &opportunity.sites);
+        if let Some(site) = sites.find(|site| site.line.is_some() && site.source.is_none()) {
+            eprintln!("note: some source files, such as {}, were not found; --sources names their folder", site.file);
+        }
     }
     Ok(if failed > 0 { ExitCode::from(BAD_INPUT) } else { ExitCode::SUCCESS })
 }

@@ -3,7 +3,8 @@
 use super::example::{examples_at, usual_first};
 use super::instance_text;
 use crate::ir::Op;
-use crate::rewrite::{RuleSet, matches_of};
+use crate::prove::{Limits, Prover};
+use crate::rewrite::{Instance, RuleSet, matches_of};
 use crate::rules::{Record, Rule, Store, StoreError};
 
 /// A rule whose pattern matches.
@@ -39,6 +40,9 @@ pub fn find(store: &Store, expression: &Rule) -> Result<Vec<Found>, StoreError> 
             for (node, matched) in matches_of(&fragment, rules).into_iter().rev() {
                 let id = matched.instance.rule;
                 if let Some(rule) = exact.get(id).filter(|_| found.iter().all(|other| other.record.entry.id != id)) {
+                    if !applies && !could_apply(rule, &matched.instance) {
+                        continue;
+                    }
                     let record = records[records.partition_point(|record| record.entry.id < id)].clone();
                     let instance = instance_text(rule, &matched.instance);
                     found.push(Found { record, instance, whole: node == fragment.root, applies });
@@ -48,4 +52,10 @@ pub fn find(store: &Store, expression: &Rule) -> Result<Vec<Found>, StoreError> 
     }
     found.sort_by_key(|found| (!found.applies, !found.whole, -found.record.entry.saving(), found.record.entry.id));
     Ok(found)
+}
+
+/// Whether some value meets the conditions, and some bit of the result may be read.
+fn could_apply(rule: &Rule, instance: &Instance) -> bool {
+    let fragment = instance.specialize(rule).0.fragment;
+    fragment.demanded() != 0 && !Prover::new(Limits::BRIEF).is_vacuous(&fragment)
 }

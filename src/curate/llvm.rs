@@ -19,6 +19,8 @@ const LAYOUT: &str = "target datalayout = \"n8:16:32:64\"";
 pub struct Comparison {
     /// Whether the pattern stays dearer than the replacement.
     pub missed: bool,
+    /// Whether it is not missed only because LLVM makes the replacement dearer: it prefers the other form.
+    pub undone: bool,
     /// The cost of the pattern after `-O2`.
     pub pattern_cost: u32,
     /// The cost of the replacement: after `-O2`, if that raises it.
@@ -46,7 +48,9 @@ impl Comparison {
             "; {}\n; In general: {rule}\n;\n; LLVM {VERSION}'s `opt -O2` turns @src into:\n{left}\n{pair}",
             instance_text(rule, instance)
         );
-        Ok(Some(Comparison { missed: pattern_cost > replacement_cost, pattern_cost, replacement_cost, reproducer }))
+        let missed = pattern_cost > replacement_cost;
+        let undone = !missed && pattern_cost > stated;
+        Ok(Some(Comparison { missed, undone, pattern_cost, replacement_cost, reproducer }))
     }
 }
 

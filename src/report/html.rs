@@ -63,7 +63,7 @@ The saving is the fall in cost; the score is the saving times {weights}.</p></he
 <nav><input id="filter" type="search" aria-label="Filter" placeholder="Filter by operation, function, file or source text">
 <label>Sort by <select id="order"><option value="score">score</option><option value="saving">saving</option>
 <option value="depth">loop depth</option><option value="places">places</option></select></label>
-<label><input id="missed" type="checkbox"> Hide what LLVM does</label><output id="shown"></output></nav>
+<label><input id="missed" type="checkbox"> Only what LLVM misses</label><output id="shown"></output></nav>
 "#
         )?;
         by_function(f, sites())?;
@@ -106,6 +106,9 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
     let badge = match opportunity.missed_by_llvm {
         Some(true) => {
             r#"<b class="missed" title="-O2 does not do this even in a function of its own">LLVM misses it</b>"#
+        }
+        Some(false) if opportunity.undone_by_llvm => {
+            r#"<b class="done" title="-O2 prefers the other form, and turns the replacement back">LLVM undoes it</b>"#
         }
         Some(false) => {
             r#"<b class="done" title="-O2 does as well, given the same facts in a function of their own">LLVM does it</b>"#

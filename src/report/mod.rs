@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 pub use html::Page;
-pub use survey::Survey;
+pub use survey::{Survey, demangled};
 
 use crate::rules::RuleId;
 
@@ -31,6 +31,8 @@ pub struct Opportunity {
     pub score: u64,
     /// Whether LLVM's `-O2` misses the rewrite when it has nothing but that to look at. `None` for machine code.
     pub missed_by_llvm: Option<bool>,
+    /// Whether `-O2` prefers the other form, and turns the replacement into something as dear as the pattern.
+    pub undone_by_llvm: bool,
     /// Text to put in a bug report.
     pub reproducer: String,
     /// The places, the weightiest first.

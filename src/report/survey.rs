@@ -107,12 +107,12 @@ impl<'a> Survey<'a> {
         self.groups[index].1.push(site);
     }
 
-    /// The page of the best `most` opportunities.
-    pub fn finish(mut self, title: String, most: usize) -> Result<Page, curate::Error> {
+    /// The page of the best `most` opportunities. Source files are also looked for under the folders `sources`.
+    pub fn finish(mut self, title: String, most: usize, sources: &[PathBuf]) -> Result<Page, curate::Error> {
         rank(&mut self.groups);
         let left_out = self.groups.len().saturating_sub(most);
         self.groups.truncate(most);
-        quote_sources(self.groups.iter_mut().flat_map(|(_, sites)| sites));
+        quote_sources(self.groups.iter_mut().flat_map(|(_, sites)| sites), sources);
         let describe = |(subject, sites)| match subject {
             Subject::Ir(instance) => describe(self.rules, &instance, sites),
             Subject::Machine(finding) => Ok(describe_machine(self.machine_rules, &finding, sites)),
@@ -140,6 +140,7 @@ fn describe(rules: &RuleSet, instance: &Instance, sites: Vec<Site>) -> Result<Op
         saving: saving(&sites),
         score: score(&sites),
         missed_by_llvm: comparison.as_ref().map(|comparison| comparison.missed),
+        undone_by_llvm: comparison.as_ref().is_some_and(|comparison| comparison.undone),
         reproducer: comparison.map_or_else(|| print_rewrite(&rewrite, &names), |comparison| comparison.reproducer),
         pictures: sides.map(|side| graph::draw(graph, side, &names, &style)),
         sites,
@@ -156,6 +157,7 @@ fn describe_machine(rules: &MachineRules, finding: &Finding, sites: Vec<Site>) -
         saving: saving(&sites),
         score: score(&sites),
         missed_by_llvm: None,
+        undone_by_llvm: false,
         reproducer: format!("# {rule}\n{place}\n\n# Found:\n{before}\n\n# Better:\n{after}\n"),
         pictures: [before, after].map(|side| format!("<pre>{}</pre>", escape(&side))),
         rule,
@@ -168,7 +170,8 @@ fn one_line(finding: &Finding) -> String {
     format!("{} => {after}", finding.before.join("; "))
 }
 
-fn demangled(name: &str) -> String {
+/// A Rust or C++ symbol as its source has it. Any other stays as it is.
+pub fn demangled(name: &str) -> String {
     let cpp = || cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"))?.demangle().ok();
     rustc_demangle::try_demangle(name)
         .ok()
@@ -177,14 +180,22 @@ fn demangled(name: &str) -> String {
         .unwrap_or_else(|| name.to_owned())
 }
 
+/// The longest tail of `path` that is a file under one of `folders`, or else `path` itself if it is one.
+fn locate(path: &Path, folders: &[PathBuf]) -> Option<PathBuf> {
+    let parts: Vec<_> = path.iter().filter(|&part| part != "/").collect();
+    let tails = (0..parts.len()).map(|start| parts[start..].iter().collect::<PathBuf>());
+    let moved = tails.flat_map(|tail| folders.iter().map(move |folder| folder.join(&tail)));
+    moved.chain([path.to_owned()]).find(|path| path.is_file())
+}
+
 /// Gives each site its line of source, reading each file once.
-fn quote_sources<'a>(sites: impl Iterator<Item = &'a mut Site>) {
+fn quote_sources<'a>(sites: impl Iterator<Item = &'a mut Site>, folders: &[PathBuf]) {
     let mut by_file: FxHashMap<PathBuf, Vec<&mut Site>> = FxHashMap::default();
     for site in sites.filter(|site| site.line.is_some() && site.source.is_none()) {
         by_file.entry(Path::new(&site.directory).join(&site.file)).or_default().push(site);
     }
-    for (path, sites) in by_file.into_iter().filter(|(path, _)| path.is_file()) {
-        let Ok(bytes) = fs::read(path) else { continue };
+    for (path, sites) in by_file {
+        let Some(Ok(bytes)) = locate(&path, folders).map(fs::read) else { continue };
         let text = String::from_utf8_lossy(&bytes);
         let lines: Vec<&str> = text.lines().collect();
         for site in sites {

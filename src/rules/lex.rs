@@ -96,6 +96,13 @@ impl<'a> Cursor<'a> {
         Some(word).filter(|word| !word.is_empty())
     }
 
+    /// Whether a name comes next as LLVM writes it, where no operand ends that `%` could take the remainder of.
+    pub fn sees_llvm_name(&self) -> bool {
+        let before = self.line[..self.offset()].trim_end();
+        self.rest.strip_prefix('%').is_some_and(|name| name.starts_with(is_word))
+            && !before.ends_with(|c| is_word(c) || c == ')')
+    }
+
     /// Whether a list in parentheses comes next, and then `in`.
     pub fn has_header(&self) -> bool {
         self.sees("(") && self.rest.split_once(')').is_some_and(|(_, after)| Cursor::new(after).sees("in"))

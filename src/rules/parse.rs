@@ -93,10 +93,16 @@ impl<'a> Parser<'a> {
     fn expected(&self, what: &str) -> ParseError {
         let message = match self.cursor.peek() {
             None => format!("expected {what}, but the line ends"),
-            Some('<' | '>' | '/' | '%') => {
-                "say whether this is signed or unsigned, as in `<s`, `>=u` or `>>s`".to_owned()
+            Some('%') if self.cursor.sees_llvm_name() => {
+                "write names without `%`, and operations as `add(x, y)`".into()
             }
-            Some(found) => format!("expected {what}, found `{}`", found.escape_debug()),
+            Some(found) => match ["<=", ">=", ">>", "<", ">", "/", "%"].iter().find(|sign| self.cursor.sees(sign)) {
+                Some(sign) if self.cursor.infix().is_none() => {
+                    format!("say whether this is signed or unsigned: `{sign}s` or `{sign}u`, with a space after it")
+                }
+                _ if self.cursor.sees("=>") => format!("expected {what}, found `=>`"),
+                _ => format!("expected {what}, found `{}`", found.escape_debug()),
+            },
         };
         self.error_at(self.cursor.offset(), message)
     }
@@ -317,7 +323,7 @@ impl<'a> Parser<'a> {
         self.template.widths =
             if self.cursor.eat("for") { self.stated_widths(count)? } else { self.usual_widths(count)? };
         if self.cursor.peek().is_some() {
-            return Err(self.expected("the end of the rule"));
+            return Err(self.expected("the end of the line"));
         }
         self.check_literals()
     }

@@ -62,6 +62,21 @@ fn the_page_quotes_the_program_as_text() {
 }
 
 #[test]
+fn moved_sources_are_found_by_the_tail_of_their_path() {
+    let folder = program("");
+    folder.write(
+        "build/deep/a.ll",
+        MODULE.replace("PROFILE", "").replace(r#"directory: ".""#, r#"directory: "/old/lib""#),
+    );
+    assert!(folder.run(&REPORT, 0).stderr.contains("such as a&b.c, were not found"));
+    folder.write("new/a&b.c", "\n\nanother file of that name");
+    folder.write("new/lib/a&b.c", SOURCE);
+    assert!(!folder.run(&[&REPORT[..], &["--sources", "new"]].concat(), 0).stderr.contains("not found"));
+    assert!(folder.read("report.html").contains("do x += 0"));
+    assert!(folder.run(&[&REPORT[..], &["--sources", "newer"]].concat(), 2).stderr.contains("no such folder"));
+}
+
+#[test]
 fn reproducers_are_true_pairs() {
     let folder = program("");
     for found in folder.run(&[&REPORT[..], &["--json"]].concat(), 0).json() {

@@ -103,7 +103,27 @@ fn list_show_and_find_answer() {
     assert_eq!(found("n + (14 & -n)"), [""; 0]);
     assert_eq!(found("sdiv(n, 16) ^ m"), [r#""sdiv(x, 16) => lshr(x, 4) if nonneg(x) for i8" false false"#]);
     assert_eq!(found("sdiv(n, 16) if n >s 5"), [r#""sdiv(x, 16) => lshr(x, 4) if nonneg(x) for i8" true true"#]);
-    assert!(rules(&folder, &["find", "a < b"], 2).stderr.contains("column 3"));
+    for (expression, message) in [
+        ("a < b", "column 3: say whether this is signed or unsigned: `<s` or `<u`"),
+        ("a %b", "`%s` or `%u`"),
+        ("a + %b", "column 5: write names without `%`"),
+        ("a + 0 => a", "found `=>`"),
+    ] {
+        assert!(rules(&folder, &["find", expression], 2).stderr.contains(message), "{expression}");
+    }
+}
+
+#[test]
+fn listings_leave_out_what_does_not_help() {
+    let (turned, shift) = ("zext(x != 0) => umin(x, 1) for i32", "x * C => x << log2(C) if pow2(C) for i8");
+    let needy = ["x * C => x if demanded(C & 1) for i8", "x * y => x & y if demanded(1) for i8"];
+    let folder = with_rules(&[turned, shift, "trunc(zext(x)) => x", needy[0], needy[1]]);
+    assert!(rules(&folder, &["list"], 0).stdout.contains("=> x for (x, zext) in (i8, i16), ..., (i32, i64)\n"));
+    assert!(rules(&folder, &["show", &id(turned)], 0).stdout.contains("-O2 undoes it"));
+    let found = rules(&folder, &["find", "n * 8"], 0).stdout;
+    assert!(found.contains(shift) && found.contains("and 1 more") && !found.contains("demanded"), "{found}");
+    let found = rules(&folder, &["find", "n * 8", "--all"], 0).stdout;
+    assert_eq!(needy.map(|rule| found.contains(rule)), [false, true]);
 }
 
 #[test]

@@ -119,23 +119,23 @@ pub fn list(args: ListArgs, context: &mut Context) -> Result<()> {
     for record in &records {
         let llvm = record.done_by_llvm.map_or("", |done| if done { "done" } else { "missed" });
         let (entry, seen) = (&record.entry, record.occurrences);
-        writeln!(
-            context.out,
-            "{}  {seen:6}  {:6}  {llvm:6}  {}{}",
-            entry.id,
-            entry.saving(),
-            entry.text,
-            remark(record)
-        )?;
+        writeln!(context.out, "{}  {seen:6}  {:6}  {llvm:6}  {}", entry.id, entry.saving(), line(record))?;
     }
     Ok(())
 }
 
-fn remark(record: &Record) -> &'static str {
-    match record {
+/// The rule's text with a remark on its state. Of many tuples of widths, only the first and the last are given.
+fn line(record: &Record) -> String {
+    let text = &record.entry.text;
+    let remark = match record {
         Record { proved: false, .. } => "  # not proved",
         Record { held_back: Some(_), .. } => "  # held back",
         _ => "",
+    };
+    let tuples = text.rfind(") in (").map_or(text.len(), |header| header + 1);
+    match text[tuples..].match_indices("), (").map(|(at, _)| tuples + at).collect::<Vec<_>>()[..] {
+        [first, _, .., last] => format!("{}), ...{}{remark}", &text[..first], &text[last + 1..]),
+        _ => format!("{text}{remark}"),
     }
 }
 
@@ -148,6 +148,9 @@ pub struct FindArgs {
     /// An expression as in a rule, with `if` for what is known and `for` for widths
     #[arg(allow_hyphen_values = true)]
     expression: String,
+    /// List the rules that need more facts, even if another applies to the whole
+    #[arg(long)]
+    all: bool,
 }
 
 pub fn find(args: FindArgs, context: &mut Context) -> Result<()> {
@@ -159,12 +162,13 @@ pub fn find(args: FindArgs, context: &mut Context) -> Result<()> {
         return Ok(found.iter().try_for_each(|found| context.print_json(found))?);
     }
     if found.is_empty() {
-        eprintln!("no rule matches");
+        eprintln!("no rule matches; `peepsmith search` looks for a new one");
     }
-    for found in &found {
-        let entry = &found.record.entry;
+    let is_answered = found.iter().any(|found| found.applies && found.whole);
+    let (shown, hidden): (Vec<_>, Vec<_>) = found.iter().partition(|found| found.applies || !is_answered || args.all);
+    for found in shown {
         let verb = if found.applies { "applies to" } else { "needs more facts for" };
-        writeln!(context.out, "{}  {}{}", entry.id, entry.text, remark(&found.record))?;
+        writeln!(context.out, "{}  {}", found.record.entry.id, line(&found.record))?;
         writeln!(
             context.out,
             "{:12}  {verb} {}: {}",
@@ -172,6 +176,9 @@ pub fn find(args: FindArgs, context: &mut Context) -> Result<()> {
             if found.whole { "the whole" } else { "a part" },
             found.instance
         )?;
+    }
+    if !hidden.is_empty() {
+        writeln!(context.out, "and {} more, given more facts; --all lists them", hidden.len())?;
     }
     Ok(())
 }

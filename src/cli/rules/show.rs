@@ -1,10 +1,12 @@
 //! `rules show`.
 
+use std::cmp::Reverse;
 use std::io::Write;
 
 use anyhow::Result;
 use peepsmith::curate::{self, Comparison};
 use peepsmith::formats::llvm;
+use peepsmith::report::demangled;
 use peepsmith::rules::{Occurrence, Record};
 
 use super::{Context, look_up};
@@ -53,6 +55,11 @@ pub fn run(args: Args, context: &mut Context) -> Result<()> {
     Ok(())
 }
 
+fn place_name(Occurrence { program, file, line, function, .. }: &Occurrence) -> String {
+    let line = line.map_or(String::new(), |line| format!(":{line}"));
+    format!("{program}: {file}{line} in {}", demangled(function))
+}
+
 fn print(shown: &Shown, most_places: usize, out: &mut impl Write) -> Result<()> {
     let Shown { record, instance, llvm, places } = shown;
     let entry = &record.entry;
@@ -75,18 +82,24 @@ fn print(shown: &Shown, most_places: usize, out: &mut impl Write) -> Result<()> 
         field("", &format!("{} {}", second.solver, if second.proved { "agrees" } else { "ran out of time" }))?;
     }
     record.held_back.iter().try_for_each(|reason| field("held back", reason))?;
-    if let Some(Comparison { missed, pattern_cost, replacement_cost, .. }) = llvm {
-        let verdict = if *missed { "misses it" } else { "does as well" };
+    if let Some(Comparison { missed, undone, pattern_cost, replacement_cost, .. }) = llvm {
+        let verdict = match (missed, undone) {
+            (true, _) => "misses it",
+            (_, true) => "undoes it",
+            _ => "does as well",
+        };
         let costs = format!("it leaves cost {pattern_cost}, against {replacement_cost} for the replacement");
         field("llvm", &format!("LLVM {} -O2 {verdict}: {costs}", llvm::VERSION))?;
     }
     field("seen", &format!("{} time{}", places.len(), if places.len() == 1 { "" } else { "s" }))?;
-    for Occurrence { program, file, line, function, .. } in places.iter().take(most_places) {
-        let line = line.map_or(String::new(), |line| format!(":{line}"));
-        field("", &format!("{program}: {file}{line} in {function}"))?;
+    let names: Vec<String> = places.iter().map(place_name).collect();
+    let mut alike: Vec<&[String]> = names.chunk_by(|a, b| a == b).collect();
+    alike.sort_by_key(|names| Reverse(names.len()));
+    for names in alike.iter().take(most_places) {
+        field("", &format!("{:3}  {}", names.len(), names[0]))?;
     }
-    if places.len() > most_places {
-        field("", &format!("and {} more; --all lists them", places.len() - most_places))?;
+    if alike.len() > most_places {
+        field("", &format!("and in {} more places; --all lists them", alike.len() - most_places))?;
     }
     llvm.iter().try_for_each(|comparison| write!(out, "\n{}", comparison.reproducer))?;
     Ok(())
