@@ -2,16 +2,19 @@
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
-use peepsmith::harvest::Shard;
+use super::machine::TargetArgs;
+use peepsmith::formats::Input;
+use peepsmith::harvest::{Harvest, Shard};
 use peepsmith::learn::{self, Event, Funnel, Options, Seconds};
 use peepsmith::rules::{DEFAULT_PATH, Store};
 use peepsmith::search::Effort;
+use peepsmith::x86::peephole::{self, Ambition, is_machine_code};
 
 /// Find the rewrites that programs could use, prove them, and store them as general rules
 #[derive(clap::Args)]
@@ -21,9 +24,11 @@ Work is saved as it goes. Run the same command again to resume, or with more inp
 Examples:
   clang-22 -O2 -g -c -emit-llvm *.c && peepsmith learn . && peepsmith rules list --db peepsmith.db
   peepsmith learn deflate.bc --function 'deflate_*' --effort deep
+  peepsmith learn deflate.s /usr/lib/x86_64-linux-gnu/libz.so.1 --cpu x86-64-v3
   peepsmith learn corpus --save-harvest all.harvest && peepsmith learn all.harvest --shard 3/8 --db 3.db")]
 pub struct Args {
-    /// LLVM IR or bitcode, -flto objects and archives, Bril programs, saved harvests, or folders of these
+    /// LLVM IR or bitcode, -flto objects and archives, Bril programs, saved harvests, or folders of these; x86-64
+    /// assembly and ELF files give machine rules
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// The database to add the rules to
@@ -56,6 +61,14 @@ pub struct Args {
     /// Print the closing summary as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Learn only machine rules: also from the .s and .o files in folders, and from what `compile` makes of LLVM IR
+    #[arg(long)]
+    machine: bool,
+    /// Store a machine rule only if it applies this often in the inputs
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    min_uses: u32,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -69,29 +82,54 @@ pub fn run(args: Args) -> Result<ExitCode> {
         memory: u64::from(args.memory) << 20,
         ..usual
     };
-    let bar = ProgressBar::no_length()
-        .with_style(ProgressStyle::with_template("{prefix:9} {wide_bar} {human_pos}/{human_len}, {eta} left{msg}")?);
-    let notify = &mut |event| show(&bar, event);
-    let funnel = match &args.save_harvest {
-        Some(output) => learn::save_harvest(&args.inputs, output, &options, notify),
-        None => learn::learn(&args.inputs, &Store::create(&args.db)?, &options, notify),
+    let holds_machine_code = |path: &Path| {
+        path.is_file() && !Harvest::is_saved_at(path) && Input::read(path).is_ok_and(|input| is_machine_code(&input))
     };
-    bar.finish_and_clear();
-    let funnel = funnel?;
-
-    let mut out = io::stdout().lock();
-    if args.json {
-        writeln!(out, "{}", serde_json::to_string(&funnel)?)?;
-    } else if funnel.files > 0 {
-        print(&mut out, &funnel, args.save_harvest.is_none())?;
-        if args.save_harvest.is_none() {
-            eprintln!("To see the rules: peepsmith rules list --db {}", args.db.display());
+    let (code, ir): (Vec<_>, Vec<_>) =
+        args.inputs.into_iter().partition(|path| args.machine || holds_machine_code(path));
+    let ambition = Ambition { target: args.target.target()?, min_uses: args.min_uses };
+    let mut funnels = Vec::new();
+    if let Some(output) = &args.save_harvest {
+        ensure!(code.is_empty(), "--save-harvest takes IR, and {} stands for machine code", code[0].display());
+        funnels.push(("IR", with_progress(|notify| learn::save_harvest(&ir, output, &options, notify))?));
+    } else {
+        let store = Store::create(&args.db)?;
+        if !ir.is_empty() {
+            funnels.push(("IR", with_progress(|notify| learn::learn(&ir, &store, &options, notify))?));
+        }
+        if !code.is_empty() {
+            let funnel = with_progress(|notify| peephole::learn(&code, &store, &options, ambition, notify))?;
+            funnels.push(("Machine code", funnel));
         }
     }
-    if funnel.bad_inputs > 0 && funnel.files > 0 {
-        eprintln!("error: {} input(s) could not be read; the other {} were", funnel.bad_inputs, funnel.files);
+
+    let mut out = io::stdout().lock();
+    for (kind, funnel) in &funnels {
+        if args.json {
+            writeln!(out, "{}", serde_json::to_string(funnel)?)?;
+        } else if funnel.files > 0 {
+            if funnels.len() > 1 {
+                writeln!(out, "{kind}:")?;
+            }
+            print(&mut out, funnel, args.save_harvest.is_none())?;
+        }
     }
-    Ok(if funnel.bad_inputs > 0 { ExitCode::from(super::BAD_INPUT) } else { ExitCode::SUCCESS })
+    let (read, bad) = funnels.iter().fold((0, 0), |(read, bad), (_, it)| (read + it.files, bad + it.bad_inputs));
+    if read > 0 && !args.json && args.save_harvest.is_none() {
+        eprintln!("To see the rules: peepsmith rules list --db {}", args.db.display());
+    }
+    if bad > 0 && read > 0 {
+        eprintln!("error: {bad} input(s) could not be read; the other {read} were");
+    }
+    Ok(if bad > 0 { ExitCode::from(super::BAD_INPUT) } else { ExitCode::SUCCESS })
+}
+
+fn with_progress(work: impl FnOnce(&mut dyn FnMut(Event)) -> Result<Funnel, learn::Error>) -> Result<Funnel> {
+    let bar = ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{prefix:9} {wide_bar} {human_pos}/{human_len}, {eta} left{msg}")?);
+    let funnel = work(&mut |event| show(&bar, event));
+    bar.finish_and_clear();
+    Ok(funnel?)
 }
 
 fn show(bar: &ProgressBar, event: Event) {

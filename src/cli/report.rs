@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use peepsmith::formats::llvm::Source;
-use peepsmith::formats::{Format, Input, InputError, find_programs, unpack, write_output};
+use peepsmith::formats::{Input, find_programs, unpack, write_output};
 use peepsmith::report::Survey;
-use peepsmith::x86::peephole::{Assembly, Target, elf};
+use peepsmith::x86::peephole::{Code, Target};
 
 use super::BAD_INPUT;
 use super::machine::TargetArgs;
@@ -93,16 +93,10 @@ fn files(path: &Path) -> Vec<Result<PathBuf>> {
 
 fn add(survey: &mut Survey, path: &Path, target: Target) -> Result<()> {
     let input = Input::read(path)?;
-    if matches!(input.format(), Ok(Format::Assembly)) {
-        survey.add_machine_code(Assembly::read(&input.name, &input.bytes)?.code, target);
-        return Ok(());
-    }
-    match unpack(input.clone()) {
-        Err(InputError::NoBitcode { .. }) => {
-            elf::read(&input.name, &input.bytes)?.into_iter().for_each(|code| survey.add_machine_code(code, target));
-        }
-        modules => {
-            for module in modules? {
+    match Code::read(&input)? {
+        Some(codes) => codes.into_iter().for_each(|code| survey.add_machine_code(code, target)),
+        None => {
+            for module in unpack(input)? {
                 survey.add_llvm(&module.name, &mut Source::parse(&module)?);
             }
         }

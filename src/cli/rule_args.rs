@@ -18,6 +18,9 @@ pub struct RuleArgs {
     /// Leave out the rules that are built in
     #[arg(long)]
     pub no_shipped_rules: bool,
+    /// Leave out the rules over machine code
+    #[arg(long)]
+    no_machine_rules: bool,
     /// Leave out the rule with this id (may be repeated)
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     pub skip_rule: Vec<RuleId>,
@@ -31,6 +34,9 @@ impl RuleArgs {
 
     /// The same for the rules over machine code.
     pub fn load_machine(&self) -> Result<MachineRules> {
+        if self.no_machine_rules {
+            return Ok(MachineRules::default());
+        }
         Ok(MachineRules::trusting(self.choose(self.texts(Kind::X86)?)?))
     }
 

@@ -27,8 +27,10 @@ pub enum BadInput {
     Unsuitable(String, Format),
     #[error("{}: {}", .0.display(), .1)]
     Harvest(PathBuf, HarvestError),
-    #[error("{} holds nothing to learn from; compile with `clang-22 -O2 -c -emit-llvm`", .0.display())]
+    #[error("{} holds nothing to learn from; compile with `clang-22 -O2 -c -emit-llvm`, or use --machine for objects", .0.display())]
     EmptyFolder(PathBuf),
+    #[error(transparent)]
+    MachineCode(Box<dyn std::error::Error + Send + Sync>),
 }
 
 /// Adds the fragments of those files under `paths` that belong to `files`.
@@ -44,7 +46,7 @@ pub(super) fn harvest(
         funnel.bad_inputs += 1;
         notify(Event::Skipped(error));
     };
-    let listed = paths.iter().flat_map(|path| list(path));
+    let listed = paths.iter().flat_map(|path| list(path, &["harvest", "bril"]));
     let mut listed: Vec<PathBuf> = listed.filter_map(|file| file.map_err(|error| skip(error, notify)).ok()).collect();
     listed.retain(|path| files.holds(xxh3_64(path.as_os_str().as_encoded_bytes())));
     notify(Event::Reading(listed.len() as u64));
@@ -89,13 +91,13 @@ pub(super) fn harvest(
     Ok(Funnel { instructions: totals.instructions, harvested: totals.harvested, distinct: totals.distinct, ..funnel })
 }
 
-/// The file at `path`, or the programs and harvests in the folder there.
-fn list(path: &Path) -> Vec<Result<PathBuf, BadInput>> {
+/// The file at `path`, or those in the folder there that hold LLVM IR or have one of `extensions`.
+pub fn list(path: &Path, extensions: &[&str]) -> Vec<Result<PathBuf, BadInput>> {
     if !path.is_dir() {
         return vec![Ok(path.to_owned())];
     }
     let files = find_programs(path, |path| {
-        path.extension().is_some_and(|extension| extension == "harvest" || extension == "bril")
+        path.extension().is_some_and(|extension| extensions.iter().any(|&known| extension == known))
     });
     let files: Vec<_> = files.into_iter().map(|file| Ok(file?)).collect();
     if files.is_empty() { vec![Err(BadInput::EmptyFolder(path.to_owned()))] } else { files }
@@ -115,7 +117,7 @@ impl Reader<'_> {
             Ok(members) => members,
             Err(error) => return deliver(Err(error.into()), seconds),
         };
-        let program = self.options.program.clone().unwrap_or_else(|| folder_name(path));
+        let program = self.options.program_of(path);
         members.into_par_iter().enumerate().try_for_each(|(number, input)| {
             let mut seconds = if number == 0 { seconds } else { Seconds::default() };
             let crop = timed(&mut seconds.read, || self.crop(input, &program, &mut seconds.harvest));
@@ -162,14 +164,14 @@ impl Reader<'_> {
     }
 }
 
-fn folder_name(file: &Path) -> String {
+pub(super) fn folder_name(file: &Path) -> String {
     let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
     let folder = file.parent().and_then(|folder| folder.canonicalize().ok());
     folder.as_deref().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// Whether `name` is `pattern` with any text for each `*`.
-fn fits(pattern: &str, name: &str) -> bool {
+pub fn fits(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub use funnel::{Funnel, Seconds};
 pub use inputs::BadInput;
+pub(crate) use inputs::{fits, list};
 
 use crate::formats::{OutputError, replace_file};
 use crate::generalize::drop_subsumed;
@@ -48,6 +49,10 @@ impl Options {
             Effort::Deep => 7,
         };
         Options { effort, max_size, functions: Vec::new(), program: None, shard: Shard::WHOLE, memory: 1 << 30 }
+    }
+
+    pub(crate) fn program_of(&self, file: &Path) -> String {
+        self.program.clone().unwrap_or_else(|| inputs::folder_name(file))
     }
 
     /// A prover with the limits for generalizing.

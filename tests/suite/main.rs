@@ -6,6 +6,8 @@ mod common;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod compile;
 mod llvm_format;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod machine;
 mod pairs;
 mod passes;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

@@ -11,7 +11,7 @@ use super::encoding::encode;
 use super::parts::{Effects, Parts};
 use super::program::{Block, Freedom, Item, Memory, liveness};
 use super::rule::MachineRule;
-use super::run::{Context, Gathered, Insts, MAX_LENGTH, Members, Run, WINDOW, shape};
+use super::run::{Context, Gathered, Insts, MAX_LENGTH, Members, Outline, Run, WINDOW, shape};
 use super::text::pattern_mnemonics;
 use crate::rules::RuleId;
 use crate::x86::Features;
@@ -24,7 +24,14 @@ pub type Items = SmallVec<[Item; MAX_LENGTH]>;
 #[derive(Default)]
 struct Family {
     texts: Vec<(RuleId, String)>,
-    by_shape: OnceLock<FxHashMap<Insts<()>, Vec<(RuleId, MachineRule)>>>,
+    by_outline: OnceLock<FxHashMap<u64, Vec<Shaped>>>,
+}
+
+/// A rule, with the shape of its pattern.
+struct Shaped {
+    id: RuleId,
+    shape: Insts<()>,
+    rule: MachineRule,
 }
 
 /// Proved machine rules, ready to apply.
@@ -37,6 +44,11 @@ fn family(mnemonics: impl Iterator<Item = Mnemonic>) -> u64 {
     mnemonics.fold(0, |key, mnemonic| key << 16 | mnemonic as u64)
 }
 
+/// Within a family, this tells outlines apart.
+fn operands(outlines: impl Iterator<Item = Outline>) -> u64 {
+    outlines.fold(0, |key, outline| key << 16 | u64::from(outline.operands))
+}
+
 impl MachineRules {
     /// The rules with these texts, which must have been proved, as those of [`load_texts`](crate::rules::load_texts) are.
     pub fn trusting(texts: impl IntoIterator<Item = (RuleId, String)>) -> MachineRules {
@@ -47,10 +59,16 @@ impl MachineRules {
         rules
     }
 
+    /// The rules whose patterns have these outlines.
+    fn with_outlines(&self, outlines: impl Iterator<Item = Outline> + Clone) -> &[Shaped] {
+        let family = self.families.get(&family(outlines.clone().map(|outline| outline.mnemonic)));
+        family.and_then(|family| family.by_outline().get(&operands(outlines))).map_or(&[], Vec::as_slice)
+    }
+
     /// The rules that have the shape of `run`.
     pub(super) fn for_run(&self, run: &Run) -> impl Iterator<Item = &MachineRule> {
-        let family = self.families.get(&family(run.insts.iter().map(|inst| inst.mnemonic)));
-        family.map_or(&[][..], |family| family.rules_for(run)).iter().map(|(_, rule)| rule)
+        let (similar, wanted) = (self.with_outlines(run.insts.iter().map(Outline::of)), shape(&run.insts));
+        similar.iter().filter(move |it| it.shape == wanted).map(|it| &it.rule)
     }
 
     /// The text of the rule `id`.
@@ -60,16 +78,16 @@ impl MachineRules {
 }
 
 impl Family {
-    fn rules_for(&self, run: &Run) -> &[(RuleId, MachineRule)] {
-        let by_shape = self.by_shape.get_or_init(|| {
-            let mut by_shape = FxHashMap::<_, Vec<_>>::default();
+    fn by_outline(&self) -> &FxHashMap<u64, Vec<Shaped>> {
+        self.by_outline.get_or_init(|| {
+            let mut by_outline = FxHashMap::<_, Vec<_>>::default();
             for (id, rule) in self.texts.iter().filter_map(|(id, text)| Some((*id, text.parse::<MachineRule>().ok()?)))
             {
-                by_shape.entry(shape(&rule.pattern)).or_default().push((id, rule));
+                let key = operands(rule.pattern.iter().map(Outline::of));
+                by_outline.entry(key).or_default().push(Shaped { id, shape: shape(&rule.pattern), rule });
             }
-            by_shape
-        });
-        by_shape.get(&shape(&run.insts)).map_or(&[], Vec::as_slice)
+            by_outline
+        })
     }
 }
 
@@ -221,17 +239,12 @@ impl<'a> Rewriter<'a> {
         }
         let mut best: Option<Match> = None;
         for members in Members::of_runs(items) {
-            let mnemonics = members.of(items).map(|item| match item.instruction.mnemonic() {
-                Mnemonic::Movsxd | Mnemonic::Cdqe | Mnemonic::Cwde | Mnemonic::Cbw => Mnemonic::Movsx,
-                Mnemonic::Sal => Mnemonic::Shl,
-                other => other,
-            });
-            let Some(family) = self.rules.families.get(&family(mnemonics)) else { continue };
-            let Some(place) = members.gather(items, live) else { continue };
+            let similar = self.rules.with_outlines(members.of(items).map(|item| item.outline));
+            let Some(place) = (!similar.is_empty()).then(|| members.gather(items, live)).flatten() else { continue };
             let Some(run) = Run::of(members.of(items)) else { continue };
-            let rules = family.rules_for(&run);
-            let context = if rules.is_empty() { continue } else { place.context(members, items, &run) };
-            for (id, rule) in rules {
+            let (wanted, mut context) = (shape(&run.insts), None);
+            for Shaped { id, rule, .. } in similar.iter().filter(|it| it.shape == wanted) {
+                let context = *context.get_or_insert_with(|| place.context(members, items, &run));
                 if let Some((saving, items)) = self.attempt(rule, &run, context)
                     && best.as_ref().is_none_or(|best| saving > best.saving)
                 {

@@ -15,7 +15,7 @@ use super::elf::{ElfError, Image};
 use super::flow::{self, Placed};
 use super::lines::{Line, Role, lines};
 use super::parts::Effects;
-use super::program::{Freedom, Item};
+use super::program::{Freedom, Item, Memory};
 
 const MARK: &str = "peepsmith.line.";
 /// Notes for LLVM's linker, which make no code, and which the GNU assembler does not know.
@@ -189,7 +189,7 @@ impl<'a> Reader<'a, '_> {
             }
             let mut placed =
                 image.decode(address, self.listing.len() as u32).expect("marks are in executable sections");
-            if is_entangled {
+            if is_entangled || self.lines[index].is_guarded && placed.item.memory == Memory::Visible {
                 (placed.item.freedom, placed.item.effects) = (Freedom::Barrier, Effects::UNKNOWN);
             }
             if !self.constrain(&mut placed.item, &self.lines[index]) {

@@ -3,7 +3,7 @@
 use iced_x86::{Formatter, GasFormatter, Instruction, OpKind};
 
 use super::apply::{MachineRules, Rewriter, Target};
-use super::program::{Block, Item};
+use super::program::{Block, Freedom, Item};
 use crate::rules::RuleId;
 
 /// The machine code of one file.
@@ -48,6 +48,15 @@ impl Code {
         self.blocks.iter().flat_map(|block| &block.items).filter(|item| !item.instruction.is_invalid()).count()
     }
 
+    /// Keeps rules out of the functions whose names are not `wanted`.
+    pub(super) fn confine(&mut self, wanted: impl Fn(&str) -> bool) {
+        for item in self.blocks.iter_mut().flat_map(|block| &mut block.items) {
+            if !wanted(function_at(&self.functions, item.origin)) {
+                item.restrict(Freedom::Barrier);
+            }
+        }
+    }
+
     /// Applies `rules` until none applies, or `limit` times, and says where they did, in order of place.
     pub fn improve(&mut self, rules: &MachineRules, target: Target, limit: Option<usize>) -> Vec<Finding> {
         let (mut applied, mut printer) = (Vec::new(), Printer::default());
@@ -57,8 +66,7 @@ impl Code {
             let origin = rewrite.before[0].origin;
             let mut print = |item: &Item| printer.print(item, |_| None).replace('\t', " ");
             let [before, after] = [&rewrite.before, &rewrite.after].map(|items| items.iter().map(&mut print).collect());
-            let function = self.functions[..self.functions.partition_point(|&(first, _)| first <= origin)].last();
-            let function = function.map_or(String::new(), |(_, name)| name.clone());
+            let function = function_at(&self.functions, origin).to_owned();
             applied.push((
                 origin,
                 Finding {
@@ -74,6 +82,10 @@ impl Code {
         applied.sort_by_key(|&(origin, _)| origin);
         applied.into_iter().map(|(_, finding)| finding).collect()
     }
+}
+
+fn function_at(functions: &[(u32, String)], origin: u32) -> &str {
+    functions[..functions.partition_point(|&(first, _)| first <= origin)].last().map_or("", |(_, name)| name)
 }
 
 /// Writes instructions for the GNU assembler.

@@ -10,7 +10,7 @@ use object::elf::{
 use object::read::archive::ArchiveFile;
 use object::{
     Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget,
-    SectionIndex, SectionKind, SymbolKind,
+    SectionIndex, SectionKind, SymbolKind, SymbolScope,
 };
 use rustc_hash::FxHashMap;
 
@@ -31,7 +31,7 @@ pub enum ElfError {
 }
 
 /// Whether `bytes` start as an ELF file does.
-pub fn is_elf(bytes: &[u8]) -> bool {
+fn is_elf(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF")
 }
 
@@ -192,7 +192,7 @@ impl<'a> Image<'a> {
                 R_X86_64_PC32 | R_X86_64_PLT32 if is_direct => {
                     let local = index
                         .and_then(|index| self.file.symbol_by_index(index).ok())
-                        .filter(|symbol| symbol.is_local());
+                        .filter(|symbol| symbol.scope() != SymbolScope::Dynamic && !symbol.is_weak());
                     target =
                         local.and_then(|to| Some(self.address(to.section_index()?, to.address().wrapping_add(addend))));
                 }

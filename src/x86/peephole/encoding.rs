@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use iced_x86::{Code, ConditionCode, Encoder, Instruction, Mnemonic, OpKind, Register};
 use rustc_hash::FxHashMap;
@@ -27,6 +28,18 @@ pub fn mnemonics() -> impl Iterator<Item = Mnemonic> {
         [Conditional::Jump, Conditional::Set, Conditional::Move].into_iter().flat_map(Conditional::mnemonics);
     MNEMONICS.iter().chain(conditional).copied()
 }
+
+/// The opcodes of each mnemonic that a rule may hold, by its number.
+static CODES: LazyLock<Vec<Vec<Code>>> = LazyLock::new(|| {
+    use Mnemonic::{Cbw, Cdqe, Cwde, Movsx, Movsxd};
+    let mut codes = vec![None; Mnemonic::values().len()];
+    mnemonics().for_each(|mnemonic| codes[mnemonic as usize] = Some(Vec::new()));
+    for code in Code::values() {
+        let mnemonic = if matches!(code.mnemonic(), Cbw | Cwde | Cdqe | Movsxd) { Movsx } else { code.mnemonic() };
+        codes[mnemonic as usize].iter_mut().for_each(|codes| codes.push(code));
+    }
+    codes.into_iter().map(Option::unwrap_or_default).collect()
+});
 
 /// The extension that `mnemonic` belongs to.
 pub fn features(mnemonic: Mnemonic) -> Features {
@@ -60,7 +73,7 @@ pub fn is_rewritable(inst: &Inst<i64>) -> bool {
         }
         _ => false,
     };
-    fits && !unmodelled && mnemonics().any(|mnemonic| mnemonic == inst.mnemonic)
+    fits && !unmodelled && !CODES[inst.mnemonic as usize].is_empty()
 }
 
 /// The room that an instruction has for a constant.
@@ -140,7 +153,6 @@ pub fn jump(condition: ConditionCode) -> Instruction {
 
 /// Tries each opcode of the mnemonic on the encoder. iced's table of operand kinds takes too long to build.
 fn choose(inst: &Inst<i64>, encoder: &mut Encoder) -> Option<(Code, OpKind)> {
-    use Mnemonic::{Cbw, Cdqe, Cwde, Movsx, Movsxd};
     use OpKind::*;
     let kinds: &[OpKind] = match inst.width(0) {
         _ if !inst.operands.iter().any(|operand| matches!(operand, Operand::Imm(_))) => &[Immediate8],
@@ -149,18 +161,16 @@ fn choose(inst: &Inst<i64>, encoder: &mut Encoder) -> Option<(Code, OpKind)> {
         32 => &[Immediate8to32, Immediate32, Immediate8],
         _ => &[Immediate8to64, Immediate32to64, Immediate64, Immediate8],
     };
-    let suits = |code: &Code| match code.mnemonic() {
-        Cbw | Cwde | Cdqe | Movsxd => inst.mnemonic == Movsx,
-        mnemonic if mnemonic == inst.mnemonic => {
-            let mut probe = Instruction::default();
-            probe.set_code(*code);
-            let size = probe.memory_size().size() * 8;
-            probe.op_count() as usize == inst.arity()
-                && [0, inst.width(0), inst.width(1)].map(usize::from).contains(&size)
-        }
-        _ => false,
+    let suits = |code: &Code| {
+        let mut probe = Instruction::default();
+        probe.set_code(*code);
+        let size = probe.memory_size().size() * 8;
+        let fits = probe.op_count() as usize == inst.arity()
+            && [0, inst.width(0), inst.width(1)].map(usize::from).contains(&size);
+        fits || code.mnemonic() != inst.mnemonic
     };
-    let choices = Code::values().filter(suits).flat_map(|code| kinds.iter().map(move |&kind| (code, kind)));
+    let codes = CODES[inst.mnemonic as usize].iter().copied().filter(suits);
+    let choices = codes.flat_map(|code| kinds.iter().map(move |&kind| (code, kind)));
     let lengths = choices.filter_map(|(code, kind)| {
         let encoded = assemble(inst, code, kind, encoder)?;
         let decoded = Inst::of(&encoded.instruction)?;

@@ -1,6 +1,7 @@
 //! Control flow and liveness in code that another compiler made.
 //!
-//! Nothing is assumed of what a call or a jump out of the file reads. A call to a local function is followed into it,
+//! Nothing is assumed of the registers that a caller, a callee or the target of an unknown jump reads.
+//! A call to a local function is followed into it,
 //! and its returns lead back to its callers, so whatever convention the two have agreed on is kept.
 
 use iced_x86::FlowControl;
@@ -16,12 +17,6 @@ pub struct Placed {
     pub address: u64,
     /// Where it jumps or calls, if that is in this file and no linker can change it.
     pub target: Option<u64>,
-}
-
-/// What a caller may read after a return: results, as LLVM's conventions extend them, and callee-saved registers.
-/// It may also read any register that the function leaves alone, but no rule writes one of those.
-fn returned() -> Parts {
-    [0, 1, 2, 3, 4, 5, 8, 12, 13, 14, 15].into_iter().fold(Parts::NONE, |all, number| all | Parts::register(number))
 }
 
 /// The blocks of `listing`, which is in order of address and never falls off its end.
@@ -41,7 +36,7 @@ pub fn blocks(listing: &[Placed], functions: &[u64]) -> Vec<Block> {
     let block_at = |index: usize| firsts.partition_point(|&first| first < index) as u32;
     // After the real blocks comes one for each function, to which its returns lead.
     let exit = |index: usize| firsts.len() + functions.partition_point(|&start| start <= listing[index].address);
-    let mut blocks = vec![Block { escapes: returned(), ..Block::default() }; firsts.len() + functions.len() + 1];
+    let mut blocks = vec![Block { escapes: Parts::REGISTERS, ..Block::default() }; firsts.len() + functions.len() + 1];
 
     for (number, &first) in firsts.iter().enumerate() {
         let end = firsts.get(number + 1).copied().unwrap_or(listing.len());

@@ -90,7 +90,14 @@ fn with_symbols(concrete: &MachineRule, prover: &mut Prover) -> Option<MachineRu
     let mut induction = Induction::new(&instance, std::slice::from_ref(&widths), tester);
     for _ in 0..MAX_PROOFS {
         let proposal = induction.propose()?;
-        let mut filler = Filler { proposal: &proposal, widths: &widths, graph: Graph::default(), symbols: Vec::new() };
+        let mut filler = Filler {
+            proposal: &proposal,
+            widths: &widths,
+            pinned: Vec::new(),
+            graph: Graph::default(),
+            symbols: Vec::new(),
+        };
+        filler.pinned = filler.pinned_symbols().map(|symbol| (symbol, originals[symbol as usize].1)).collect();
         let rule = filler.fill(&sketch)?;
         let (nodes, failure) = match weakest(&rule, prover) {
             Ok(rule) => return Some(rule),
@@ -115,17 +122,44 @@ fn with_symbols(concrete: &MachineRule, prover: &mut Prover) -> Option<MachineRu
 struct Filler<'a> {
     proposal: &'a Proposal<'a>,
     widths: &'a [Width],
+    /// The symbols that a condition allows one value only, with that value.
+    pinned: Vec<(u32, u128)>,
     graph: Graph,
     /// What stands in the pattern for each symbol.
     symbols: Vec<NodeId>,
 }
 
 impl Filler<'_> {
+    /// Induction has few literals, and says `C == 3` as `C - 1 == 2`.
+    fn pinned_symbols(&self) -> impl Iterator<Item = u32> {
+        let only_unknown = |id: TermId, ops: &[Op]| {
+            let term =
+                Some(&self.proposal.expressions[id]).filter(|term| term.op().is_some_and(|op| ops.contains(&op)))?;
+            let mut unknown = term.args().iter().copied().filter(|&arg| self.literal(arg).is_none());
+            unknown.next().filter(|_| unknown.next().is_none())
+        };
+        self.proposal.conditions.iter().filter_map(move |&condition| {
+            let side = only_unknown(condition, &[Op::Eq])?;
+            let inner = only_unknown(side, &[Op::Add, Op::Sub, Op::Xor]).unwrap_or(side);
+            if let TermKind::Symbol(number) = self.proposal.expressions[inner].kind {
+                Some(number.into())
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The value of symbol `number`, if it has only one.
+    fn value_of(&self, number: u32) -> Option<u128> {
+        let pinned = self.pinned.iter().find(|&&(symbol, _)| symbol == number).map(|&(_, value)| value);
+        pinned.or_else(|| self.literal(self.proposal.definitions[number as usize]?))
+    }
+
     fn fill(&mut self, sketch: &MachineRule) -> Option<MachineRule> {
         let (mut inputs, mut definitions) = (0, self.proposal.definitions.iter());
         let mut relations = Vec::new();
         for (node, definition) in constants(&sketch.pattern).zip(&mut definitions) {
-            let literal = definition.and_then(|id| self.literal(id));
+            let literal = self.value_of(self.symbols.len() as u32);
             relations.extend(definition.filter(|_| literal.is_none()).map(|id| (self.symbols.len(), id)));
             self.symbols.push(match literal {
                 Some(value) => self.graph.constant(bits::signed(value, sketch.graph[node].width) as u128, 64),
@@ -157,7 +191,7 @@ impl Filler<'_> {
         let width = |id: TermId| self.proposal.expressions[id].class.width(self.widths);
         match term.kind {
             TermKind::Literal(literal) => Some(literal.value(term.class, self.widths)),
-            TermKind::Symbol(number) => self.literal(self.proposal.definitions[number as usize]?),
+            TermKind::Symbol(number) => self.value_of(number.into()),
             _ => {
                 let args: Vec<Outcome> =
                     term.args().iter().map(|&arg| self.literal(arg).map(Outcome::Value)).collect::<Option<_>>()?;

@@ -2,10 +2,14 @@
 //!
 //! Each round first applies the rules so far, so that it learns only what they leave.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::hash::Hash;
 
+use cpu_time::ProcessTime;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::Xxh3;
 
 use super::alphabet::Vocabulary;
 use super::apply::{MachineRules, Rewriter, Target};
@@ -16,8 +20,10 @@ use super::program::{Block, Freedom, Memory, liveness};
 use super::rule::MachineRule;
 use super::run::{Context, Gathered, Insts, MAX_LENGTH, Members, Run, shape};
 use super::search::{Bank, MAX_VARIABLES, example, vocabulary};
+use crate::learn::{Event, Funnel, Options};
 use crate::prove::{Limits, Prover};
 use crate::rules::RuleId;
+use crate::search::Effort;
 
 /// The longest run in each round. A long run is seldom worth a rule if part of it is.
 const ROUNDS: [usize; 4] = [2, 2, MAX_LENGTH, MAX_LENGTH];
@@ -25,26 +31,15 @@ const ROUNDS: [usize; 4] = [2, 2, MAX_LENGTH, MAX_LENGTH];
 const MAX_TESTED: usize = 40;
 const MAX_SOLVED: usize = 2;
 
-/// How much to search.
-#[derive(Clone, Copy, Debug)]
-pub struct Ambition {
-    /// What replacements may use, and should save.
-    pub target: Target,
-    /// How often a run must occur, whatever its constants, to be searched.
-    pub min_count: u32,
-    /// For how many of its commonest constants it is searched.
-    pub samples: usize,
-}
+/// For how many of its commonest constants a run is searched.
+const SAMPLES: usize = 4;
 
-/// What one round did.
-#[derive(Clone, Copy, Debug)]
-pub struct Round {
-    /// The runs that it saw.
-    pub harvested: u64,
-    /// The distinct ones that it searched.
-    pub searched: usize,
-    /// The rules that it proved.
-    pub learned: usize,
+/// Runs `work`, and adds the CPU time of all threads to `seconds`.
+pub fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
+    let start = ProcessTime::now();
+    let result = work();
+    *seconds += start.elapsed().as_secs_f64();
+    result
 }
 
 /// A run in its context. Of the registers, only those that it writes count as live.
@@ -86,24 +81,31 @@ fn harvest(blocks: &[Block], length: usize, into: &mut Harvest) -> u64 {
 }
 
 /// The problems worth searching, the commonest first.
-fn choose(harvest: Harvest, ambition: &Ambition) -> Vec<Problem> {
+fn choose(harvest: Harvest) -> Vec<Problem> {
     let mut chosen = Vec::new();
     for ((_, context), samples) in harvest {
-        if samples.values().sum::<u32>() >= ambition.min_count {
-            let mut samples: Vec<_> =
-                samples.into_iter().map(|(insts, count)| (u32::MAX - count, insts, context)).collect();
-            samples.sort_unstable();
-            // Single instructions are few, and what helps them mostly holds for one constant only.
-            let quota = ambition.samples * if samples[0].1.len() == 1 { 4 } else { 1 };
-            chosen.extend(samples.into_iter().take(quota));
-        }
+        let total: u32 = samples.values().sum();
+        let mut samples: Vec<_> = samples.into_iter().map(|(insts, count)| (Reverse(count), insts)).collect();
+        samples.sort_unstable();
+        // The first stands for them all. Single instructions are few, and what helps them mostly holds for one
+        // constant only.
+        samples[0].0 = Reverse(total);
+        let quota = SAMPLES * if samples[0].1.len() == 1 { 4 } else { 1 };
+        chosen.extend(samples.into_iter().take(quota).map(|(count, insts)| (count, (insts, context))));
     }
     chosen.sort_unstable();
-    chosen.into_iter().map(|(_, insts, context)| (insts, context)).collect()
+    chosen.into_iter().map(|(_, problem)| problem).collect()
 }
 
-/// For each of `problems`, the replacements that pass the first tests.
-fn search(problems: &[Problem], target: Target) -> Vec<Vec<Insts<i64>>> {
+/// A hash that is the same in every run.
+fn key(value: impl Hash) -> u128 {
+    let mut hasher = Xxh3::new();
+    value.hash(&mut hasher);
+    hasher.digest128()
+}
+
+/// For each of `problems`, the replacements that pass the first tests. Adds to the count of `candidates`.
+fn search(problems: &[Problem], target: Target, candidates: &mut u64) -> Vec<Vec<Insts<i64>>> {
     let mut groups = BTreeMap::<Vocabulary, Vec<usize>>::new();
     for (index, (insts, context)) in problems.iter().enumerate() {
         groups.entry(vocabulary(insts, context.zero)).or_default().push(index);
@@ -111,19 +113,21 @@ fn search(problems: &[Problem], target: Target) -> Vec<Vec<Insts<i64>>> {
     let search_group = |(vocabulary, members): (Vocabulary, Vec<usize>)| {
         let bank = Bank::new(vocabulary, target);
         let search_one = |index: usize| {
-            let mut found = bank.search(&example(&problems[index].0), problems[index].1.live);
+            let (mut found, tested) = bank.search(&example(&problems[index].0), problems[index].1.live);
             found.truncate(MAX_TESTED);
-            (index, found)
+            (index, found, tested)
         };
         members.into_par_iter().map(search_one).collect::<Vec<_>>()
     };
     let mut found: Vec<_> = groups.into_par_iter().flat_map_iter(search_group).collect();
-    found.sort_unstable_by_key(|&(index, _)| index);
-    found.into_iter().map(|(_, found)| found).collect()
+    found.sort_unstable_by_key(|&(index, ..)| index);
+    *candidates += found.iter().map(|(.., tested)| tested).sum::<u64>();
+    found.into_iter().map(|(_, found, _)| found).collect()
 }
 
 /// Proved rules for problems of one shape. A problem that an earlier rule improves gets none of its own.
-fn prove(problems: Vec<(&Problem, Vec<Insts<i64>>)>, known: &MachineRules, target: Target) -> Vec<MachineRule> {
+/// Also counts the solver's calls.
+fn prove(problems: Vec<(&Problem, Vec<Insts<i64>>)>, known: &MachineRules, target: Target) -> (Vec<MachineRule>, u64) {
     let (mut rules, mut prover, mut rewriter) = (Vec::new(), Prover::new(Limits::BRIEF), Rewriter::new(known, target));
     for ((pattern, context), replacements) in problems {
         let run = example(pattern);
@@ -133,42 +137,88 @@ fn prove(problems: Vec<(&Problem, Vec<Insts<i64>>)>, known: &MachineRules, targe
         let concrete = replacements.iter().map(|replacement| MachineRule::concrete(pattern, replacement, *context));
         rules.extend(concrete.filter(survives).take(MAX_SOLVED).find_map(|rule| generalize(rule, &mut prover)));
     }
-    rules
+    (rules, prover.statistics.solver_calls)
 }
 
-/// Proved rules that improve `programs` beyond what the `known` ones do. They are the same at any thread count.
-pub fn learn(
-    programs: &[Code],
-    known: Vec<(RuleId, String)>,
-    ambition: &Ambition,
-    mut progress: impl FnMut(Round),
-) -> Vec<MachineRule> {
-    let (mut learned, mut searched) = (Vec::<MachineRule>::new(), FxHashSet::<Problem>::default());
-    let mut programs: Vec<Vec<Block>> = programs.iter().map(|code| code.blocks.clone()).collect();
-    for length in ROUNDS {
-        let rules = MachineRules::trusting(
-            known.iter().cloned().chain(learned.iter().map(|rule| (rule.id(), rule.to_string()))),
-        );
-        programs.par_iter_mut().for_each(|blocks| {
-            let mut rewriter = Rewriter::new(&rules, ambition.target);
-            rewriter.major_only = true;
-            rewriter.run(blocks, |_| ());
-        });
-        let mut runs = Harvest::default();
-        let harvested = programs.iter().map(|blocks| harvest(blocks, length, &mut runs)).sum();
-        let mut problems = choose(runs, ambition);
-        problems.retain(|problem| searched.insert(problem.clone()));
+/// The state of one run of `learn`.
+pub struct Learner<'a> {
+    pub options: &'a Options,
+    pub target: Target,
+    /// The keys of the problems that need no search.
+    pub searched: FxHashSet<u128>,
+    /// The keys of those for which this run found no replacement.
+    pub barren: Vec<u128>,
+    pub funnel: Funnel,
+}
 
-        let mut shapes = BTreeMap::<_, Vec<_>>::new();
-        for (problem, found) in
-            problems.iter().zip(search(&problems, ambition.target)).filter(|(_, found)| !found.is_empty())
-        {
-            shapes.entry(shape(&problem.0)).or_default().push((problem, found));
+impl Learner<'_> {
+    /// Proved rules that improve `programs` beyond what the `known` ones do. They are the same at any thread count.
+    pub fn learn(
+        &mut self,
+        programs: &[Code],
+        known: &[(RuleId, String)],
+        notify: &mut dyn FnMut(Event),
+    ) -> Vec<MachineRule> {
+        let mut learned = Vec::<MachineRule>::new();
+        let mut programs: Vec<Vec<Block>> = programs.iter().map(|code| code.blocks.clone()).collect();
+        for length in ROUNDS {
+            let new = learned.iter().map(|rule| (rule.id(), rule.to_string()));
+            let rules = MachineRules::trusting(known.iter().cloned().chain(new));
+            let (counts, target) = (&mut self.funnel, self.target);
+            let problems = timed(&mut counts.seconds.harvest, || {
+                programs.par_iter_mut().for_each(|blocks| {
+                    let mut rewriter = Rewriter::new(&rules, target);
+                    rewriter.major_only = true;
+                    rewriter.run(blocks, |_| ());
+                });
+                let (mut runs, length) = (Harvest::default(), length.min(self.options.max_size));
+                counts.harvested += programs.iter().map(|blocks| harvest(blocks, length, &mut runs)).sum::<u64>();
+                counts.distinct += runs.values().map(|samples| samples.len() as u64).sum::<u64>();
+                choose(runs)
+            });
+            let problems = self.afford(problems);
+            notify(Event::Searching(problems.len() as u64));
+            learned.extend(self.solve(&problems, &rules));
+            notify(Event::Advanced(problems.len() as u64));
         }
-        let new: Vec<_> =
-            shapes.into_par_iter().flat_map_iter(|(_, problems)| prove(problems, &rules, ambition.target)).collect();
-        progress(Round { harvested, searched: problems.len(), learned: new.len() });
-        learned.extend(new);
+        learned
     }
-    learned
+
+    fn key(&self, problem: &Problem) -> u128 {
+        key((problem, self.target.features.bits(), self.target.goal as u8))
+    }
+
+    /// The commonest of `problems` that the effort pays for, less those of other shards and those already searched.
+    fn afford(&mut self, mut problems: Vec<Problem>) -> Vec<Problem> {
+        problems.truncate(match self.options.effort {
+            Effort::Quick => 2_000,
+            Effort::Normal => 20_000,
+            Effort::Deep => usize::MAX,
+        });
+        problems.retain(|problem| {
+            self.options.shard.holds(key(shape(&problem.0)) as u64) && self.searched.insert(self.key(problem))
+        });
+        self.funnel.searched += problems.len() as u64;
+        problems
+    }
+
+    fn solve(&mut self, problems: &[Problem], rules: &MachineRules) -> Vec<MachineRule> {
+        let Funnel { seconds, candidates, .. } = &mut self.funnel;
+        let (found, target) = (timed(&mut seconds.search, || search(problems, self.target, candidates)), self.target);
+        let mut shapes = BTreeMap::<_, Vec<_>>::new();
+        for (problem, found) in problems.iter().zip(found) {
+            if found.is_empty() {
+                self.barren.push(self.key(problem));
+            } else {
+                shapes.entry(shape(&problem.0)).or_default().push((problem, found));
+            }
+        }
+        let proved: Vec<_> = timed(&mut self.funnel.seconds.generalize, || {
+            shapes.into_par_iter().map(|(_, problems)| prove(problems, rules, target)).collect()
+        });
+        self.funnel.solver_calls += proved.iter().map(|(_, calls)| calls).sum::<u64>();
+        let new: Vec<_> = proved.into_iter().flat_map(|(rules, _)| rules).collect();
+        self.funnel.improved += new.len() as u64;
+        new
+    }
 }

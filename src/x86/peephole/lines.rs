@@ -25,6 +25,8 @@ pub struct Line<'a> {
     pub text: &'a str,
     /// The `.intel_syntax` directive in force.
     pub intel: Option<&'a str>,
+    /// Whether gcc's exception table covers it. With `-fnon-call-exceptions`, a fault here leads to a handler.
+    pub is_guarded: bool,
 }
 
 /// How gcc, clang and CompCert mark the start and the end of the user's own assembly.
@@ -43,7 +45,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
     let (mut inline, mut nesting, mut intel, mut debug, mut frozen) = (None, 0usize, None, false, false);
     let (mut macros, mut named, mut labels) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
-    let mut lines: Vec<Line> = Vec::new();
+    let (mut lines, mut is_guarded) = (Vec::<Line>::new(), false);
     for bytes in source.split_inclusive(|&byte| byte == b'\n') {
         let readable = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let whole = readable.trim();
@@ -98,7 +100,8 @@ pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
         } else if !debug && role != Role::Idle && text.contains(".L") {
             named.extend(words(text).filter(|word| word.starts_with(".L")));
         }
-        lines.push(Line { bytes, role, text, intel });
+        is_guarded = is_guarded && !first.starts_with(".LEHE") || first.starts_with(".LEHB");
+        lines.push(Line { bytes, role, text, intel, is_guarded });
     }
     // A macro can put a label's name together.
     for (index, _) in

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::encoding::is_rewritable;
 use super::parts::{Effects, Parts};
+use super::run::Outline;
 use crate::x86::semantics::{Inst, Operand, Part, Reg};
 
 /// What may happen to an instruction.
@@ -34,6 +35,8 @@ pub enum Memory {
 pub struct Item {
     /// The instruction; invalid if it is none.
     pub instruction: Instruction,
+    /// Its outline, if it is free.
+    pub outline: Outline,
     /// What it does to registers and flags.
     pub effects: Effects,
     /// What may happen to it.
@@ -52,7 +55,16 @@ impl Item {
     /// Something that is no instruction.
     pub fn barrier(effects: Effects, origin: u32) -> Item {
         let (instruction, freedom, memory) = (Instruction::default(), Freedom::Barrier, Memory::None);
-        Item { instruction, effects, freedom, memory, symbol: None, origin, rewritten: false }
+        Item {
+            instruction,
+            outline: Outline::default(),
+            effects,
+            freedom,
+            memory,
+            symbol: None,
+            origin,
+            rewritten: false,
+        }
     }
 
     /// `instruction`, as free as its kind allows. One of an unusual kind is taken to read everything.
@@ -63,10 +75,9 @@ impl Item {
         let accesses = mnemonic != Lea && operands().any(|slot| instruction.op_kind(slot) == OpKind::Memory);
         let is_vector =
             |slot| instruction.op_kind(slot) == OpKind::Register && instruction.op_register(slot).is_vector_register();
-        let (freedom, memory) = match Inst::of(&instruction) {
-            Some(inst) if is_rewritable(&inst) => {
-                (Freedom::Free, if accesses { Memory::Visible } else { Memory::None })
-            }
+        let inst = Inst::of(&instruction);
+        let (freedom, memory) = match &inst {
+            Some(inst) if is_rewritable(inst) => (Freedom::Free, if accesses { Memory::Visible } else { Memory::None }),
             Some(_) if matches!(mnemonic, Cdq | Cqo | Mul | Imul | Div | Idiv) => (Freedom::Fixed, Memory::Visible),
             _ if operands().any(is_vector) => (Freedom::Fixed, Memory::Visible),
             _ if matches!(mnemonic, Push | Pop | Leave | Nop | Endbr64)
@@ -79,7 +90,8 @@ impl Item {
         let effects = Effects::of(&instruction, factory);
         // A signal handler overwrites what lies far below the stack pointer, and unwinders read it.
         let freedom = if effects.writes.meets(Parts::register(Reg::STACK)) { Freedom::Barrier } else { freedom };
-        Item { instruction, effects, freedom, memory, symbol: None, origin, rewritten: false }
+        let outline = inst.as_ref().map(Outline::of).unwrap_or_default();
+        Item { instruction, outline, effects, freedom, memory, symbol: None, origin, rewritten: false }
     }
 
     /// Takes away any freedom beyond `most`.

@@ -28,8 +28,10 @@ impl Members {
         let mut runs: SmallVec<[Members; 16]> = smallvec![Members(1)];
         let mut next = 0;
         while let Some(&run) = runs.get(next).filter(|run| run.len() < MAX_LENGTH) {
-            let feeding = Members(run.distances().fold(0, |all, distance| all | producers(items, distance)) & !run.0);
-            for longer in feeding.distances().map(|distance| Members(run.0 | 1 << distance)) {
+            let feeding = run.distances().fold(0, |all, distance| all | producers(items, distance));
+            // An instruction with two users can go only if both are rewritten.
+            let fed = if run.len() == 2 { readers(items, run.span() - 1) } else { 0 };
+            for longer in Members((feeding | fed) & !run.0).distances().map(|distance| Members(run.0 | 1 << distance)) {
                 if !runs.contains(&longer) {
                     runs.push(longer);
                 }
@@ -54,7 +56,7 @@ impl Members {
         distance < WINDOW && self.0 >> distance & 1 == 1
     }
 
-    fn distances(mut self) -> impl Iterator<Item = usize> {
+    fn distances(mut self) -> impl Iterator<Item = usize> + Clone {
         std::iter::from_fn(move || {
             let distance = self.0.checked_ilog2()?;
             self.0 ^= 1 << distance;
@@ -63,7 +65,7 @@ impl Members {
     }
 
     /// The members, in order.
-    pub fn of(self, items: &[Item]) -> impl Iterator<Item = &Item> {
+    pub fn of(self, items: &[Item]) -> impl Iterator<Item = &Item> + Clone {
         self.distances().map(|distance| &items[items.len() - 1 - distance])
     }
 
@@ -149,6 +151,16 @@ fn producers(items: &[Item], distance: usize) -> u16 {
     found
 }
 
+/// The free items that read what the item at `distance` writes.
+fn readers(items: &[Item], distance: usize) -> u16 {
+    let (mut written, mut found) = (items[items.len() - 1 - distance].effects.writes, 0);
+    for (item, distance) in items[items.len() - distance..].iter().zip((0..distance).rev()) {
+        found |= u16::from(item.freedom == Freedom::Free && item.effects.reads.meets(written)) << distance;
+        written = written - item.effects.writes;
+    }
+    found
+}
+
 /// Whether every read still sees the same write if `second` runs before `first`. `live` is what is after `second`.
 fn commute(first: &Item, second: &Item, live: Parts) -> bool {
     let (a, b) = (first.effects, second.effects);
@@ -194,6 +206,28 @@ impl Run {
 /// `insts` without their constants: what rules are looked up by.
 pub fn shape<C: Copy>(insts: &[Inst<C>]) -> Insts<()> {
     insts.iter().map(|inst| inst.map(|_, _| ())).collect()
+}
+
+/// The mnemonic of an instruction, and the kind and width of each operand: a first test of whether a rule can match.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Outline {
+    pub mnemonic: Mnemonic,
+    pub operands: u16,
+}
+
+impl Outline {
+    pub fn of<C: Copy>(inst: &Inst<C>) -> Outline {
+        let kind = |operand: &Operand<C>| match *operand {
+            Operand::None => 0,
+            Operand::Imm(_) => 1,
+            Operand::Reg(reg) => 2 + reg.part as u16,
+            Operand::Mem(width, _) => 4 + width.ilog2() as u16,
+        };
+        Outline {
+            mnemonic: inst.mnemonic,
+            operands: inst.operands.iter().fold(0, |all, operand| all << 4 | kind(operand)),
+        }
+    }
 }
 
 /// The constants of `insts`, in order.

@@ -202,10 +202,10 @@ impl Bank {
     }
 
     /// The replacements for `run` that pass the tests and cost less, the most promising first.
-    /// `live` is what is live after it.
-    pub fn search(&self, run: &Run, live: Parts) -> Vec<Insts<i64>> {
+    /// `live` is what is live after it. Also counts the candidates that were run.
+    pub fn search(&self, run: &Run, live: Parts) -> (Vec<Insts<i64>>, u64) {
         let (mut factory, mut scratch) = (InstructionInfoFactory::new(), Vec::new());
-        let Some(price) = Priced::new(&run.insts, run, &mut factory) else { return Vec::new() };
+        let Some(price) = Priced::new(&run.insts, run, &mut factory) else { return Default::default() };
         let written = price.writes.renamed(&run.registers);
         let (mut end, mut live, mut values) = (self.start.clone(), live, Vec::new());
         let mut undefined = 0;
@@ -239,6 +239,7 @@ impl Bank {
             reads_flags,
             scratch,
             found: Vec::new(),
+            tested: 0,
         };
         search.finish(&self.start, &[], time);
         let shrinks =
@@ -246,7 +247,7 @@ impl Bank {
         if shrinks && (search.found.is_empty() || self.target.goal == Goal::Size) {
             search.start_with(&values, time);
         }
-        rank(search.found, run, &price, self.target.goal, &mut factory)
+        (rank(search.found, run, &price, self.target.goal, &mut factory), search.tested)
     }
 }
 
@@ -287,6 +288,7 @@ struct Search<'a> {
     reads_flags: bool,
     scratch: Vec<Column>,
     found: Vec<Insts<i64>>,
+    tested: u64,
 }
 
 impl Search<'_> {
@@ -375,6 +377,7 @@ impl Search<'_> {
         let number = wrong.checked_ilog2().map(|number| number as u8);
         let wanted = number.map(|number| (self.end.registers[usize::from(number)], self.live.mask_of(number)));
         let attempt = |search: &mut Self, candidate: Candidate<'static>| {
+            search.tested += 1;
             let aimed =
                 wanted.as_ref().map_or(Some(candidate), |(value, mask)| search.aim(state, candidate, value, *mask));
             if let Some(candidate) = aimed {
