@@ -54,7 +54,11 @@ impl PassArgs {
             options.passes = chosen.iter().filter_map(|choice| choice.0).collect();
         }
         for pass in &options.passes {
-            ensure!(pass.suits(target), "--passes: `{pass}` changes control flow, which `opt` leaves to LLVM");
+            let reason = match target {
+                Target::Llvm => "changes control flow, which `opt` leaves to LLVM",
+                Target::Native | Target::Bril => "is only for `opt` on LLVM IR",
+            };
+            ensure!(pass.suits(target), "--passes: `{pass}` {reason}");
         }
         let count = |module: &Module| module.functions.iter().map(|it| it.all_insts().count()).sum::<usize>();
         let before = self.stats.then(|| count(module));

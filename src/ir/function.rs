@@ -135,6 +135,14 @@ impl Function {
         }
     }
 
+    /// The base and the bytes added to it, if `value` is a pointer plus a constant.
+    pub fn displacement(&self, value: Value) -> Option<(Value, i64)> {
+        match (&self[value].kind, self[value].ty, self.args(value)) {
+            (Kind::Gep(gep), Type::Ptr, &[base]) => Some((base, gep.offset)),
+            _ => None,
+        }
+    }
+
     /// The symbol that `value` calls, if it is a direct call.
     pub fn callee(&self, value: Value) -> Option<SymbolId> {
         let &callee = self.args(value).first().filter(|_| matches!(self[value].kind, Kind::Call(_)))?;

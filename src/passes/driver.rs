@@ -8,7 +8,10 @@ use rayon::prelude::*;
 
 use super::body::Body;
 use super::inline::{self, Callee};
-use super::{Options, Pass, Target, cfg, copy, dce, dse, fold, gvn, licm, promote, rotate, sccp, select, tail, thread};
+use super::{
+    Options, Pass, Target, address, cfg, copy, dce, dse, fold, gvn, licm, promote, rotate, sccp, select, sink, tail,
+    thread,
+};
 use crate::analysis::{Globals, Purity, Summary};
 use crate::formats::bril;
 use crate::ir::{Block, Constant, Definition, Function, Kind, Linkage, Module, SymbolId};
@@ -181,6 +184,8 @@ impl Driver<'_> {
                 Pass::Rules => self.rewrite(body.function, &mut outcome.rewrites, limit),
                 Pass::Dse => dse::run(&mut body),
                 Pass::Dce => dce::run(&mut body),
+                Pass::Address => address::run(&mut body),
+                Pass::Sink => sink::run(&mut body),
                 Pass::Thread => thread::run(&mut body),
                 Pass::Select => select::run(&mut body),
                 Pass::Tail => tail::run(&mut body),

@@ -15,6 +15,7 @@
 //! # Ok::<(), peepsmith::formats::bril::Error>(())
 //! ```
 
+mod address;
 mod body;
 mod cfg;
 mod copy;
@@ -30,6 +31,7 @@ mod promote;
 mod rotate;
 mod sccp;
 mod select;
+mod sink;
 mod tail;
 mod thread;
 
@@ -87,6 +89,8 @@ passes! {
     Rules   "rules"   "rewrites"                   "Applies the rules";
     Dse     "dse"     "dead stores removed"        "Removes stores that nothing reads";
     Dce     "dce"     "dead instructions removed"  "Removes unused instructions, pure calls and finite loops";
+    Address "address" "addresses split"            "Takes the constant parts out of an indexed address";
+    Sink    "sink"    "operations sunk"            "Does once, after a phi, what each of its edges did";
     Thread  "thread"  "jumps threaded"             "Sends an edge past a branch whose outcome it decides";
     Select  "select"  "branches made selects"      "Turns a branch around little or nothing into a choice of values";
     Tail    "tail"    "tail calls made jumps"      "Turns tail recursion into a loop";
@@ -96,10 +100,13 @@ passes! {
 }
 
 impl Pass {
-    /// Whether it can run for `target`: LLVM's control flow is left to LLVM.
+    /// Whether it can run for `target`: LLVM's control flow is left to LLVM, and two passes only shorten LLVM IR.
     pub const fn suits(self, target: Target) -> bool {
-        use Pass::{Cfg, Inline, Rotate, Select, Tail, Thread};
-        !matches!((target, self), (Target::Llvm, Cfg | Thread | Select | Tail | Rotate | Inline))
+        use Pass::{Address, Cfg, Inline, Rotate, Select, Sink, Tail, Thread};
+        match target {
+            Target::Llvm => !matches!(self, Cfg | Thread | Select | Tail | Rotate | Inline),
+            Target::Native | Target::Bril => !matches!(self, Address | Sink),
+        }
     }
 }
 

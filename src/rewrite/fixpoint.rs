@@ -11,11 +11,10 @@ use smallvec::SmallVec;
 
 use super::matcher::Matcher;
 use super::replacement::{Replacement, dying};
-use super::{Applied, Cause, Report, RuleSet, Stop, view};
+use super::{Applied, Cause, Report, RuleSet, Stop, fold, view};
 use crate::analysis::Facts;
-use crate::ir::{Constant, Function, Kind, Module, Value};
+use crate::ir::{Function, Kind, Module, Value};
 use crate::rules::RuleId;
-use crate::semantics::{Outcome, fold};
 
 /// How many rewrites that save nothing may follow one from another.
 const MAX_GENERATIONS: usize = 12;
@@ -132,6 +131,10 @@ impl Rewriter<'_> {
             self.replace(root, value, cause, cost.0 as i32, dying.len() as i32);
             return SmallVec::new();
         }
+        if let Some(phi) = fold::through_phi(self.function, &mut self.facts, root) {
+            self.replace(root, phi, Cause::Constant, view::cost(self.function, root).unwrap_or_default().0 as i32, 1);
+            return SmallVec::from_elem(phi, 1);
+        }
         self.apply_best_rule(root)
     }
 
@@ -152,26 +155,10 @@ impl Rewriter<'_> {
         if let Some(bits) = known.as_constant() {
             return Some((Cause::Constant, function.int(bits, known.width())));
         }
-        let Some((op, flags)) = function.int_op(root) else {
-            let mut others = function.args(root).iter().copied().filter(|&arg| arg != root);
-            let first = others.next().filter(|_| matches!(function[root].kind, Kind::Phi(_)))?;
-            return others.all(|arg| arg == first).then_some((Cause::Copy, first));
-        };
-        let outcome = |&arg: &Value| match function[arg].kind {
-            Kind::Const(Constant::Poison) => Some(Outcome::Poison),
-            _ => function.as_int(arg).map(Outcome::Value),
-        };
-        let poisons = |(slot, arg)| op.passes_poison(slot) && outcome(arg) == Some(Outcome::Poison);
-        if function.args(root).iter().enumerate().any(poisons) {
-            return Some((Cause::Constant, function.constant(Constant::Poison, function[root].ty)));
+        if matches!(function[root].kind, Kind::Phi(_)) {
+            return Some((Cause::Copy, fold::copied(function, &self.facts, root)?));
         }
-        let args: SmallVec<[Outcome; 3]> = function.args(root).iter().map(outcome).collect::<Option<_>>()?;
-        let operand_width = function[*function.args(root).last()?].ty.width()?;
-        match fold(op, flags, operand_width, known.width(), &args) {
-            Outcome::Value(bits) => Some((Cause::Constant, function.int(bits, known.width()))),
-            Outcome::Poison => Some((Cause::Constant, function.constant(Constant::Poison, function[root].ty))),
-            Outcome::Undefined => None,
-        }
+        Some((Cause::Constant, fold::constant(function, root)?))
     }
 
     fn best_replacement(&mut self, root: Value) -> Option<Replacement> {

@@ -24,6 +24,7 @@
 mod conditions;
 mod expression;
 mod fixpoint;
+mod fold;
 mod index;
 mod matcher;
 mod plan;

@@ -42,7 +42,7 @@ pub struct Match {
 pub enum Cause {
     /// A rule matched.
     Rule(Instance),
-    /// Its operands, or the facts about them, leave it one value.
+    /// Its operands, or the facts about them, leave it one value, or one for each edge of a phi.
     Constant,
     /// It was a phi of one value.
     Copy,

@@ -54,12 +54,9 @@ impl View {
     }
 }
 
-/// The base and the bytes added to it, if `value` is a pointer plus a constant.
+/// [`Function::displacement`], with the bytes as the bits of a constant.
 pub(super) fn displacement(function: &Function, value: Value) -> Option<(Value, u128)> {
-    match (&function[value].kind, function[value].ty, function.args(value)) {
-        (Kind::Gep(gep), Type::Ptr, &[base]) => Some((base, (gep.offset as u64).into())),
-        _ => None,
-    }
+    function.displacement(value).map(|(base, bytes)| (base, bytes.cast_unsigned().into()))
 }
 
 /// The width at which patterns see `value`.

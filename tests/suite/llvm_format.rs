@@ -312,6 +312,15 @@ fn bad_text_is_refused_with_its_place() {
 }
 
 #[test]
+fn bitcode_keeps_the_order_of_uses() {
+    let text = "define i8 @f(i8 %x) {\n%a = add i8 %x, 1\n%b = mul i8 %x, %a\nret i8 %b\nuselistorder i8 %x, {1, 0}\n}";
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("f.bc"), parse(text).to_bitcode()).unwrap();
+    run(folder.path(), "opt-22 -S --preserve-ll-uselistorder f.bc -o f.ll");
+    assert_has(&fs::read_to_string(folder.path().join("f.ll")).unwrap(), &["uselistorder i8 %x, { 1, 0 }"]);
+}
+
+#[test]
 fn damaged_bitcode_never_ends_the_process() {
     let bitcode = parse(include_str!("../../corpus/samples/three.ll")).to_bitcode();
     for length in (4..bitcode.len() / 2).step_by(37) {

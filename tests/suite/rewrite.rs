@@ -2,6 +2,7 @@
 
 use peepsmith::formats::{Input, llvm::Source};
 use peepsmith::ir::{Flags, Function, Inst, Kind, Op, Signature, SymbolId, Type, Value};
+use peepsmith::passes::{self, Target, optimize};
 use peepsmith::prove::Prover;
 use peepsmith::prove::rule::{RuleVerdict, prove_rule};
 use peepsmith::rewrite::{Options, Report, RuleSet, Stop, matches, matches_of, rewrite, simplify};
@@ -149,6 +150,70 @@ fn a_pointer_plus_a_constant_is_a_sum() {
     stays("(x + C1) + C2 => x + (C1 + C2) for i32", body);
     stays("(x + C1) + C2 => x | (C1 + C2) if (x & (C1 + C2)) == 0", body);
     stays("(x + C1) + C2 => (C1 + C2 - 1) - ~x", body);
+}
+
+#[test]
+fn constants_fold_under_a_phi_and_may_turn_out_to_be_its_branch() {
+    let body = |middle: &str, phi: &str| {
+        format!(
+            "br i1 %c, label %yes, label %end; yes:; {middle}; more:; br label %end; end:; %p = phi i8 {phi}; \
+            %t = icmp eq i8 %p, 7; %r = select i1 %t, i8 %x, i8 %y; ret i8 %r"
+        )
+    };
+    let (rule, jump, fork) =
+        ("x + 0 => x", "br label %more", "%u = trunc i8 %d to i1; br i1 %u, label %more, label %end");
+    becomes(rule, &body(jump, "[7, %more], [0, %entry]"), "select i1 %c");
+    becomes(rule, &body(jump, "[0, %more], [7, %entry]"), "phi i1 [ false, %more ], [ true, %entry ]");
+    becomes(rule, &body(fork, "[7, %more], [7, %yes], [0, %entry]"), "select i1 %c");
+    becomes(rule, &body(fork, "[7, %more], [0, %yes], [0, %entry]"), "phi i1");
+    becomes(rule, &body(jump, "[7, %more], [undef, %entry]"), "phi i8");
+    becomes(
+        rule,
+        &body(jump, "[7, %more], [0, %entry]")
+            .replace("icmp eq i8 %p, 7", "udiv i8 9, %p")
+            .replace("select i1 %t, i8 %x, i8", "xor i8 %t,"),
+        "udiv",
+    );
+}
+
+/// `body` after `opt`'s usual passes, with the rule that merges displacements.
+fn optimized(body: &str) -> String {
+    let mut source = parse(body);
+    let mut module = source.lift();
+    optimize(&mut module, &rule_set(&["(x + C1) + C2 => x + (C1 + C2)"]), &passes::Options::new(Target::Llvm));
+    source.write_back(module).unwrap();
+    source.to_text()
+}
+
+#[test]
+fn an_index_gives_up_its_constant_unless_the_sum_can_wrap() {
+    let address = |sum: &str, extension: &str| {
+        optimized(&format!(
+            "%p = load ptr, ptr inttoptr (i64 8 to ptr); %s = {sum}; %i = {extension} i8 %s to i64; \
+            %a = getelementptr inbounds i32, ptr %p, i64 %i; %r = load i8, ptr %a; ret i8 %r"
+        ))
+    };
+    for (sum, extension, bytes) in
+        [("add nsw i8 %x, -3", "sext", -12), ("sub nsw i8 %x, -128", "sext", 512), ("add nuw i8 -3, %x", "zext", 1012)]
+    {
+        let text = address(sum, extension);
+        let parts = [&format!("{extension} i8 %x"), "getelementptr [4 x i8], ptr %p", &format!("i64 {bytes}\n")];
+        assert!(parts.iter().all(|part| text.contains(part)) && !text.contains("inbounds"), "{text}");
+    }
+    for (sum, extension) in [("add nuw i8 %x, 3", "sext"), ("add nsw i8 %x, 3", "zext"), ("sub nsw i8 3, %x", "sext")] {
+        assert!(address(sum, extension).contains("inbounds i32"), "{sum}");
+    }
+}
+
+#[test]
+fn an_operation_sinks_under_a_phi_with_the_flags_of_all_its_edges() {
+    let body = "%a = add nuw nsw i8 %x, 1; br label %loop; loop:; %i = phi i8 [%a, %entry], [%n, %loop]; \
+        call void @use(i8 %i); %n = add nsw i8 %i, 1; br i1 %c, label %loop, label %done; done:; ret i8 0";
+    let text = optimized(body);
+    assert!(text.contains("[ %x, %entry ], [ %i, %loop ]") && text.contains("%i = add nsw i8"), "{text}");
+    for other in [body.replace("%i, 1", "%i, 2"), body.replace("ret i8 0", "ret i8 %n")] {
+        assert!(optimized(&other).contains("[ %a, %entry ]"));
+    }
 }
 
 #[test]

@@ -82,9 +82,17 @@ impl Builder {
 
     /// `base` plus a number of bytes.
     pub fn offset(&self, base: Val, bytes: Val) -> Val {
-        let byte = base.ty().context().int_type(8);
+        self.element(base, 1, bytes)
+    }
+
+    /// The address of item `index` after `base`, where each takes `size` bytes.
+    pub fn element(&self, base: Val, size: u64, index: Val) -> Val {
+        let byte = base.ty().context().int_type(8).0;
         // SAFETY: the handles are live and there is one index.
-        Val(unsafe { LLVMBuildGEP2(self.0, byte.0, base.0, &mut { bytes }.0, 1, UNNAMED.as_ptr()) })
+        Val(unsafe {
+            let item = if size == 1 { byte } else { LLVMArrayType2(byte, size) };
+            LLVMBuildGEP2(self.0, item, base.0, &mut { index }.0, 1, UNNAMED.as_ptr())
+        })
     }
 
     /// An operation of the table with a result of type `ty`.

@@ -1,10 +1,12 @@
 //! An LLVM module, and its link to the IR lifted from it.
 
+use std::sync::Once;
 use std::{fmt, slice};
 
 use cranelift_entity::SecondaryMap;
 use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
 use llvm_sys::core::{LLVMDisposeMemoryBuffer, LLVMGetBufferSize, LLVMGetBufferStart};
+use llvm_sys::support::LLVMParseCommandLineOptions;
 
 use super::globals::Lifter;
 use super::handle::{Mod, Val, owned_text};
@@ -99,6 +101,13 @@ impl Source {
 
     /// The module as bitcode.
     pub fn to_bitcode(&self) -> Vec<u8> {
+        // Code generation depends on the order of each value's uses, so a function that lost it would change too.
+        static KEEP_USE_ORDER: Once = Once::new();
+        KEEP_USE_ORDER.call_once(|| {
+            let words = [c"peepsmith".as_ptr(), c"--preserve-bc-uselistorder".as_ptr()];
+            // SAFETY: these are two C strings, and the overview may be empty.
+            unsafe { LLVMParseCommandLineOptions(2, words.as_ptr(), c"".as_ptr()) }
+        });
         bitcode(self.module())
     }
 

@@ -291,6 +291,9 @@ impl Writer<'_> {
             Kind::PtrToInt => builder.cast(LLVMPtrToInt, args[0], ty),
             Kind::IntToPtr => builder.cast(LLVMIntToPtr, args[0], ty),
             Kind::InsertValue(path) => builder.insert(args[0], args[1], path[0]),
+            Kind::Gep(gep) if gep.offset == 0 && matches!(gep.scales[..], [scale] if scale > 0) => {
+                builder.element(args[0], gep.scales[0].cast_unsigned(), args[1])
+            }
             Kind::Gep(gep) => {
                 let word = self.lower(Type::Int(64))?;
                 let operation =

@@ -82,7 +82,11 @@ fn optimized_programs_behave_the_same() {
     let (failures, changes) = check(&for_bril(RuleSet::shipped().unwrap()), seeds(1));
     let shortest = failures.iter().min_by_key(|failure| failure.len());
     assert!(shortest.is_none(), "{} failures; the shortest:\n{}", failures.len(), shortest.unwrap());
-    let idle = Pass::ALL.iter().zip(changes).filter(|&(_, count)| count == 0).map(|(&pass, _)| pass);
+    let idle = Pass::ALL
+        .iter()
+        .zip(changes)
+        .filter(|&(pass, count)| pass.suits(Target::Bril) && count == 0)
+        .map(|(&pass, _)| pass);
     assert_eq!(idle.collect::<Vec<_>>(), [Pass::Promote], "Bril has no stack slots, and work for every other pass");
 }
 

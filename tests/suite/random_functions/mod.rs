@@ -12,6 +12,7 @@ use interpret::{Set, Verdict, compare};
 use peepsmith::analysis::Facts;
 use peepsmith::formats::{Input, llvm::Source};
 use peepsmith::ir::{Function, Value};
+use peepsmith::passes::{self, Target, optimize};
 use peepsmith::rewrite::{Options, RuleSet, Stop, rewrite};
 use peepsmith::rules::{self, Rule, RuleId};
 use rustc_hash::FxHashSet;
@@ -59,7 +60,11 @@ fn check(rules: &RuleSet, seeds: Range<u64>, keep: Option<&Path>) -> Tally {
             Source::parse(&Input::new("random.ll", &*text)).unwrap_or_else(|error| panic!("{error}\n{text}"));
         let mut module = file.lift();
         let source = module.functions[0].clone();
-        let report = rewrite(&mut module.functions[0], rules, &Options::default());
+        // One in four goes through all of `opt`'s passes.
+        let report = match seed % 4 {
+            0 => optimize(&mut module, rules, &passes::Options::new(Target::Llvm)).remove(0).rewrites,
+            _ => rewrite(&mut module.functions[0], rules, &Options::default()),
+        };
         assert_eq!(report.stop, Stop::Fixpoint, "{text}");
         file.write_back(module).unwrap_or_else(|error| panic!("{error}\n{text}"));
         let (target, facts, mut rng) = (file.lift().functions.remove(0), Facts::new(&source), Rng::with_seed(seed));
