@@ -191,7 +191,7 @@ fn compile(args: &Args, rules: &RuleSet, machine_rules: &MachineRules, path: &Pa
 
 fn optimize_llvm(args: &Args, rules: &RuleSet, input: &Input) -> Result<Module> {
     let mut source = Source::parse(input)?;
-    let mut module = source.lift();
+    let mut module = source.lift_to_compile();
     args.passes.optimize(&mut module, Lifted::Llvm(&source), rules, passes::Target::Native)?;
     // Freeing LLVM's module takes a tenth of the time, and only another input could use the memory.
     if args.inputs.len() == 1 {

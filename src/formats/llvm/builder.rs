@@ -60,6 +60,18 @@ impl Builder {
         Val(unsafe { LLVMBuildBinOp(self.0, opcode, left.0, right.0, UNNAMED.as_ptr()) })
     }
 
+    /// A load that promises no alignment.
+    pub fn load(&self, ty: Ty, address: Val, volatile: bool) -> Val {
+        // SAFETY: the handles are live, and the address is a pointer.
+        unaligned(Val(unsafe { LLVMBuildLoad2(self.0, ty.0, address.0, UNNAMED.as_ptr()) }), volatile)
+    }
+
+    /// A store that promises no alignment.
+    pub fn store(&self, value: Val, address: Val, volatile: bool) -> Val {
+        // SAFETY: the handles are live, and the address is a pointer.
+        unaligned(Val(unsafe { LLVMBuildStore(self.0, value.0, address.0) }), volatile)
+    }
+
     pub fn extract(&self, aggregate: Val, member: u32) -> Val {
         // SAFETY: the aggregate is live and has this member.
         Val(unsafe { LLVMBuildExtractValue(self.0, aggregate.0, member, UNNAMED.as_ptr()) })
@@ -144,6 +156,12 @@ impl Drop for Builder {
         // SAFETY: the builder is ours and is not used again.
         unsafe { LLVMDisposeBuilder(self.0) }
     }
+}
+
+fn unaligned(access: Val, volatile: bool) -> Val {
+    access.set_alignment(1);
+    access.set_volatile(volatile);
+    access
 }
 
 /// Gives an instruction that performs `op` exactly these flags.

@@ -304,6 +304,8 @@ impl Val {
         set_nneg(on: bool) = LLVMSetNNeg;
         set_samesign(on: bool) = LLVMSetICmpSameSign;
         is_volatile() -> bool = LLVMGetVolatile;
+        set_volatile(on: bool) = LLVMSetVolatile;
+        set_alignment(bytes: u32) = LLVMSetAlignment;
         ordering() -> LLVMAtomicOrdering = LLVMGetOrdering;
         success_ordering() -> LLVMAtomicOrdering = LLVMGetCmpXchgSuccessOrdering;
         rmw_op() -> LLVMAtomicRMWBinOp = LLVMGetAtomicRMWBinOp;

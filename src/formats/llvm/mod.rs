@@ -28,6 +28,7 @@ mod print;
 mod source;
 mod spelling;
 mod types;
+mod wide;
 mod write;
 
 pub use hosted::{HostedFunction, hosted_bitcode};

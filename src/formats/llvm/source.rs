@@ -10,7 +10,7 @@ use llvm_sys::support::LLVMParseCommandLineOptions;
 
 use super::globals::Lifter;
 use super::handle::{Mod, Val, owned_text};
-use super::{Error, parse};
+use super::{Error, parse, wide};
 use crate::analysis::Cfg;
 use crate::formats::Input;
 use crate::ir::{Block, Function, Module, Origin};
@@ -63,6 +63,17 @@ impl Source {
     pub fn lift(&mut self) -> Module {
         self.forget_origins();
         self.lifter.lift()
+    }
+
+    /// Like [`Source::lift`], for the back end. Integers wider than 128 bits are first split into words, in each
+    /// function that only moves, masks, adds, compares and shifts them by constants.
+    pub fn lift_to_compile(&mut self) -> Module {
+        let module = self.lift();
+        if !self.lifter.types.has_wide_integer() {
+            return module;
+        }
+        self.module().functions().for_each(wide::split);
+        self.lift()
     }
 
     /// Makes the edits to the LLVM module that were made to `module` since [`Source::lift`] gave it.

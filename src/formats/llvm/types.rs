@@ -34,6 +34,11 @@ impl Types {
         }
     }
 
+    /// Whether an integer wider than 128 bits has been met.
+    pub fn has_wide_integer(&self) -> bool {
+        self.lifted.keys().copied().any(super::wide::is_wide)
+    }
+
     #[cold]
     fn lift_new(&mut self, ty: Ty) -> Type {
         let lifted = match ty.kind() {

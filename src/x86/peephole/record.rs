@@ -103,7 +103,7 @@ fn read(path: &Path, rules: &RuleSet, target: Target) -> Result<Vec<Code>, ReadE
         if let Some(format) = Some(input.format()?).filter(|format| !format.is_llvm()) {
             return Err(ReadError::Unsuitable(name, format));
         }
-        let (mut module, harvest) = (Source::parse(&input)?.lift(), Mutex::default());
+        let (mut module, harvest) = (Source::parse(&input)?.lift_to_compile(), Mutex::default());
         passes::optimize(&mut module, rules, &passes::Options::new(passes::Target::Native));
         let options = x86::Options { features: target.features, harvest: Some(&harvest), ..Default::default() };
         x86::compile(module, &options, Emit::Object).map_err(|error| ReadError::Compile(name.clone(), error))?;

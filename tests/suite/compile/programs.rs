@@ -28,6 +28,11 @@ fn floats_wide_integers_and_vectors() {
 }
 
 #[test]
+fn bit_fields_in_integers_wider_than_128_bits() {
+    compare("fields.c", &["-O0", "-O2"]);
+}
+
+#[test]
 fn symbols_threads_and_atomics() {
     compare("symbols.c", &["-O0 -fcommon", "-O2 -fPIC", "-O2 -fno-pic"]);
 }
