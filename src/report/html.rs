@@ -111,13 +111,14 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
             r#"<b class="done" title="-O2 prefers the other form, and turns the replacement back">LLVM undoes it</b>"#
         }
         Some(false) => {
-            r#"<b class="done" title="-O2 does as well, given the same facts in a function of their own">LLVM does it</b>"#
+            r#"<b class="done" title="-O2 does as well, given the same facts in a function of their own">LLVM does it in isolation</b>"#
         }
         None if opportunity.rule.starts_with(PREFIX) => "<b>x86</b>",
         None => "",
     };
     let (open, count, places) =
         (if rank < UNFOLDED { " open" } else { "" }, sites.len(), counted(sites.len(), "place", "places"));
+    let bare = if sites.iter().all(|site| site.source.is_none()) { " bare" } else { "" };
     let (rank, first) = (rank + 1, escape(&sites[0].function));
     write!(
         f,
@@ -126,7 +127,7 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
 <span class="figures">score {score} · saving {saving} · {places} · {first}</span></summary>
 <p class="text">Rule <code>{id}</code>: <code>{rule}</code></p>
 <div class="pictures"><figure><figcaption>Before</figcaption>{before}</figure><figure><figcaption>After</figcaption>{after}</figure></div>
-<div class="sites"><table><thead><tr><th>Place</th><th>Function</th><th>Loops</th><th>Weight</th><th>Saving</th><th>Source</th></tr></thead><tbody>
+<div class="sites{bare}"><table><thead><tr><th>Place</th><th>Function</th><th>Loops</th><th>Weight</th><th>Saving</th><th>Source</th></tr></thead><tbody>
 "#
     )?;
     let rows: Vec<&[Site]> = sites.chunk_by(|a, b| a == b).collect();
