@@ -47,7 +47,8 @@ impl RuleArgs {
     fn choose<R>(&self, Loaded { mut rules, unproved }: Loaded<R>) -> Result<Vec<(RuleId, R)>> {
         if let Some(db) = self.db.as_ref().filter(|_| unproved > 0) {
             eprintln!(
-                "warning: {}: left out {unproved} edited, damaged or unproved rule(s); `peepsmith rules check` proves them",
+                "warning: {0}: left out {unproved} edited, damaged or unproved rule(s); \
+                 `peepsmith rules check --unproved --db {0}` proves them",
                 db.display()
             );
         }

@@ -58,7 +58,9 @@ impl SecondSolver {
         } else if count("unknown") > 0 || output.status.signal().is_some_and(|signal| OUT_OF_TIME.contains(&signal)) {
             Ok(None)
         } else {
-            Err(self.failure(format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim())))
+            let (answered, complaint) = (count("unsat"), String::from_utf8_lossy(&output.stderr));
+            let cause = format!("it answered {answered} of {} queries ({})\n{complaint}", queries.len(), output.status);
+            Err(self.failure(cause.trim()))
         }
     }
 

@@ -231,7 +231,7 @@ fn foreign_kind(bytes: &[u8]) -> Option<&'static str> {
     const KINDS: [(&[u8], &str); 6] = [
         (b"\x7fELF", "machine code, not IR; compile with `clang-22 -c -emit-llvm` or `-flto`"),
         (b"!<arch>\n", "an archive; only `learn` and `report` look inside those"),
-        (b"SQLite format 3\0", "a database; name it with --db"),
+        (b"SQLite format 3\0", "a database; name it with --db, or take its rules with `rules merge`"),
         (b"\x1f\x8b", "compressed with gzip; unpack it first"),
         (b"\xff\xfe", "UTF-16 text; save it as UTF-8"),
         (b"\xfe\xff", "UTF-16 text; save it as UTF-8"),

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use peepsmith::rules::{Entry, Occurrence, Query, Rule, Searched, Store};
+use peepsmith::rules::{Entry, Occurrence, Query, Rule, Searched, Store, load};
 use rusqlite::Connection;
 
 use crate::common::{Folder, Ran};
@@ -295,6 +295,31 @@ fn other_files_are_refused_as_databases() {
     let folder = with_rules(&[ZERO]);
     sql(&folder, "peepsmith.db", "PRAGMA user_version = 2");
     assert!(rules(&folder, &["import", "in.rules"], 2).stderr.contains("schema version 2"));
+}
+
+#[test]
+fn a_damaged_column_is_called_damage() {
+    let folder = with_rules(&[ZERO]);
+    sql(&folder, "peepsmith.db", "UPDATE rules SET origin = CAST(x'ff' AS TEXT)");
+    assert!(rules(&folder, &["list"], 2).stderr.contains("peepsmith.db: the database is damaged"));
+}
+
+#[test]
+fn options_choose_among_the_ids_given() {
+    let folder = with_rules(&[ALIGN, HALVE, ZERO]);
+    assert_eq!(rules(&folder, &["export", &id(HALVE), &id(ZERO), "--width", "32"], 0).stdout, "x + 0 => x for i32\n");
+}
+
+#[test]
+fn a_shipped_rule_is_held_back_and_not_removed() {
+    let folder = with_rules(&[ALIGN]);
+    assert!(rules(&folder, &["remove", &id(ZERO)], 2).stderr.contains("rules hold"));
+    let loaded = || load(Some(&folder.path("peepsmith.db")), true).unwrap().rules;
+    let applied = || loaded().iter().any(|(rule, _)| rule.to_string() == id(ZERO));
+    assert!(applied());
+    assert!(rules(&folder, &["hold", &id(ZERO)], 0).stderr.contains("held back wherever `--db peepsmith.db`"));
+    assert!(!applied());
+    assert_eq!(rules(&folder, &["list", "--held-back", "--json"], 0).json()[0]["id"], id(ZERO));
 }
 
 #[test]

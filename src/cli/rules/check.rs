@@ -10,8 +10,8 @@ use peepsmith::prove::Limits;
 use peepsmith::rules::{Fault, Store, StoreError};
 use serde_json::json;
 
+use super::Context;
 use super::list::Selection;
-use super::{Context, look_up};
 
 /// How proofs are run.
 #[derive(clap::Args)]
@@ -132,10 +132,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
         }
         other => other.transpose()?,
     };
-    let mut records = match args.ids.is_empty() {
-        true => args.selection.records(&store)?,
-        false => args.ids.iter().map(|id| look_up(&store, id)).collect::<Result<_>>()?,
-    };
+    let mut records = args.selection.records(&store, &args.ids)?;
     records.retain(|record| !(args.unproved && record.proved));
     let second = args.solver.map(|command| SecondSolver::new(&command, args.timeout)).transpose()?;
     let options = Check { limits: args.proving.start()?, second, llvm: args.llvm };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use peepsmith::formats::Input;
 use peepsmith::prove::{Limits, Prover};
 use peepsmith::rules::{Added, Store};
@@ -129,19 +129,26 @@ pub struct HoldArgs {
 
 pub fn hold(args: HoldArgs, context: &mut Context) -> Result<()> {
     let (store, shipped) = (context.create()?, Store::shipped()?);
-    let find = |id: &String| match store.ids_with_prefix(id)?.is_empty() && !shipped.ids_with_prefix(id)?.is_empty() {
+    let find = |id: &String| match is_only_shipped(&store, &shipped, id)? {
         true => look_up(&shipped, id).map(|record| (record, true)),
         false => look_up(&store, id).map(|record| (record, false)),
     };
     let records = args.ids.iter().map(find).collect::<Result<Vec<_>>>()?;
-    Ok(store.write(|writer| {
+    store.write(|writer| {
         records.iter().try_for_each(|(record, is_shipped)| {
             if *is_shipped {
                 writer.add(&record.entry, "shipped", &record.proof)?;
             }
             writer.hold_back(record.entry.id, (!args.release).then_some(&args.reason))
         })
-    })?)
+    })?;
+    let (verb, path) = (if args.release { "released" } else { "held back" }, store.path().display());
+    records.iter().for_each(|(record, _)| eprintln!("{verb} wherever `--db {path}` is given: {}", record.entry.text));
+    Ok(())
+}
+
+fn is_only_shipped(store: &Store, shipped: &Store, prefix: &str) -> Result<bool> {
+    Ok(store.ids_with_prefix(prefix)?.is_empty() && !shipped.ids_with_prefix(prefix)?.is_empty())
 }
 
 /// Removes rules from your database
@@ -153,7 +160,10 @@ pub struct RemoveArgs {
 }
 
 pub fn remove(args: RemoveArgs, context: &mut Context) -> Result<()> {
-    let store = Store::open(context.writable_path())?;
+    let (store, shipped) = (Store::open(context.writable_path())?, Store::shipped()?);
+    for id in &args.ids {
+        ensure!(!is_only_shipped(&store, &shipped, id)?, "{id} is a shipped rule; `peepsmith rules hold` turns it off");
+    }
     let records = args.ids.iter().map(|id| look_up(&store, id)).collect::<Result<Vec<_>>>()?;
     context.create()?.write(|writer| records.iter().try_for_each(|record| writer.remove(record.entry.id)))?;
     records.iter().for_each(|record| eprintln!("removed {}", record.entry.text));

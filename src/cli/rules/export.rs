@@ -8,9 +8,9 @@ use peepsmith::export::{self, Format};
 use peepsmith::formats::write_output;
 use peepsmith::rules::Store;
 
+use super::Context;
 use super::check::Proving;
 use super::list::Selection;
-use super::{Context, look_up};
 
 /// Writes rules for other tools
 #[derive(clap::Args)]
@@ -35,10 +35,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<()> {
     if let Some(output) = args.output.as_ref().filter(|output| is_database(output)) {
         bail!("{} is a rule database, and is not overwritten; `rules merge` writes to one", output.display());
     }
-    let records = match args.ids.is_empty() {
-        true => args.selection.records(&store)?,
-        false => args.ids.iter().map(|id| look_up(&store, id)).collect::<Result<_>>()?,
-    };
+    let records = args.selection.records(&store, &args.ids)?;
     let implied = args.output.as_deref().and_then(Format::of_extension);
     let format = args.format.or(context.json.then_some(Format::Json)).or(implied).unwrap_or(Format::Text);
     let exported = export::export(&store, &records, format, args.selection.width, args.proving.start()?)?;

@@ -8,7 +8,7 @@ use peepsmith::curate;
 use peepsmith::ir::Op;
 use peepsmith::rules::{FACTS, Kind, Order, Query, Record, Rule, Store};
 
-use super::Context;
+use super::{Context, look_up};
 
 /// Which rules a command takes.
 #[derive(clap::Args)]
@@ -58,8 +58,10 @@ fn parse_width(text: &str) -> Result<u8, &'static str> {
 }
 
 impl Selection {
-    pub fn records(&self, store: &Store) -> Result<Vec<Record>> {
+    /// The rules that the options choose, among those with `ids` if any are given.
+    pub fn records(&self, store: &Store, ids: &[String]) -> Result<Vec<Record>> {
         let query = Query {
+            ids: ids.iter().map(|id| Ok(look_up(store, id)?.entry.id)).collect::<Result<_>>()?,
             kind: self.kind,
             ops: self.ops.clone(),
             width: self.width,
@@ -89,7 +91,7 @@ impl Selection {
             }
         }
         if let Some(program) = &self.program {
-            let names: Vec<String> = store.stats()?.programs.into_iter().map(|total| total.program).collect();
+            let names: Vec<String> = store.programs()?.into_iter().map(|total| total.program).collect();
             if !names.contains(program) {
                 bail!("--program {program}: no rule was seen there; the programs are [{}]", names.join(", "));
             }
@@ -107,7 +109,7 @@ pub struct ListArgs {
 
 pub fn list(args: ListArgs, context: &mut Context) -> Result<()> {
     let store = context.open()?;
-    let records = args.selection.records(&store)?;
+    let records = args.selection.records(&store, &[])?;
     if context.json {
         return Ok(records.iter().try_for_each(|record| context.print_json(record))?);
     }

@@ -66,6 +66,7 @@ pub enum Fault {
 
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Fault {
+        use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
         match error.sqlite_error_code() {
             Some(ErrorCode::NotADatabase) => Fault::Foreign,
             Some(ErrorCode::CannotOpen) => Fault::Inaccessible,
@@ -73,6 +74,14 @@ impl From<rusqlite::Error> for Fault {
             Some(ErrorCode::DatabaseCorrupt) => Fault::Damaged,
             Some(ErrorCode::DiskFull) => Fault::Full,
             Some(ErrorCode::DatabaseBusy) => Fault::Locked,
+            // The tables are strict, so only damage gives a column another type.
+            _ if matches!(
+                error,
+                InvalidColumnType(..) | FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | Utf8Error(..)
+            ) =>
+            {
+                Fault::Damaged
+            }
             _ => Fault::Sqlite(error),
         }
     }

@@ -1,7 +1,10 @@
 //! Questions to a database.
 
+use std::collections::BTreeMap;
+
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, Value, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params_from_iter};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::{Fault, Store, StoreError, load, seal};
@@ -66,6 +69,8 @@ pub enum Order {
 /// Which rules to list. A rule must pass every filter that is set.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
+    /// With one of these ids, unless there are none.
+    pub ids: Vec<RuleId>,
     /// Of this kind.
     pub kind: Option<Kind>,
     /// With all of these operations in the pattern.
@@ -145,6 +150,10 @@ impl Query {
             values.extend_from_slice(given);
         };
         let word = |word: &dyn ToString| Value::from(format!(" {} ", word.to_string()));
+        if !self.ids.is_empty() {
+            let ids: Vec<String> = self.ids.iter().map(|id| (id.0 as i64).to_string()).collect();
+            require(&format!("r.id IN ({})", ids.join(", ")), &[]);
+        }
         self.kind.inspect(|kind| require("kind = ?", &[kind.to_string().into()]));
         self.ops.iter().for_each(|op| require("instr(ops, ?)", &[word(op)]));
         self.width.inspect(|width| require("instr(widths, ?)", &[word(width)]));
@@ -237,13 +246,29 @@ impl Store {
             stats.second_solver_timeouts += i64::from(second == Some(false));
             Ok(())
         })?;
-        let by_program = "SELECT program, sum(n) FROM (SELECT place, count(*) AS n FROM occurrences GROUP BY place) \
-                          JOIN places ON id = place GROUP BY 1 ORDER BY 2 DESC, 1";
-        stats.programs =
-            self.rows(by_program, [], |row| Ok(ProgramTotal { program: row.get(0)?, occurrences: row.get(1)? }))?;
+        stats.programs = self.programs()?;
         stats.occurrences = stats.programs.iter().map(|total| total.occurrences).sum();
         stats.fragments_searched = self.rows("SELECT count(*) FROM searched", [], |row| row.get(0))?[0];
         Ok(stats)
+    }
+
+    /// The programs in which rules were seen, the most often first.
+    pub fn programs(&self) -> Result<Vec<ProgramTotal>, StoreError> {
+        // `GROUP BY` would sort every occurrence.
+        let (mut by_place, mut by_program) = (FxHashMap::<i64, i64>::default(), BTreeMap::<String, i64>::new());
+        self.rows("SELECT place FROM occurrences", [], |row| {
+            row.get(0).map(|id| *by_place.entry(id).or_default() += 1)
+        })?;
+        self.rows("SELECT id, program FROM places", [], |row| {
+            if let Some(count) = by_place.get(&row.get(0)?) {
+                *by_program.entry(row.get(1)?).or_default() += count;
+            }
+            Ok(())
+        })?;
+        let mut totals: Vec<_> =
+            by_program.into_iter().map(|(program, occurrences)| ProgramTotal { program, occurrences }).collect();
+        totals.sort_by_key(|total| -total.occurrences);
+        Ok(totals)
     }
 
     pub(super) fn rows<T>(
