@@ -112,8 +112,6 @@ def triples_of_operations() -> Iterator[Expression]:
     for inner, outer in product(["add", "sub"], repeat=2):
         yield from (apply(outer, apply(scale, apply(inner, x, 5), 3), 12) for scale in ("mul", "shl"))
         yield from (apply(outer, apply(middle, apply(inner, x, 5), y), 12) for middle in ("add", "sub"))
-    for first, second, name in product(SHIFTS, SHIFTS, LOGIC):
-        yield from (apply(second, apply(name, apply(first, x, 4), 0x7F30), amount) for amount in (4, 2))
 
 
 def casts() -> Iterator[Expression]:

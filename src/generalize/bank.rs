@@ -264,6 +264,12 @@ impl Bank {
             }
             count
         };
+        // Without symbols, a number can still follow from the width, as `smin + 1` does.
+        let is_number = |id: &TermId| matches!(self.terms[*id].kind, TermKind::Literal(Literal::Int(_)));
+        let (numbers, measures): (Vec<_>, Vec<_>) = level.literals.iter().copied().partition(is_number);
+        if level.leaves.is_empty() && bits::signed(value, class.width(&self.widths)).unsigned_abs() > 4 {
+            combine(self, &measures, &numbers);
+        }
         combine(self, &level.literals, &level.leaves);
         if combine(self, &compounds, &level.leaves) < FEW_EXPLANATIONS {
             combine(self, &compounds, &level.unary);

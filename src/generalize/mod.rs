@@ -38,8 +38,8 @@ const MAX_REFUTATIONS: usize = 6;
 /// How much size one more free constant is worth, and how much any rule may have.
 const SIZE_PER_FREEDOM: u32 = 8;
 const FREE_SIZE: u32 = 12;
-/// A rule that multiplies or divides is proved by algebra, case by case, or not at all. So it gets only this part
-/// of the solver's limit, though never less than the minimum.
+/// A rule that multiplies or divides is proved beyond 8 bits by algebra, case by case, or not at all. So it gets this
+/// part of the solver's limit, though never less than the minimum.
 const NONLINEAR_DISCOUNT: u32 = 24;
 const NONLINEAR_MINIMUM: u32 = 200_000;
 /// The record of proofs is emptied when it has this many.
@@ -82,7 +82,8 @@ impl Generalizer {
         let guesses = sketches.iter().filter_map(|sketch| {
             let narrow = Some(sketch.narrow_widths()).filter(|narrow| !narrow.is_empty())?;
             let mut induction = Induction::new(&sketch.constants, &narrow, Tester::new(&sketch.template));
-            Some((merit(&induction.propose()?)?, sketch, induction))
+            let proposal = induction.propose().filter(|proposal| !sketch.restates_landmarks(proposal))?;
+            Some((merit(&proposal)?, sketch, induction))
         });
         let mut guesses: Vec<_> = guesses.collect();
         guesses.sort_by_key(|(merit, ..)| Reverse(*merit));
@@ -191,7 +192,7 @@ pub fn keeping_flags(rewrite: &Rewrite) -> Option<Rewrite> {
 fn allowance(template: &Template, widths: &Widths, limit: u32) -> u32 {
     let is_concrete = !template.terms.iter().any(|term| matches!(term.kind, TermKind::Symbol(_)));
     let is_nonlinear = template.terms.iter().any(|term| term.op().is_some_and(Op::is_nonlinear));
-    match is_nonlinear && !(is_concrete && template.widths[0] == *widths) {
+    match is_nonlinear && widths::breadth(widths) > Some(8) && !(is_concrete && template.widths[0] == *widths) {
         true => (limit / NONLINEAR_DISCOUNT).max(NONLINEAR_MINIMUM).min(limit),
         false => limit,
     }

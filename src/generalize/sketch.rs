@@ -78,6 +78,13 @@ impl Sketch {
         tuples.filter(|tuple| self.template.ill_typed(tuple).is_none()).take(2).collect()
     }
 
+    /// Whether `proposal` only pins each symbol to a landmark, which [`Freedom::Least`] says more plainly.
+    pub fn restates_landmarks(&self, proposal: &Proposal) -> bool {
+        let Constants { symbols, widths, .. } = &self.constants;
+        let is_landmark = |&(class, value): &(Class, u128)| landmark(value, class, widths).is_some();
+        proposal.freedom == 0 && !symbols.is_empty() && symbols.iter().all(is_landmark)
+    }
+
     /// The rule that `proposal` makes of the sketch.
     pub fn fill(&self, proposal: &Proposal) -> Template {
         let Proposal { expressions, definitions, conditions, .. } = proposal;

@@ -32,6 +32,7 @@ fn constants_become_expressions_under_a_precondition() {
             "sext(x) <s 100 => x <s 100 for (x, sext) in (i8, i32)",
             "sext(x) <s C => x <s trunc(C) if sext(trunc(C)) == C",
         ),
+        ("select(x == -0x8000, 0x7fff, -x) => -smax(x, -0x7fff) for i16", "select(x == smin, smax, -x) => "),
         ("x + 0 => x for i32", "x + 0 => x for i1, i8, i16, i32, i64"),
     ]);
 }
