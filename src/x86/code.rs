@@ -7,14 +7,11 @@ use iced_x86::{Code, ConditionCode, Instruction, Register};
 
 use crate::ir::SymbolId;
 
-/// A set of whole registers and the flags: bit `n` is the general register numbered `n`, bit `16 + n` is `xmm<n>`.
+/// A set of whole registers: bit `n` is the general register numbered `n`, bit `16 + n` is `xmm<n>`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RegSet(pub u64);
 
 impl RegSet {
-    /// The status flags, as one.
-    pub const FLAGS: RegSet = RegSet(1 << 32);
-
     /// The whole register that `register` is part of. Empty for one that is neither general nor SSE.
     pub fn of(register: Register) -> RegSet {
         match register {

@@ -69,6 +69,7 @@ fn the_back_ends_own_code_is_learned_from() {
     let compile =
         |db: &[&str]| folder.run(&[&["compile", "f.ll", "--emit", "asm", "--no-shipped-rules"], db].concat(), 0).stdout;
     assert!(compile(&["--db", "peepsmith.db"]).contains("xor"));
+    assert!(!compile(&["--db", "peepsmith.db", "--no-machine-rules"]).contains("xor"));
 }
 
 #[test]

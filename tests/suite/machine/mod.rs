@@ -2,6 +2,8 @@
 
 mod assembly;
 mod commands;
+mod memory;
+mod native;
 mod proofs;
 
 use std::process::Command;
