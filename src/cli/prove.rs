@@ -146,10 +146,10 @@ impl Args {
 impl Record {
     fn in_words(&self) -> String {
         let status = ["proved", "refuted", "unknown"][self.status as usize];
-        format!(
-            "{}: {status}{}",
-            self.file,
-            self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
-        )
+        match &self.reason {
+            Some(reason) if reason.starts_with(status) => format!("{}: {reason}", self.file),
+            Some(reason) => format!("{}: {status}: {reason}", self.file),
+            None => format!("{}: {status}", self.file),
+        }
     }
 }

@@ -135,6 +135,8 @@ impl<W: Word> Grower<'_, W> {
         Ok(())
     }
 
+    // Out of line, `args` is written field by field and read whole, which stalls the processor.
+    #[inline(always)]
     fn add(&mut self, op: Op, to: u8, args: [Id; 3]) -> Flow {
         let last = args[op.arity() - 1];
         let (mut fresh, mut reused) = (Cost::of(op, self.bank.is_constant(last)).0 as u16, 0);
