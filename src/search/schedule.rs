@@ -1,5 +1,7 @@
 //! The order in which candidates are tried: short and likely ones first.
 
+use std::collections::{BTreeMap, VecDeque};
+
 use super::judge::Judge;
 use super::seed::Pool::{self, Combined, Lean, Own, Related};
 use super::seed::Site;
@@ -50,7 +52,7 @@ const DEEP: &[Step] = &[
     Replace(rich(stage(2, 0, 1, Combined, 2, 32, 50))),
     Replace(stage(2, 1, 0, Related, 1, 8, 20)),
     Replace(stage(3, 0, 2, Lean, 1, 6, 50)),
-    Replace(stage(3, 0, 1, Combined, 1, 4, 30)),
+    Replace(stage(3, 0, 1, Combined, 0, 4, 30)),
     Replace(stage(3, 1, 1, Lean, 2, 6, 50)),
     Replace(rich(stage(3, 0, 1, Combined, 4, 12, 100))),
     Replace(stage(4, 0, 2, Lean, 1, 4, 100)),
@@ -108,18 +110,29 @@ pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover,
         return Outcome::Vacuous;
     }
     let site = Site::new(fragment, fragment.root, options.from_scratch).expect("nothing stands above the root");
-    let (mut limit, mut ruled_out, mut unfinished) = (None, RuledOut::default(), usize::MAX);
-    for (number, &step) in steps(options.effort).iter().enumerate() {
+    let (mut limit, mut ruled_out) = (None, RuledOut::default());
+    let mut queue: VecDeque<(usize, Step)> = steps(options.effort).iter().copied().enumerate().collect();
+    // The size of each stage that was cut short, by its number.
+    let mut unfinished = BTreeMap::new();
+    while let Some((number, step)) = queue.pop_front() {
         let shortest = judge.best.as_ref().filter(|_| options.from_scratch).map_or(usize::MAX, Rewrite::size);
         let spent = judge.budget.spent;
         let end = |work: u64| options.work.min(spent + work * 1_000_000);
         let result = match step {
             Replace(stage) => {
                 let is_ours = stage.shared > 0 || stage.size < 3 || member.share.has(number);
-                let is_needed = is_ours && stage.size < shortest && stage.is_useful(&site, &judge);
+                let is_wanted = judge.best.is_none() || unfinished.remove(&number).is_none();
+                let is_needed = is_ours && is_wanted && stage.size < shortest && stage.is_useful(&site, &judge);
                 let result = if is_needed { stage.run(&site, &mut judge, options.work, member.share) } else { Ok(()) };
-                unfinished = unfinished.min(result.map_or(stage.size, |()| usize::MAX));
-                ruled_out.enumerated = ruled_out.enumerated.max(Some(stage.size)).min(unfinished.checked_sub(1));
+                match result {
+                    Ok(()) => unfinished.remove(&number),
+                    Err(_) => unfinished.insert(number, stage.size),
+                };
+                // If nothing else finds anything, it gets another turn with more work.
+                if result == Err(Limit::Work) && options.effort == Effort::Deep {
+                    queue.push_back((number, Replace(Stage { work: stage.work * 8, ..stage })));
+                }
+                ruled_out.enumerated = ruled_out.enumerated.max(Some(stage.size));
                 result
             }
             Edit(stage, work) if member.share.has(0) => edit::run(stage, &mut judge, end(work)),
@@ -142,6 +155,9 @@ pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover,
             limit = Some(Limit::Work);
             break;
         }
+    }
+    if let Some(size) = unfinished.into_values().min() {
+        ruled_out.enumerated = size.checked_sub(1);
     }
     judge.prover.statistics.candidates += judge.budget.candidates;
     match (judge.best, limit) {
