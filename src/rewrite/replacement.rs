@@ -104,6 +104,12 @@ impl Replacement {
         let loses_flags = plan.steps.iter().filter(|step| step.extra == Extra::Drop);
         let loses_flags = loses_flags.map(|step| (binding.value(step.term), rule[step.term].flags()));
         let symbols = plan.bound.iter().filter(|&&term| matches!(rule[term].kind, TermKind::Symbol(_)));
+        // A rule that saves by merging two instructions only obscures the code where they are one already.
+        let mut matches = plan.steps.iter().map(|step| binding.value(step.term)).enumerate();
+        let is_repeat = |(at, value)| plan.steps[..at].iter().any(|step| binding.value(step.term) == value);
+        if plan.is_cheaper && cost == added && matches.any(is_repeat) {
+            return None;
+        }
         Some(Replacement {
             instance: Instance {
                 rule: rule_id,
