@@ -2,7 +2,8 @@
 """Makes a learned database fit to ship. scripts/regenerate-rules calls it.
 
 A rule that needs facts about values costs an analysis wherever its pattern matches, and one that was met once is
-mostly an accident of that place. Such rules go. Occurrences in scripts/expressions.py go too, since it is no program.
+mostly an accident of that place. Such rules go, unless they come from the samples or are about a single operation.
+Occurrences in scripts/expressions.py go too, since it is no program.
 """
 
 import argparse
@@ -22,21 +23,20 @@ def needs_facts(rule: str) -> bool:
 
 
 def prune(db: sqlite3.Connection) -> int:
-    candidates = db.execute(
-        "SELECT id, rule, occurrences, insts_after < insts_before FROM rules WHERE kind = 'ir' AND id NOT IN "
-        "(SELECT occurrences.rule FROM occurrences JOIN places ON places.id = place WHERE places.program IN (?, 'samples'))",
-        [SYNTHETIC],
-    )
-    rare = [(id_,) for id_, rule, count, shortens in candidates if needs_facts(rule) and count < MIN_OCCURRENCES[shortens]]
-    db.executemany("DELETE FROM rules WHERE id = ?", rare)
-    db.executemany("DELETE FROM occurrences WHERE rule = ?", rare)
+    sites = "SELECT occurrences.rule FROM occurrences JOIN places ON places.id = place WHERE places.program = ?"
+    basic = db.execute(f"SELECT id FROM rules WHERE insts_before = 1 AND id IN ({sites})", [SYNTHETIC]).fetchall()
+    kept = {*basic, *db.execute(sites, ["samples"])}
     db.execute("DELETE FROM occurrences WHERE place IN (SELECT id FROM places WHERE program = ?)", [SYNTHETIC])
     db.execute(
-        "UPDATE rules SET occurrences = (SELECT count(*) FROM occurrences WHERE occurrences.rule = rules.id), program = "
-        "(SELECT places.program FROM occurrences JOIN places ON places.id = place WHERE occurrences.rule = rules.id "
-        "GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1)"
+        "UPDATE rules SET occurrences = (SELECT count(*) FROM occurrences WHERE occurrences.rule = rules.id), "
+        "program = (SELECT places.program FROM occurrences JOIN places ON places.id = place "
+        "WHERE occurrences.rule = rules.id GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1)"
     )
-    return len(rare)
+    rules = db.execute("SELECT id, rule, occurrences, insts_after < insts_before FROM rules WHERE kind = 'ir'")
+    rare = {(id_,) for id_, rule, count, shortens in rules if needs_facts(rule) and count < MIN_OCCURRENCES[shortens]}
+    db.executemany("DELETE FROM rules WHERE id = ?", rare - kept)
+    db.executemany("DELETE FROM occurrences WHERE rule = ?", rare - kept)
+    return len(rare - kept)
 
 
 def main() -> None:
