@@ -196,7 +196,9 @@ impl Driver<'_> {
                 Pass::Inline => 0,
             };
             outcome.changes[pass as usize] += count;
-            idle = if count == 0 { idle + 1 } else { 0 };
+            // The rules run to a fixpoint of their own.
+            let is_done = pass == Pass::Rules && outcome.rewrites.stop != rewrite::Stop::Passes;
+            idle = if count == 0 { idle + 1 } else { is_done.into() };
             in_round = count + if turn % passes.len() == 0 { 0 } else { in_round };
             let has_paid = in_round * VALUES_FOR_A_CHANGE >= body.function.values().len();
             if idle == passes.len() || target == Target::Native && (turn + 1) % passes.len() == 0 && !has_paid {

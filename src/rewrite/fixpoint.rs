@@ -5,6 +5,7 @@
 
 use std::iter::successors;
 
+use cranelift_entity::SecondaryMap;
 use rayon::prelude::{IntoParallelRefMutIterator, ParallelIterator};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -57,6 +58,7 @@ pub(super) fn rewrite_with(function: &mut Function, facts: Facts, rules: &RuleSe
         limit: options.limit.unwrap_or(usize::MAX),
         matcher: Matcher::default(),
         made_by: FxHashMap::default(),
+        edited: Vec::new(),
         report: Report::default(),
     };
     rewriter.report.stop = rewriter.run();
@@ -71,6 +73,8 @@ struct Rewriter<'a> {
     matcher: Matcher,
     /// For an instruction that a rewrite without a saving made, that rewrite's index in the report.
     made_by: FxHashMap<Value, usize>,
+    /// The values whose operands or users have changed since the last pass began.
+    edited: Vec<Value>,
     report: Report,
 }
 
@@ -81,11 +85,13 @@ impl Rewriter<'_> {
             return Stop::Limit;
         }
         for pass in 0..MAX_PASSES {
-            if pass > 0 {
+            let disturbed = (pass > 0).then(|| {
                 self.facts.renew(self.function);
-            }
+                self.take_disturbed()
+            });
             // The last to be visited comes first, so new instructions go on top.
-            let mut pending: Vec<Value> = self.facts.computed().iter().rev().copied().collect();
+            let all = self.facts.computed().iter().rev().copied();
+            let mut pending: Vec<Value> = all.filter(|&value| disturbed.as_ref().is_none_or(|it| it[value])).collect();
             for &value in &pending {
                 self.report.dead += self.remove_if_dead(value);
             }
@@ -103,6 +109,21 @@ impl Rewriter<'_> {
             }
         }
         Stop::Passes
+    }
+
+    /// The integers that a chain of operations and phis joins to an edit. Patterns, facts and demands travel only
+    /// along such chains, so elsewhere another pass would find nothing new.
+    fn take_disturbed(&mut self) -> SecondaryMap<Value, bool> {
+        let (function, mut disturbed) = (&*self.function, SecondaryMap::new());
+        let is_link = |value: Value| matches!(function[value].kind, Kind::Op(..) | Kind::Phi(_));
+        while let Some(value) = self.edited.pop() {
+            let is_variable = function[value].ty.width().is_some() && !matches!(function[value].kind, Kind::Const(_));
+            if is_variable && !std::mem::replace(&mut disturbed[value], true) {
+                self.edited.extend(function.uses(value).iter().map(|slot| slot.user).filter(|&user| is_link(user)));
+                self.edited.extend(function.args(value).iter().filter(|_| is_link(value)));
+            }
+        }
+        disturbed
     }
 
     /// Tries the rules on each constant displacement of another. No integer depends on them, so once is enough.
@@ -202,6 +223,7 @@ impl Rewriter<'_> {
         if self.function[root].ty.width().is_some() {
             self.facts.replacing(self.function, root, replacement);
         }
+        self.edited.extend(self.function.uses(root).iter().map(|slot| slot.user).chain([replacement]));
         self.function.replace_uses(root, replacement);
         self.remove_if_dead(root);
     }
@@ -218,6 +240,7 @@ impl Rewriter<'_> {
             let can_go = function[value].kind.is_removable() && !matches!(function[value].kind, Kind::Alloca { .. });
             if can_go && function.uses(value).is_empty() && function.block(value).is_some() {
                 pending.extend_from_slice(function.args(value));
+                self.edited.extend_from_slice(function.args(value));
                 function.remove(value);
                 count += 1;
             }

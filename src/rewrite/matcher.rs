@@ -1,6 +1,7 @@
 //! Finds every way in which a rule's pattern fits an instruction.
 
 use cranelift_entity::packed_option::ReservedValue;
+use smallvec::SmallVec;
 
 use super::conditions::Binding;
 use super::plan::{Extra, Plan};
@@ -126,11 +127,11 @@ impl Attempt<'_> {
 
     fn finish(&mut self) {
         let Attempt { function, facts, id, rule, plan, .. } = *self;
+        let values = &*self.values;
+        let seen = |&term: &TermId| (rule[term].class, view::width(function, values[term.index()]));
+        let seen: SmallVec<[_; 12]> = plan.bound.iter().map(seen).collect();
         for widths in &plan.widths {
-            let values = &*self.values;
-            let has_its_width =
-                |&term: &TermId| view::width(function, values[term.index()]) == Some(rule[term].class.width(widths));
-            if plan.bound.iter().all(has_its_width) {
+            if seen.iter().all(|&(class, width)| width == Some(class.width(widths))) {
                 let mut binding = Binding::new(function, facts, rule, plan, values, widths);
                 if let Some(replacement) = binding.holds().then(|| Replacement::new(id, &mut binding)).flatten() {
                     (self.found)(replacement);
