@@ -214,8 +214,12 @@ impl Facts {
                 incoming.fold(Known::never(width), |all, known| all.join(&known))
             }
             (_, Some((op, flags))) => {
-                let operands: SmallVec<[Known; 3]> = args.iter().map(|&arg| self.at(function, arg, value)).collect();
-                let known = transfer(op, flags, &operands, width);
+                let at = |arg| self.at(function, arg, value);
+                let known = match *args {
+                    [a] => transfer(op, flags, &[at(a)], width),
+                    [a, b] => transfer(op, flags, &[at(a), at(b)], width),
+                    _ => transfer(op, flags, &[at(args[0]), at(args[1]), at(args[2])], width),
+                };
                 match op.is_comparison().then(|| self.tested(function, op, args[0], args[1], value)).flatten() {
                     Some(truth) => Known { definedness: known.definedness, ..Known::constant(truth.into(), 1) },
                     None => known,

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::plan::Plan;
-use crate::analysis::{Facts, Known, transfer};
+use crate::analysis::{Demand, Facts, Known, transfer};
 use crate::ir::{Definedness, Function, Op, Value, Width, bits};
 use crate::rules::{Rule, TermId, TermKind};
 use crate::semantics::{Outcome, fold};
@@ -48,8 +48,9 @@ impl<'a> Binding<'a> {
         self.rule[term].class.width(self.widths)
     }
 
-    /// Whether the pattern's constants are the right ones, and every condition but `demanded` is known to hold.
-    pub fn holds(&mut self) -> bool {
+    /// Whether the pattern's constants are the right ones, and every condition is known to hold.
+    /// `demand` is that on the root, if the rule changes undemanded bits.
+    pub fn holds(&mut self, demand: Option<&Demand>) -> bool {
         let (rule, plan, function) = (self.rule, self.plan, self.function);
         let is_computed = |term: &&TermId| {
             plan.is_constant[term.index()] && !matches!(rule[**term].kind, TermKind::Symbol(_) | TermKind::Poison)
@@ -58,6 +59,9 @@ impl<'a> Binding<'a> {
             .iter()
             .filter(is_computed)
             .all(|&term| self.constant(term).value() == function.as_int(self.value(term)))
+            && rule.demanded.is_none_or(|mask| {
+                self.constant(mask).value().zip(demand).is_some_and(|(mask, demand)| demand.bits & !mask == 0)
+            })
             && plan.conditions.iter().all(|&term| self.known(term).and_then(|known| known.as_constant()) == Some(1))
             && rule
                 .noundef

@@ -3,6 +3,7 @@
 //! A rewrite either lowers the function's cost, or leaves it equal and gives its new instructions the next
 //! generation. Generations are bounded, so rewriting ends whatever the rules are.
 
+use std::cmp::Reverse;
 use std::iter::successors;
 
 use cranelift_entity::SecondaryMap;
@@ -11,7 +12,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::matcher::Matcher;
-use super::replacement::{Replacement, dying};
+use super::replacement::{MAX_USERS, Replacement, dying};
 use super::{Applied, Cause, Report, RuleSet, Stop, fold, view};
 use crate::analysis::Facts;
 use crate::ir::{Function, Kind, Module, Value};
@@ -21,6 +22,8 @@ use crate::rules::RuleId;
 const MAX_GENERATIONS: usize = 12;
 /// The most passes over a function, which keeps the time linear. Real code needs two to four.
 const MAX_PASSES: usize = 16;
+/// How far along a chain of only users a rule is sought that frees a shared value.
+const LOOKAHEAD: usize = 3;
 
 /// How to rewrite.
 #[derive(Clone, Copy, Debug, Default)]
@@ -183,16 +186,43 @@ impl Rewriter<'_> {
     }
 
     fn best_replacement(&mut self, root: Value) -> Option<Replacement> {
-        let mut best: Option<Replacement> = None;
+        let mut offers = Vec::new();
         let cycles = &self.report.cycles;
         self.matcher.each(self.function, &self.facts, self.rules, root, &mut |offer| {
             let is_in_cycle = || cycles.iter().any(|cycle| cycle.contains(&offer.instance.rule));
-            let pays = offer.saving > 0 || offer.saving == 0 && offer.is_progress && !is_in_cycle();
-            if pays && best.as_ref().is_none_or(|best| offer.rank() > best.rank()) {
-                best = Some(offer);
+            if offer.saving > 0 || offer.saving == 0 && !is_in_cycle() {
+                offers.push(offer);
             }
         });
+        offers.sort_by_key(|offer| Reverse(offer.rank()));
+        let best = offers.into_iter().find(|offer| offer.saving > 0 || self.is_progress(offer));
         best.filter(|best| best.saving > 0 || !self.is_last_generation(root))
+    }
+
+    /// Whether `offer` is worth making although it saves nothing: it only changes the form, or it leaves behind an
+    /// instruction that every other user can let go of too.
+    fn is_progress(&mut self, offer: &Replacement) -> bool {
+        let mut can_die = |&shared: &Value| {
+            let uses = self.function.uses(shared);
+            let users: SmallVec<[Value; MAX_USERS]> = uses.iter().take(MAX_USERS).map(|slot| slot.user).collect();
+            users.len() == uses.len()
+                && users.into_iter().all(|user| offer.dying.contains(&user) || self.can_let_go(user, shared))
+        };
+        offer.left.is_empty() || offer.is_cheaper && offer.left.iter().any(&mut can_die)
+    }
+
+    /// Whether a rule would, at no loss, remove `user` and do without `shared`.
+    fn can_let_go(&mut self, user: Value, shared: Value) -> bool {
+        let function = &*self.function;
+        let only_user = |&value: &Value| if let [only] = function.uses(value) { Some(only.user) } else { None };
+        let is_reachable = |&value: &Value| function.block(value).is_some_and(|it| self.facts.cfg.is_reachable(it));
+        successors(Some(user), only_user).take(LOOKAHEAD).take_while(is_reachable).any(|root| {
+            let mut can = false;
+            self.matcher.each(function, &self.facts, self.rules, root, &mut |offer| {
+                can |= offer.saving >= 0 && offer.dying.contains(&user) && !offer.kept.contains(&shared);
+            });
+            can
+        })
     }
 
     /// Whether too many rewrites without a saving led to `value`. If rules took turns in them, names those.

@@ -1,16 +1,18 @@
 //! Finds every way in which a rule's pattern fits an instruction.
 
+use std::cell::OnceCell;
+use std::mem::replace;
+
 use cranelift_entity::packed_option::ReservedValue;
-use smallvec::SmallVec;
 
 use super::conditions::Binding;
 use super::plan::{Extra, Plan};
 use super::replacement::Replacement;
 use super::view::{self, View};
 use super::{Match, RuleSet};
-use crate::analysis::Facts;
+use crate::analysis::{Demand, Facts};
 use crate::ir::{Block, Constant, Function, Kind, Op, Value};
-use crate::rules::{Rule, RuleId, TermId, TermKind};
+use crate::rules::{Class, Rule, RuleId, TermKind, Widths};
 
 /// The most operand orders that are tried for one rule at one instruction.
 const MAX_TRIES: u32 = 1024;
@@ -46,6 +48,7 @@ impl Matcher {
         let Some(view) = View::of(function, &facts.cfg, root) else { return };
         let Some(width) = view.args().last().and_then(|&last| function[last].ty.width()) else { return };
         rules.index(view.op).look_up(function, &facts.cfg, root, &mut self.candidates);
+        let demand = &OnceCell::new();
         for &number in &self.candidates {
             let (id, rule, plan) = rules.prepared(number);
             if !plan.admits(width) {
@@ -57,7 +60,7 @@ impl Matcher {
             }
             self.values[rule.pattern.index()] = root;
             let (values, edges) = (&mut self.values[..], &mut self.edges[..]);
-            Attempt { function, facts, id, rule, plan, values, edges, tries: MAX_TRIES, found }.step(0);
+            Attempt { function, facts, id, rule, plan, values, edges, demand, tries: MAX_TRIES, found }.step(0);
         }
     }
 
@@ -81,6 +84,8 @@ struct Attempt<'a> {
     plan: &'a Plan,
     values: &'a mut [Value],
     edges: &'a mut [(Block, Block)],
+    /// The demand on the root, once a rule has asked for it.
+    demand: &'a OnceCell<Demand>,
     tries: u32,
     found: &'a mut dyn FnMut(Replacement),
 }
@@ -126,16 +131,26 @@ impl Attempt<'_> {
     }
 
     fn finish(&mut self) {
-        let Attempt { function, facts, id, rule, plan, .. } = *self;
+        let Attempt { function, facts, id, rule, plan, demand, .. } = *self;
         let values = &*self.values;
-        let seen = |&term: &TermId| (rule[term].class, view::width(function, values[term.index()]));
-        let seen: SmallVec<[_; 12]> = plan.bound.iter().map(seen).collect();
-        for widths in &plan.widths {
-            if seen.iter().all(|&(class, width)| width == Some(class.width(widths))) {
-                let mut binding = Binding::new(function, facts, rule, plan, values, widths);
-                if let Some(replacement) = binding.holds().then(|| Replacement::new(id, &mut binding)).flatten() {
-                    (self.found)(replacement);
-                }
+        // The width of each class that the pattern has; zero for the others.
+        let mut seen = Widths::from_elem(0, rule.widths[0].len());
+        for &term in &plan.bound {
+            let Some(width) = view::width(function, values[term.index()]) else { return };
+            let class = rule[term].class;
+            let earlier = if class == Class::BOOL { 1 } else { replace(&mut seen[usize::from(class.0)], width) };
+            if earlier != 0 && earlier != width {
+                return;
+            }
+        }
+        let fits = |widths: &&Widths| seen.iter().zip(*widths).all(|(&seen, &width)| seen == 0 || seen == width);
+        for widths in plan.widths.iter().filter(fits) {
+            let mut binding = Binding::new(function, facts, rule, plan, values, widths);
+            let demand = rule.demanded.map(|_| demand.get_or_init(|| Demand::of(function, binding.root())));
+            if binding.holds(demand)
+                && let Some(replacement) = Replacement::new(id, &mut binding, demand)
+            {
+                (self.found)(replacement);
             }
         }
     }

@@ -11,8 +11,8 @@ use crate::ir::{Constant, Cost, Flags, Function, Gep, Inst, Kind, Op, Type, Valu
 use crate::rules::{RuleId, TermId, TermKind};
 use crate::semantics::{Outcome, fold};
 
-/// How many users of a value are searched for an instruction to reuse, or weighed as likely to go too.
-const MAX_USERS: usize = 16;
+/// How many users of a value are searched for an instruction to reuse, or asked to let go of it.
+pub(super) const MAX_USERS: usize = 16;
 /// How many dying instructions are counted toward a saving.
 const MAX_DYING: usize = 32;
 
@@ -51,9 +51,14 @@ pub(super) struct Replacement {
     pub instance: Instance,
     pub saving: i32,
     pub removed: i32,
-    /// Whether it is worth making although it saves nothing: the rule only changes the form, or else what it
-    /// leaves behind is kept by other integer operations alone, which may let go of it in turn.
-    pub is_progress: bool,
+    /// The instructions that go.
+    pub dying: SmallVec<[Value; 8]>,
+    /// The existing values that it uses.
+    pub kept: SmallVec<[Value; 8]>,
+    /// The instructions of the pattern that stay only because others use them.
+    pub left: SmallVec<[Value; 4]>,
+    /// Whether it would save something if they went too.
+    pub is_cheaper: bool,
     new: SmallVec<[NewInst; 2]>,
     result: Operand,
     /// Instructions that keep only these flags.
@@ -64,14 +69,11 @@ pub(super) struct Replacement {
 
 impl Replacement {
     /// The replacement for a binding that holds, unless it would be unsound here or change nothing.
-    pub fn new(rule_id: RuleId, binding: &mut Binding) -> Option<Replacement> {
+    pub fn new(rule_id: RuleId, binding: &mut Binding, demand: Option<&Demand>) -> Option<Replacement> {
         let (function, rule, plan, root) = (binding.function, binding.rule, binding.plan, binding.root());
-        let mut affected = None;
-        if let Some(mask) = rule.demanded {
-            let (mask, demand) = (binding.constant(mask).value()?, Demand::of(function, root));
-            // Around a loop, the change could come back into the values that the rule was matched on.
-            let feeds_back = plan.bound.iter().any(|&term| demand.affected.contains(&binding.value(term)));
-            affected = Some((demand.bits & !mask == 0 && !feeds_back).then_some(demand.affected)?);
+        // Around a loop, a change of undemanded bits could come back into the values that the rule was matched on.
+        if demand.is_some_and(|it| plan.bound.iter().any(|&term| it.affected.contains(&binding.value(term)))) {
+            return None;
         }
         let mut builder = Builder { binding, new: SmallVec::new(), built: SmallVec::new(), kept: SmallVec::new() };
         let result = builder.operand(rule.replacement)?;
@@ -95,12 +97,7 @@ impl Replacement {
         let (dying, cost) = dying(function, root, &kept);
         let by_constant = |inst: &NewInst| matches!(inst.args.last(), Some(Operand::Int(..)));
         let added: Cost = new.iter().map(|inst| Cost::of(inst.op, by_constant(inst))).sum();
-        let mut left = plan.steps.iter().map(|step| binding.value(step.term));
-        let is_rewritable = |user| function.int_op(user).is_some() || view::displacement(function, user).is_some();
-        let may_die = |value: Value| {
-            let uses = function.uses(value);
-            uses.len() <= MAX_USERS && uses.iter().all(|slot| is_rewritable(slot.user))
-        };
+        let matched = plan.steps.iter().map(|step| binding.value(step.term));
         let loses_flags = plan.steps.iter().filter(|step| step.extra == Extra::Drop);
         let loses_flags = loses_flags.map(|step| (binding.value(step.term), rule[step.term].flags()));
         let symbols = plan.bound.iter().filter(|&&term| matches!(rule[term].kind, TermKind::Symbol(_)));
@@ -118,14 +115,16 @@ impl Replacement {
             },
             saving: cost.0 as i32 - added.0 as i32,
             removed: dying.len() as i32 - new.len() as i32,
-            is_progress: left
-                .all(|value| dying.contains(&value) || kept.contains(&value) || plan.is_cheaper && may_die(value)),
+            left: matched.filter(|value| !dying.contains(value) && !kept.contains(value)).collect(),
+            is_cheaper: plan.is_cheaper,
             weakened: loses_flags
                 .filter(|&(value, flags)| function.int_op(value).is_some_and(|it| it.1 != flags))
                 .collect(),
             new,
             result,
-            affected,
+            affected: demand.map(|demand| demand.affected.clone()),
+            dying,
+            kept,
         })
     }
 

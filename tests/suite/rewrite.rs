@@ -80,6 +80,7 @@ fn a_shared_value_goes_when_each_user_lets_go() {
         %r = select i1 %o, i8 1, i8 %y; ret i8 %r";
     let (text, _) = run(&rule_set(&["zext(x) == C => x == trunc(C) if C <u 256 for (i8, i16)"]), body, None);
     assert!(!text.contains("zext"), "{text}");
+    stays("zext(x) == C => x == trunc(C) if C <u 256 for (i8, i16)", &body.replace("eq i16 %w, 7", "ult i16 %w, 7"));
 }
 
 #[test]
