@@ -57,7 +57,7 @@ impl MachineCost {
         let writes = !matches!(inst.mnemonic, M::Cmp | M::Test | M::Bt);
         match first {
             Operand::Mem(..) if inst.mnemonic == M::Mov => {}
-            // Zen runs these from microcode.
+            // Four micro-operations, charged as more so that they never replace a 16-bit `or` or `and`.
             Operand::Mem(..) if matches!(inst.mnemonic, M::Bts | M::Btr | M::Btc) => (uops, latency) = (6, 9),
             Operand::Mem(..) if writes => (uops, latency) = (uops + 1, latency + Self::LOAD_LATENCY + 1),
             _ if inst.address().is_some() && inst.mnemonic != M::Lea => latency += Self::LOAD_LATENCY,

@@ -142,7 +142,7 @@ impl Filler<'_> {
             let side = only_unknown(condition, &[Op::Eq])?;
             let inner = only_unknown(side, &[Op::Add, Op::Sub, Op::Xor]).unwrap_or(side);
             if let TermKind::Symbol(number) = self.proposal.expressions[inner].kind {
-                Some(number.into())
+                Some(number)
             } else {
                 None
             }
@@ -191,7 +191,7 @@ impl Filler<'_> {
         let width = |id: TermId| self.proposal.expressions[id].class.width(self.widths);
         match term.kind {
             TermKind::Literal(literal) => Some(literal.value(term.class, self.widths)),
-            TermKind::Symbol(number) => self.value_of(number.into()),
+            TermKind::Symbol(number) => self.value_of(number),
             _ => {
                 let args: Vec<Outcome> =
                     term.args().iter().map(|&arg| self.literal(arg).map(Outcome::Value)).collect::<Option<_>>()?;
