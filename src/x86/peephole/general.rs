@@ -141,11 +141,7 @@ impl Filler<'_> {
         self.proposal.conditions.iter().filter_map(move |&condition| {
             let side = only_unknown(condition, &[Op::Eq])?;
             let inner = only_unknown(side, &[Op::Add, Op::Sub, Op::Xor]).unwrap_or(side);
-            if let TermKind::Symbol(number) = self.proposal.expressions[inner].kind {
-                Some(number)
-            } else {
-                None
-            }
+            if let TermKind::Symbol(number) = self.proposal.expressions[inner].kind { Some(number) } else { None }
         })
     }
 
