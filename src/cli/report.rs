@@ -76,17 +76,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(if failed > 0 { ExitCode::from(BAD_INPUT) } else { ExitCode::SUCCESS })
 }
 
-/// A folder stands for its LLVM IR or, if it has none, for its objects.
+/// A folder stands for its LLVM IR or, if it has none, for its objects, or else for its assembly.
 fn files(path: &Path) -> Vec<Result<PathBuf>> {
     if !path.is_dir() {
         return vec![Ok(path.to_owned())];
     }
     let mut found = find_programs(path, |_| false);
-    if found.is_empty() {
-        found = find_programs(path, |file| file.extension().is_some_and(|extension| extension == "o"));
+    for wanted in ["o", "s"] {
+        if found.is_empty() {
+            found = find_programs(path, |file| file.extension().is_some_and(|extension| extension == wanted));
+        }
     }
     match found.is_empty() {
-        true => vec![Err(anyhow!("there is no LLVM IR and no object under {}", path.display()))],
+        true => vec![Err(anyhow!("there is no LLVM IR, object or assembly under {}", path.display()))],
         false => found.into_iter().map(|file| Ok(file?)).collect(),
     }
 }
