@@ -2,6 +2,9 @@
 
 mod cli;
 
+// See build.rs.
+include!(concat!(env!("OUT_DIR"), "/link_llvm.rs"));
+
 fn main() -> std::process::ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     keep_freed_memory();

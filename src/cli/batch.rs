@@ -1,7 +1,6 @@
 //! What the commands that work on many files at once have in common.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -9,21 +8,6 @@ use std::time::Duration;
 use anyhow::Result;
 use peepsmith::formats::Input;
 use rayon::prelude::*;
-
-/// How many threads to use.
-#[derive(clap::Args)]
-pub struct Jobs {
-    /// The number of threads [default: one for each core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-}
-
-impl Jobs {
-    /// Starts the threads.
-    pub fn start(&self) -> Result<()> {
-        Ok(rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZeroUsize::get)).build_global()?)
-    }
-}
 
 /// Reads a positive number of seconds.
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

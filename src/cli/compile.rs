@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -11,6 +10,7 @@ use clap::ValueEnum;
 use cpu_time::ProcessTime;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
+use super::jobs::Jobs;
 use super::machine::TargetArgs;
 use super::passes::{Lifted, PassArgs};
 use super::rule_args::RuleArgs;
@@ -41,9 +41,8 @@ pub struct Args {
     /// What to write
     #[arg(long, value_enum, default_value = "obj")]
     emit: Emit,
-    /// How many threads to use [default: one for each core]; the output is the same
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    jobs: Jobs,
     /// Check each function's register allocation with regalloc2's checker
     #[arg(long)]
     verify: bool,
@@ -85,10 +84,7 @@ enum Emit {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    rayon::ThreadPoolBuilder::new()
-        .num_threads(args.jobs.map_or(0, NonZeroUsize::get))
-        .use_current_thread()
-        .build_global()?;
+    args.jobs.pool().use_current_thread().build_global()?;
     let is_linked_as_it_is = |path: &&PathBuf| {
         args.emit == Emit::Exe
             && path.extension().is_some_and(|extension| ["o", "a", "so"].iter().any(|known| extension == *known))

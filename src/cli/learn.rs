@@ -1,13 +1,13 @@
 //! `peepsmith learn`
 
 use std::io::{self, Write};
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
+use super::jobs::Jobs;
 use super::machine::TargetArgs;
 use peepsmith::formats::Input;
 use peepsmith::harvest::{Harvest, Shard};
@@ -34,9 +34,8 @@ pub struct Args {
     /// The database to add the rules to
     #[arg(long, env = "PEEPSMITH_DB", value_name = "FILE", default_value = DEFAULT_PATH)]
     db: PathBuf,
-    /// How many threads to use [default: one for each core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    jobs: Jobs,
     /// How hard to search each fragment
     #[arg(long, value_enum, default_value_t = Effort::Normal)]
     effort: Effort,
@@ -72,7 +71,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    rayon::ThreadPoolBuilder::new().num_threads(args.jobs.map_or(0, NonZeroUsize::get)).build_global()?;
+    args.jobs.start()?;
     let usual = Options::new(args.effort);
     let options = Options {
         max_size: args.max_size.map_or(usual.max_size, usize::from),

@@ -2,6 +2,7 @@
 
 mod batch;
 mod compile;
+mod jobs;
 mod learn;
 mod machine;
 mod manual;
@@ -34,6 +35,7 @@ struct Cli {
 enum Command {
     Learn(learn::Args),
     Opt(opt::Args),
+    Compile(compile::Args),
     Search(search::Args),
     Prove(prove::Args),
     Rules(rules::Args),
@@ -41,7 +43,6 @@ enum Command {
     Run(run::Args),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
-    Compile(compile::Args),
 }
 
 /// Runs the command that the process's arguments name.

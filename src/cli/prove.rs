@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::batch::{self, Jobs, seconds};
+use super::batch::{self, seconds};
+use super::jobs::Jobs;
 use peepsmith::curate::{self, Judgement, ReadError};
 use peepsmith::formats::llvm::{self, Named, Source};
 use peepsmith::formats::{Format, Input, souper};

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, bail};
 use cpu_time::{ProcessTime, ThreadTime};
 use serde::Serialize;
 
-use super::batch::{self, Jobs, seconds};
+use super::batch::{self, seconds};
+use super::jobs::Jobs;
 use peepsmith::formats::llvm::{self, Named, Source};
 use peepsmith::formats::{Format, Input, souper, write_output};
 use peepsmith::ir::{Fragment, Op, Rewrite};

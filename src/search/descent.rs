@@ -299,7 +299,7 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
                 } else {
                     others.end
                 };
-                if !op.is_commutative() && !(is_constant && is_derived && op.is_comparison()) {
+                if !(op.is_commutative() || is_constant && is_derived && op.is_comparison()) {
                     self.scan(goal, typed, [Some(a), None, None], shelf, first..end)?;
                 }
             }

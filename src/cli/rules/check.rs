@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use crate::cli::jobs::Jobs;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use peepsmith::curate::{self, Check, Judgement, SecondSolver};
@@ -16,9 +17,8 @@ use super::list::Selection;
 /// How proofs are run.
 #[derive(clap::Args)]
 pub struct Proving {
-    /// The number of threads [default: one for each core]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<usize>,
+    #[command(flatten)]
+    jobs: Jobs,
     /// Z3's limit of work for each query; a million is about 0.2 seconds
     #[arg(long, value_name = "UNITS", default_value_t = 100_000_000)]
     rlimit: u32,
@@ -27,7 +27,7 @@ pub struct Proving {
 impl Proving {
     /// Starts the threads.
     pub fn start(&self) -> Result<Limits> {
-        rayon::ThreadPoolBuilder::new().num_threads(self.jobs.unwrap_or(0)).build_global()?;
+        self.jobs.start()?;
         Ok(Limits { resources: self.rlimit, deadline: None })
     }
 }

@@ -1,0 +1,49 @@
+//! Links LLVM into the release binary statically, where the system allows that.
+//!
+//! Loading the shared libLLVM takes longer than compiling a small file does. Only the binary is linked so: the
+//! library leaves the choice to llvm-sys, and the plugin must share the LLVM of its host.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// The parts of LLVM that `formats::llvm` calls.
+const COMPONENTS: [&str; 3] = ["irreader", "bitwriter", "passes"];
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    let is_release = env::var("PROFILE").is_ok_and(|profile| profile == "release");
+    let attributes = is_release.then(static_llvm).flatten().unwrap_or_default();
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo names a folder"));
+    fs::write(folder.join("link_llvm.rs"), attributes + "unsafe extern \"C\" {}\n").expect("that folder is writable");
+}
+
+fn words(command: &mut Command) -> Option<Vec<String>> {
+    let output = command.output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8(output.stdout).ok()?.split_whitespace().map(str::to_owned).collect())
+}
+
+/// The `link` attributes, unless an archive or a library that the archives need is missing.
+///
+/// The binary's own libraries come first on the linker's command line. Taken whole, they define every symbol before
+/// the shared library is seen, so that one is dropped and two copies of LLVM never mix.
+fn static_llvm() -> Option<String> {
+    let config = env::var_os("DEP_LLVM_22_CONFIG_PATH")?;
+    let ask = |question| words(Command::new(&config).args(["--link-static", question]).args(COMPONENTS));
+    let mut attributes = String::new();
+    for archive in ask("--libnames")? {
+        attributes +=
+            &format!("#[link(name = {archive:?}, kind = \"static\", modifiers = \"+verbatim,+whole-archive\")]\n");
+    }
+    for library in ask("--system-libs")?.iter().map(String::as_str).chain(["-lstdc++"]) {
+        let name =
+            library.strip_prefix("-l").or_else(|| Path::new(library).file_stem()?.to_str()?.strip_prefix("lib"))?;
+        let is_found = |extension| {
+            let found = words(Command::new("cc").arg(format!("-print-file-name=lib{name}.{extension}")));
+            found.is_some_and(|path| path.concat().starts_with('/'))
+        };
+        (is_found("so") || is_found("a")).then_some(())?;
+        attributes += &format!("#[link(name = {name:?})]\n");
+    }
+    Some(attributes)
+}
