@@ -192,17 +192,21 @@ pub fn keeping_flags(rewrite: &Rewrite) -> Option<Rewrite> {
 fn allowance(template: &Template, widths: &Widths, limit: u32) -> u32 {
     let is_concrete = !template.terms.iter().any(|term| matches!(term.kind, TermKind::Symbol(_)));
     let is_nonlinear = template.terms.iter().any(|term| term.op().is_some_and(Op::is_nonlinear));
-    match is_nonlinear && widths::breadth(widths) > Some(8) && !(is_concrete && template.widths[0] == *widths) {
+    // A proof about powers of two has few cases, and does end.
+    let is_about_powers = template.terms.iter().any(|term| term.op() == Some(Op::Ctpop));
+    match is_nonlinear
+        && !is_about_powers
+        && widths::breadth(widths) > Some(8)
+        && !(is_concrete && template.widths[0] == *widths)
+    {
         true => (limit / NONLINEAR_DISCOUNT).max(NONLINEAR_MINIMUM).min(limit),
         false => limit,
     }
 }
 
-/// How well a proposal's generality pays for its size, unless it does not. Symbols that can take only a few values
-/// are numbers in disguise.
+/// How well a proposal's generality pays for its size, unless it does not.
 fn merit(proposal: &Proposal) -> Option<u32> {
-    let is_disguise = proposal.freedom == 0 && proposal.definitions.contains(&None);
-    (FREE_SIZE + SIZE_PER_FREEDOM * proposal.freedom).checked_sub(proposal.size).filter(|_| !is_disguise)
+    (FREE_SIZE + SIZE_PER_FREEDOM * proposal.freedom).checked_sub(proposal.size)
 }
 
 /// The instructions that applying `rule` creates.

@@ -5,6 +5,7 @@ mod bril;
 mod common;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod compile;
+mod learn;
 mod llvm_format;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod machine;
