@@ -69,7 +69,8 @@ def single_operations() -> Iterator[Expression]:
         for constant in (0, 1, -1, 8, -(2**31), 2**31 - 1):
             yield apply(name, x, constant)
             yield apply(name, constant, x)
-    for name, operand in product(ARITHMETIC + LOGIC + PREDICATES, (p, 0, -1)):
+    operands: tuple[Operand, ...] = (p, 0, -1)
+    for name, operand in product(ARITHMETIC + LOGIC + PREDICATES, operands):
         yield apply(name, p, operand)
     yield from (select(p, x, x), select(p, 1, 0), select(p, -1, 0))
     truths: tuple[Operand, ...] = (p, q, 0, -1)
@@ -121,7 +122,8 @@ def casts() -> Iterator[Expression]:
             wide_x, wide_y = cast(extension, x, 32), cast(extension, y, 32)
             yield from (cast(name, wide_x, 64) for name in EXTENSIONS)
             yield from (cast("trunc", wide_x, width) for width in (1, 8, 16))
-            for name, other in product(CORE + PREDICATES, (wide_y, 0, 1, -1, 6)):
+            others: tuple[Operand, ...] = (wide_y, 0, 1, -1, 6)
+            for name, other in product(CORE + PREDICATES, others):
                 result = apply(name, wide_x, other)
                 yield result
                 if result.width > 1:
@@ -157,8 +159,8 @@ def conditions() -> Iterator[Expression]:
         yield from (select(apply(predicate, x, 0), x, other) for other in (0, apply("sub", 0, x)))
         for chosen, other in ((1, 0), (0, 1), (5, 12)):
             yield from (apply(predicate, select(p, chosen, other), constant) for constant in (0, 5, 12))
-    for first, second in product((5, 0), (12, 0, 1)):
-        choice = select(p, first, second)
+    for on, off in product((5, 0), (12, 0, 1)):
+        choice = select(p, on, off)
         yield from (apply(name, choice, 3) for name in CORE)
         yield from (cast("trunc", choice, 8), cast("zext", choice, 64), cast("sext", choice, 64))
     yield from (select(apply("xor", p, -1), x, y), select(p, select(p, x, y), z), select(p, x, select(p, y, z)))
@@ -197,7 +199,14 @@ def function(number: int, root: Expression) -> str:
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    families = (single_operations(), pairs_of_operations(), triples_of_operations(), shared_operands(), casts(), conditions())
+    families = (
+        single_operations(),
+        pairs_of_operations(),
+        triples_of_operations(),
+        shared_operands(),
+        casts(),
+        conditions(),
+    )
     sys.stdout.write('source_filename = "expressions"\n')
     for number, expression in enumerate(dict.fromkeys(each for family in families for each in family)):
         sys.stdout.write(function(number, expression))

@@ -29,7 +29,13 @@ class Trials:
 
     def start(self, name: str, *options: str, prepare: Callable[[], None] | None = None) -> subprocess.Popen[str]:
         command = [self.binary, "learn", "--effort", "quick", "--db", str(self.folder / name), *options, *self.inputs]
-        return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=prepare)
+        return subprocess.Popen(
+            command,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=prepare,  # noqa: PLW1509 (this script has one thread)
+        )
 
     def read(self, name: str) -> tuple[Rules, int]:
         """The rules with their counts, and the number of fragments searched, after a check of the whole file."""

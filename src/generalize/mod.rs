@@ -39,9 +39,12 @@ const MAX_REFUTATIONS: usize = 6;
 const SIZE_PER_FREEDOM: u32 = 8;
 const FREE_SIZE: u32 = 12;
 /// A rule that multiplies or divides is proved beyond 8 bits by algebra, case by case, or not at all. So it gets this
-/// part of the solver's limit, though never less than the minimum.
+/// part of the solver's limit, though never less than a glance.
 const NONLINEAR_DISCOUNT: u32 = 24;
-const NONLINEAR_MINIMUM: u32 = 200_000;
+/// The solver's work for a proof that is worth having only if it is easy.
+const GLANCE: u32 = 200_000;
+/// How many undecided steps a reduction may meet.
+const MAX_STALLS: usize = 4;
 /// The record of proofs is emptied when it has this many.
 const MAX_VERDICTS: usize = 1 << 16;
 
@@ -55,22 +58,35 @@ impl Generalizer {
     /// Proved rules, of which the first covers `rewrite`; none if no rule can state it. A second is a more general
     /// form that the solver could prove only at narrower widths.
     pub fn generalize(&self, rewrite: &Rewrite, prover: &mut Prover) -> Vec<Rule> {
-        let Some(concrete) = self.reduce(rewrite, prover) else { return Vec::new() };
+        let Some(concrete) = self.reduce(rewrite, prover) else {
+            let as_found = Rule::from_rewrite(rewrite).into_iter();
+            return as_found.filter(|rule| self.is_proved(rule, prover)).collect();
+        };
         match self.symbolize(&concrete, prover) {
             Some((general, true)) => vec![general],
             partial => self.spread(&concrete, prover).into_iter().chain(partial).map(|(rule, _)| rule).collect(),
         }
     }
 
-    /// Tests guide the reduction. Only if the solver refutes the result does it check each step.
+    fn is_proved(&self, rule: &Rule, prover: &mut Prover) -> bool {
+        matches!(self.verdict(rule, &rule.widths[0], prover), RuleVerdict::Proved(_))
+    }
+
+    /// Tests guide the reduction. Only if the solver does not prove the result does it check each step. Where those
+    /// proofs stall there is no result, and a symbolic form would be harder still.
     fn reduce(&self, rewrite: &Rewrite, prover: &mut Prover) -> Option<Rule> {
-        let is_proved = |rule: &Rule, prover: &mut Prover| {
-            matches!(self.verdict(rule, &rule.widths[0], prover), RuleVerdict::Proved(_))
-        };
         let quick = reduce::reduce(rewrite, &mut |claim| refute(claim).is_none());
-        quick.filter(|rule| is_proved(rule, prover)).or_else(|| {
-            let careful = reduce::reduce(rewrite, &mut |claim| prover.prove(claim) == Verdict::Proved);
-            careful.filter(|rule| is_proved(rule, prover))
+        quick.filter(|rule| self.is_proved(rule, prover)).or_else(|| {
+            // There are hundreds of steps, so each gets a glance, and a few stalls end the reduction.
+            let (limits, mut stalls) = (prover.limits, 0);
+            prover.limits.resources = limits.resources.min(GLANCE);
+            let careful = reduce::reduce(rewrite, &mut |claim| {
+                let verdict = if stalls < MAX_STALLS { prover.prove(claim) } else { Verdict::Unknown };
+                stalls += usize::from(verdict == Verdict::Unknown);
+                verdict == Verdict::Proved
+            });
+            prover.limits = limits;
+            careful.filter(|rule| stalls < MAX_STALLS && self.is_proved(rule, prover))
         })
     }
 
@@ -199,7 +215,7 @@ fn allowance(template: &Template, widths: &Widths, limit: u32) -> u32 {
         && widths::breadth(widths) > Some(8)
         && !(is_concrete && template.widths[0] == *widths)
     {
-        true => (limit / NONLINEAR_DISCOUNT).max(NONLINEAR_MINIMUM).min(limit),
+        true => (limit / NONLINEAR_DISCOUNT).max(GLANCE).min(limit),
         false => limit,
     }
 }
