@@ -31,17 +31,27 @@ pub fn run<W: Word>(size: usize, site: &Site, judge: &mut Judge<W>, end: u64) ->
         let all = widths.iter().flat_map(|&from| widths.iter().map(move |&to| Typed { op, from, to }));
         forms.extend(all.filter(|&form| !is_mirror && op.accepts(&operand_widths(form), form.to)));
     }
-    // A multiplier or a divider would slow every query that it is in, so each gets queries of its own.
-    let (hard, easy): (Vec<Typed>, Vec<Typed>) = forms.into_iter().partition(|form| form.op.is_nonlinear());
-    let groups: Vec<&[Typed]> = [&easy[..]].into_iter().chain(hard.chunks(1)).collect();
+    // A multiplier or a divider would slow every query that it is in, so each gets queries of its own. So does each
+    // last instruction of a longer program.
+    let split = |forms: Vec<Typed>, singly: bool| {
+        let (alone, together): (Vec<Typed>, Vec<Typed>) =
+            forms.into_iter().partition(|form| singly || form.op.is_nonlinear());
+        [together].into_iter().chain(alone.into_iter().map(|form| vec![form])).collect::<Vec<_>>()
+    };
+    let lasts = split(forms.iter().copied().filter(|form| form.to == judge.fragment.width()).collect(), size > 1);
+    let others = split(forms, false);
+    let mut choices: Vec<Vec<Vec<Typed>>> = vec![Vec::new()];
+    for slot in 0..size {
+        let groups = if slot + 1 == size { &lasts } else { &others };
+        let longer = |start: &Vec<Vec<Typed>>| {
+            groups.iter().map(|group| [&start[..], std::slice::from_ref(group)].concat()).collect::<Vec<_>>()
+        };
+        choices = choices.iter().flat_map(longer).collect();
+    }
 
     let mut tests: Vec<Test> = judge.chosen.iter().copied().take(3).collect();
     let mut is_complete = site.has_all_leaves();
-    for number in 0..groups.len().pow(size as u32) {
-        let group = |slot: usize| groups[number / groups.len().pow(slot as u32) % groups.len()];
-        let fits = |slot, form: &&Typed| slot + 1 < size || form.to == judge.fragment.width();
-        let slots: Vec<Vec<Typed>> =
-            (0..size).map(|slot| group(slot).iter().filter(|form| fits(slot, form)).copied().collect()).collect();
+    for slots in choices {
         let least = |forms: &Vec<Typed>| forms.iter().map(|form| Cost::of(form.op, true)).min();
         if slots.iter().map(least).sum::<Option<Cost>>().is_some_and(|cost| cost < judge.bound) {
             is_complete &= refine(&slots, site, &mut tests, judge, end)?;
