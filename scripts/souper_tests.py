@@ -16,7 +16,11 @@ def verification(peepsmith: Path, file: Path, checks: list[str]) -> str | None:
         checks = ["LGTM"]
     run = measure.run([peepsmith, "prove", "--json", "--timeout", "30", file], check=False)
     verdicts = [json.loads(line)["status"] for line in run.stdout.splitlines()]
-    wanted = ["proved" if "LGTM" in check and "-NOT" not in check else "refuted" for check in checks if re.search("LGTM|Invalid", check)]
+    wanted = [
+        "proved" if "LGTM" in check and "-NOT" not in check else "refuted"
+        for check in checks
+        if re.search("LGTM|Invalid", check)
+    ]
     is_met = verdicts == wanted or set(verdicts) == set(wanted) and len(set(wanted)) == 1
     return None if is_met else f"expected {wanted}, got {verdicts} {run.stderr.strip()}"
 
@@ -37,14 +41,18 @@ def inference(peepsmith: Path, file: Path, checks: list[str], ignores_cost: bool
             output = Path(folder) / "found.opt"
             run = measure.run([peepsmith, "search", "--json", "-j1", *options, file, "-o", output], check=False)
             records = [json.loads(line) for line in run.stdout.splitlines()]
-            new = re.findall(r"^infer.*?^result", output.read_text(), re.MULTILINE | re.DOTALL) if output.exists() else []
+            new = (
+                re.findall(r"^infer.*?^result", output.read_text(), re.MULTILINE | re.DOTALL) if output.exists() else []
+            )
         if not records:
             return run.stderr.strip()
         is_found = all(record["status"] == "found" for record in records)
         added = sum(part.count(" = ") for part in new)
         if is_found and (not is_spelled or min(added, sum(record["insts_after"] for record in records)) <= wanted):
             return None
-        outcome = outcome or "; ".join(f"{record['status']}, {record['insts_before']} to {record['insts_after']}" for record in records)
+        outcome = outcome or "; ".join(
+            f"{record['status']}, {record['insts_before']} to {record['insts_after']}" for record in records
+        )
     return f"expected {wanted if is_spelled else 'some'} new instructions, got {outcome}"
 
 
