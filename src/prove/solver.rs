@@ -8,7 +8,7 @@ use z3::{Config, Model, Params, SatResult, Tactic};
 use super::Prover;
 
 /// Most queries are small, and go straight to bit-blasting for this much work. That takes two thirds of the time
-/// of Z3's full `QF_BV` strategy, whose rewriting pays off on the rest.
+/// of the [`thorough`] strategy, whose rewriting pays off on the rest.
 const PLAIN_RESOURCES: u32 = 200_000;
 
 /// The solver that is linked in, with its version.
@@ -40,10 +40,9 @@ impl Solver<'_> {
     /// Decides a formula without quantifiers.
     pub(crate) fn check(&mut self, formula: &Bool) -> Answer {
         self.0.statistics.solver_calls += 1;
-        let steps = ["simplify", "solve-eqs", "bit-blast", "sat"].map(Tactic::new);
-        let plain = steps.into_iter().reduce(|first, then| first.and_then(&then)).expect("there are steps");
+        let plain = in_turn(["simplify", "solve-eqs", "bit-blast", "sat"].map(Tactic::new));
         match self.run(&plain.solver(), PLAIN_RESOURCES, formula) {
-            Answer::Unknown => self.run(&for_logic("QF_BV"), u32::MAX, formula),
+            Answer::Unknown => self.run(&thorough().solver(), u32::MAX, formula),
             answer => answer,
         }
     }
@@ -51,7 +50,7 @@ impl Solver<'_> {
     /// Decides a formula with quantifiers.
     pub(crate) fn check_quantified(&mut self, formula: &Bool) -> Answer {
         self.0.statistics.solver_calls += 1;
-        self.run(&for_logic("BV"), u32::MAX, formula)
+        self.run(&z3::Solver::new_for_logic("BV").expect("Z3 knows this logic"), u32::MAX, formula)
     }
 
     fn run(&mut self, solver: &z3::Solver, most: u32, formula: &Bool) -> Answer {
@@ -78,6 +77,40 @@ impl Solver<'_> {
     }
 }
 
-fn for_logic(logic: &str) -> z3::Solver {
-    z3::Solver::new_for_logic(logic).expect("Z3 knows the bit-vector logics")
+/// The steps of Z3's own strategy for `QF_BV`. That one skips some when the whole process holds much memory, which
+/// would let one thread's work change another's verdict.
+fn thorough() -> Tactic {
+    let with = |name: &str, switches: &[(&str, bool)], limits: &[(&str, u32)]| {
+        let mut params = Params::new();
+        switches.iter().for_each(|&(switch, value)| params.set_bool(switch, value));
+        limits.iter().for_each(|&(limit, value)| params.set_u32(limit, value));
+        Tactic::new(name).with(&params)
+    };
+    let simplify = |switches: &[(&str, bool)], limits| {
+        let usual = [("elim_and", true), ("push_ite_bv", true), ("blast_distinct", true)];
+        with("simplify", &[&usual, switches].concat(), limits)
+    };
+    in_turn([
+        simplify(&[], &[]),
+        Tactic::new("propagate-values"),
+        with("solve-eqs", &[], &[("solve_eqs_max_occs", 2)]),
+        Tactic::new("elim-uncnstr"),
+        Tactic::new("reduce-bv-size"),
+        simplify(
+            &[("som", true), ("pull_cheap_ite", true), ("push_ite_bv", false), ("local_ctx", true)],
+            &[("local_ctx_limit", 10_000_000)],
+        ),
+        simplify(&[("hoist_mul", true)], &[]),
+        Tactic::new("max-bv-sharing"),
+        Tactic::new("bit-blast"),
+        simplify(&[("local_ctx", true)], &[]),
+        Tactic::new("solve-eqs"),
+        // Later versions reject this switch.
+        with("aig", if solver_name().starts_with("Z3 4.8.") { &[("aig_per_assertion", false)] } else { &[] }, &[]),
+        Tactic::new("sat"),
+    ])
+}
+
+fn in_turn<const N: usize>(steps: [Tactic; N]) -> Tactic {
+    steps.into_iter().reduce(|first, then| first.and_then(&then)).expect("there are steps")
 }
