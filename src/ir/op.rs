@@ -223,6 +223,11 @@ impl Op {
         matches!(self, Op::UDiv | Op::SDiv | Op::URem | Op::SRem)
     }
 
+    /// Whether it is `zext`, `sext` or `trunc`.
+    pub const fn is_cast(self) -> bool {
+        matches!(self.shape(), Shape::Extend | Shape::Truncate)
+    }
+
     /// Whether it needs a multiplier or a divider, which solvers find hard.
     pub const fn is_nonlinear(self) -> bool {
         self.can_trap() || matches!(self, Op::Mul | Op::UMulOverflow | Op::SMulOverflow)

@@ -155,7 +155,7 @@ fn confined(rule: &Template, widths: &[Width]) -> Option<(TermId, Vec<u128>)> {
     let amounts = rule.iter().filter(|&(id, term)| matches!(term.kind, TermKind::Symbol(_)) && is_amount(id)).count();
     let is_hard = |id: &TermId| {
         let easy_width = match rule[*id].op() {
-            Some(op) if op.can_trap() || matches!(op, Op::Mul | Op::UMulOverflow | Op::SMulOverflow) => EASY_WIDTH,
+            Some(op) if op.is_nonlinear() => EASY_WIDTH,
             Some(op) if op.is_shift() && amounts > 1 => EASY_SHIFT_WIDTH,
             _ => return false,
         };

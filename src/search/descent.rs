@@ -252,7 +252,7 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
             }
             let shelves = match op.shape() {
                 Shape::Unary | Shape::Binary | Shape::Ternary => shelf..shelf + 1,
-                Shape::Predicate if op.swapped().is_some_and(|other| other < op && self.plan.ops.contains(other)) => {
+                Shape::Predicate if self.plan.ops.mirrors(op) => {
                     continue;
                 }
                 Shape::Predicate if to == 1 => 0..bank.shelves.len() as u8,

@@ -58,13 +58,11 @@ fn edit_once<W: Word>(stage: Stage, judge: &mut Judge<W>, end: u64, with_root: b
 fn narrow<W: Word>(site: &Site, judge: &mut Judge<W>) -> Flow {
     let graph = &judge.fragment.graph;
     let (to, from) = (graph[site.node].width, graph.operand_width(site.node));
-    if graph.operand_width(site.node) == 1
-        || graph[site.node].op().is_some_and(|op| changes_width(op) && !op.is_comparison() && !is_cast(op))
-    {
+    if from == 1 || graph[site.node].op().is_some_and(|op| changes_width(op) && !op.is_comparison() && !op.is_cast()) {
         return Ok(());
     }
     let under = graph.reachable([site.node]);
-    let casts = graph.iter().filter(|(id, node)| under[id.index()] && node.op().is_some_and(is_cast));
+    let casts = graph.iter().filter(|(id, node)| under[id.index()] && node.op().is_some_and(Op::is_cast));
     let mut widths: Vec<Width> = casts.flat_map(|(id, node)| [node.width, graph.operand_width(id)]).collect();
     widths.sort_unstable();
     widths.dedup();
@@ -76,7 +74,7 @@ fn narrow<W: Word>(site: &Site, judge: &mut Judge<W>) -> Flow {
                     node @ Node { kind: NodeKind::Op(op, ..), .. } if op.is_comparison() => {
                         resized.operation(graph, node, op, 1)
                     }
-                    node if node.op().is_some_and(is_cast) => resized.value(graph, node.args()[0]),
+                    node if node.op().is_some_and(Op::is_cast) => resized.value(graph, node.args()[0]),
                     _ => resized.value(graph, site.node),
                 };
                 let value = graph.resize(extend, value, to);
@@ -88,11 +86,7 @@ fn narrow<W: Word>(site: &Site, judge: &mut Judge<W>) -> Flow {
 }
 
 fn changes_width(op: Op) -> bool {
-    is_cast(op) || matches!(op.shape(), Shape::Predicate | Shape::ThreeWay)
-}
-
-fn is_cast(op: Op) -> bool {
-    matches!(op.shape(), Shape::Extend | Shape::Truncate)
+    op.is_cast() || matches!(op.shape(), Shape::Predicate | Shape::ThreeWay)
 }
 
 /// Copies of values of one width at another.
@@ -111,7 +105,7 @@ impl Resized {
                 graph.constant(bits::wrap(bits::signed(value, self.from), self.to), self.to)
             }
             NodeKind::Const(value) => graph.constant(value & bits::mask(self.to), self.to),
-            NodeKind::Op(op, _, [operand, ..]) if is_cast(op) => {
+            NodeKind::Op(op, _, [operand, ..]) if op.is_cast() => {
                 graph.resize(if op == Op::Trunc { self.extend } else { op }, operand, self.to)
             }
             NodeKind::Op(op, ..) if !matches!(op, Op::Phi | Op::Freeze | Op::Bswap) && !changes_width(op) => {

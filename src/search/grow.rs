@@ -77,10 +77,7 @@ impl<W: Word> Grower<'_, W> {
                 Ok(())
             }
             Shape::Binary => self.pairs(op, shelf, shelf),
-            // The other predicates are these with their operands exchanged.
-            Shape::Predicate if op.swapped().is_some_and(|other| other < op && self.recipe.ops.contains(other)) => {
-                Ok(())
-            }
+            Shape::Predicate if self.recipe.ops.mirrors(op) => Ok(()),
             Shape::Predicate => self.pairs(op, shelf, 0),
             Shape::ThreeWay => (1..self.bank.shelves.len() as u8).try_for_each(|to| self.pairs(op, shelf, to)),
             Shape::Ternary => {

@@ -30,6 +30,11 @@ impl OpSet {
         self.0 >> op as u32 & 1 != 0
     }
 
+    /// Whether an earlier member gives what `op` does, with its operands exchanged.
+    pub fn mirrors(self, op: Op) -> bool {
+        op.swapped().is_some_and(|other| other < op && self.contains(other))
+    }
+
     /// The members, in the order of the table of operations.
     pub fn iter(self) -> impl Iterator<Item = Op> {
         super::kernels::ones(self.0).map(|index| Op::ALL[index])

@@ -41,7 +41,7 @@ impl Stage {
 
     /// Whether the stage has a candidate that is cheap enough and that no earlier stage had.
     pub fn is_useful<W: Word>(self, site: &Site, judge: &Judge<W>) -> bool {
-        // Every instruction costs at least 4 but for `trunc`, and no two of those are needed in a row.
+        // Every instruction costs at least 4. The slack lets a stage try its own constants on shorter programs.
         let least = 4 * self.size as u32 - self.size.div_ceil(2) as u32;
         site.base.0 + least < judge.bound.0
     }

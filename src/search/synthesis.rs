@@ -25,11 +25,9 @@ const INDEX_BITS: Width = 12;
 pub fn run<W: Word>(size: usize, site: &Site, judge: &mut Judge<W>, end: u64) -> Result<bool, Limit> {
     let widths = site.widths(judge, usize::MAX);
     let mut forms = Vec::new();
-    for op in judge.options.ops.iter().filter(|&op| op != Op::Freeze) {
-        // The other predicates are these with their operands exchanged.
-        let is_mirror = op.swapped().is_some_and(|other| other < op && judge.options.ops.contains(other));
+    for op in judge.options.ops.iter().filter(|&op| op != Op::Freeze && !judge.options.ops.mirrors(op)) {
         let all = widths.iter().flat_map(|&from| widths.iter().map(move |&to| Typed { op, from, to }));
-        forms.extend(all.filter(|&form| !is_mirror && op.accepts(&operand_widths(form), form.to)));
+        forms.extend(all.filter(|&form| op.accepts(&operand_widths(form), form.to)));
     }
     // A multiplier or a divider would slow every query that it is in, so each gets queries of its own. So does each
     // last instruction of a longer program.

@@ -74,7 +74,7 @@ impl MachineRule {
         match node.kind {
             NodeKind::Input(index) => Source::Constant(index as u8).name(),
             NodeKind::Op(op, ..) => {
-                let cast = if is_cast(op) { format!(".i{}", node.width) } else { String::new() };
+                let cast = if op.is_cast() { format!(".i{}", node.width) } else { String::new() };
                 let args: Vec<String> = node.args().iter().map(|&arg| self.expression(arg)).collect();
                 format!("{op}{cast}({})", args.join(", "))
             }
@@ -365,7 +365,8 @@ impl<'a> Parser<'a> {
         };
         self.advance();
         let width = |word: &str| word.strip_prefix('i')?.parse().ok().filter(|width| (1..=64).contains(width));
-        let cast = is_cast(op)
+        let cast = op
+            .is_cast()
             .then(|| self.expect(".").and_then(|()| self.take("a width such as `i8`", width)))
             .transpose()?;
         self.expect("(")?;
@@ -417,10 +418,6 @@ fn is_variable(word: &str) -> bool {
 
 fn is_numbered(word: &str, letter: char) -> bool {
     word.strip_prefix(letter).is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
-}
-
-fn is_cast(op: Op) -> bool {
-    matches!(op.shape(), Shape::Extend | Shape::Truncate)
 }
 
 /// Whether expressions of constants may use `op`.
