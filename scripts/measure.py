@@ -86,3 +86,8 @@ def peepsmith() -> Path:
     run([ROOT / "scripts/setup"])
     run(["cargo", "build", "--release", "--locked"], cwd=ROOT)
     return ROOT / "target/release/peepsmith"
+
+
+def plugin(binary: Path) -> Path:
+    """The pass plugin that was built with `binary`."""
+    return binary.with_name("libpeepsmith_plugin.so")

@@ -75,8 +75,8 @@ fn the_stack_unwinds_from_every_instruction() {
 #[test]
 fn csmith_programs_give_clangs_checksum() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/csmith");
-    let output =
-        std::process::Command::new(script).args(["--count", "10"]).env("PEEPSMITH", super::PEEPSMITH).output().unwrap();
+    let options = ["--count", "10", "--route", "compile", "--rules", "shipped"];
+    let output = std::process::Command::new(script).args(options).env("PEEPSMITH", super::PEEPSMITH).output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.contains("10 agreed, 0 failed"), "{report}{}", String::from_utf8_lossy(&output.stderr));
 }
