@@ -73,9 +73,10 @@ impl AnyRule {
     pub fn queries(&self) -> Option<Vec<String>> {
         match self {
             AnyRule::Ir(rule) => {
-                rule.widths.iter().flat_map(|widths| cases(rule, widths)).map(|case| smtlib(&case.claim)).collect()
+                let cases = rule.widths.iter().flat_map(|widths| cases(rule, widths));
+                smtlib(&cases.map(|case| case.claim).collect::<Vec<_>>())
             }
-            AnyRule::X86(rule) => Some(vec![smtlib(&rule.claim().ok()?.rewrite)?]),
+            AnyRule::X86(rule) => smtlib(&[rule.claim().ok()?.rewrite]),
         }
     }
 }

@@ -16,6 +16,7 @@ mod sketch;
 mod subsume;
 #[cfg(test)]
 mod tests;
+mod tidy;
 mod widths;
 
 use std::cmp::Reverse;
@@ -128,7 +129,9 @@ impl Generalizer {
             let Some((widths, Some(RuleVerdict::Refuted { .. }))) = verdicts
                 .find(|(_, verdict)| !matches!(verdict, Some(RuleVerdict::Proved(_) | RuleVerdict::Vacuous(_))))
             else {
-                return self.spread(&rule, prover);
+                let tidied = tidy::tidy(&template, &[narrow.as_slice(), &template.widths].concat());
+                let tidied = Rule::new(&tidied).ok().filter(|tidied| *tidied != rule && self.is_proved(tidied, prover));
+                return self.spread(&tidied.unwrap_or(rule), prover);
             };
             induction.refuted(widths, &definitions, &failing_symbols(&template, widths, definitions.len(), prover)?);
         }

@@ -57,7 +57,7 @@ fn for_all_choices(query: &Query, violation: &Bool) -> Bool {
 fn refine(query: &Query, violation: &Bool, strategies: &mut Vec<Strategy>, solver: &mut Solver) -> Verdict {
     let mut defeated = play(query, &strategies[0], violation);
     while strategies.len() < MAX_STRATEGIES {
-        let model = match solver.check(&defeated) {
+        let model = match solver.check_unlikely(&defeated) {
             Answer::Unsat => return Verdict::Proved,
             Answer::Unknown => return Verdict::Unknown,
             Answer::Sat(model) => model,

@@ -2,6 +2,7 @@
 //!
 //! Tests on vector lanes refute most wrong rewrites in microseconds. Only Z3 proves, and only at the real widths.
 
+mod arithmetic;
 mod choices;
 mod counterexample;
 mod query;
@@ -12,8 +13,6 @@ mod solver;
 mod testing;
 
 use std::time::{Duration, Instant};
-
-use z3::ast::Bool;
 
 pub use counterexample::{Counterexample, Failure, InputValue};
 pub(crate) use refinement::{fails, runs};
@@ -159,19 +158,20 @@ pub fn refute(rewrite: &Rewrite) -> Option<Counterexample> {
     testing::refute(rewrite, false)
 }
 
-/// The query behind [`Prover::prove`] in SMT-LIB 2, ending in `(check-sat)`: `unsat` means proved.
+/// The query behind [`Prover::prove`] for each of `claims`, in SMT-LIB 2 and ending in `(check-sat)`: `unsat` means proved.
 ///
-/// Its logic is `QF_BV`, or `BV` where the proof needs `undef`. `None` if that proof is too large to state.
-pub fn smtlib(rewrite: &Rewrite) -> Option<String> {
-    let encoding = Encoding { undef: query::undef_matters(rewrite, Encoding::default()), ..Encoding::default() };
-    isolated(|| {
-        let query = Query::new(rewrite, encoding)?;
+/// Its logic is `QF_BV`, or `BV` where the proof needs `undef`. `None` if such a proof is too large to state.
+pub fn smtlib(claims: &[Rewrite]) -> Option<Vec<String>> {
+    let text = |claim| {
+        let encoding = Encoding { undef: query::undef_matters(claim, Encoding::default()), ..Encoding::default() };
+        let query = Query::new(claim, encoding)?;
         let logic = if query.choices.is_empty() { "QF_BV" } else { "BV" };
-        let violation: Bool = choices::quantified(&query);
-        let solver = z3::Solver::new();
-        solver.assert(&violation);
-        Some(format!("(set-logic {logic})\n{solver}(check-sat)\n"))
-    })
+        // It only prints. A solver that could solve takes a millisecond to make.
+        let printer = z3::Tactic::create_skip().solver();
+        printer.assert(choices::quantified(&query));
+        Some(format!("(set-logic {logic})\n{printer}(check-sat)\n"))
+    };
+    isolated(|| claims.iter().map(text).collect())
 }
 
 #[cfg(test)]

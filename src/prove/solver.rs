@@ -6,10 +6,14 @@ use z3::ast::Bool;
 use z3::{Config, Model, Params, SatResult, Tactic};
 
 use super::Prover;
+use super::arithmetic::without_division;
 
 /// Most queries are small, and go straight to bit-blasting for this much work. That takes two thirds of the time
 /// of the [`thorough`] strategy, whose rewriting pays off on the rest.
 const PLAIN_RESOURCES: u32 = 200_000;
+/// The work for a proof by the laws of division. It is the same under any limit: most such attempts end far sooner,
+/// and they are cheaper than even building a divider.
+const LOOSE_RESOURCES: u32 = 2_000_000;
 
 /// The solver that is linked in, with its version.
 pub fn solver_name() -> String {
@@ -40,23 +44,33 @@ impl Solver<'_> {
     /// Decides a formula without quantifiers.
     pub(crate) fn check(&mut self, formula: &Bool) -> Answer {
         self.0.statistics.solver_calls += 1;
-        let plain = in_turn(["simplify", "solve-eqs", "bit-blast", "sat"].map(Tactic::new));
-        match self.run(&plain.solver(), PLAIN_RESOURCES, formula) {
-            Answer::Unknown => self.run(&thorough().solver(), u32::MAX, formula),
+        match self.run(&plain().solver(), PLAIN_RESOURCES.min(self.0.limits.resources), formula) {
+            Answer::Unknown => self.run(&thorough().solver(), self.0.limits.resources, formula),
             answer => answer,
         }
+    }
+
+    /// Like [`Solver::check`], for a formula that probably has no model.
+    pub(super) fn check_unlikely(&mut self, formula: &Bool) -> Answer {
+        if let Some(looser) = without_division(formula)
+            && let Answer::Unsat = self.run(&plain().solver(), LOOSE_RESOURCES, &looser)
+        {
+            self.0.statistics.solver_calls += 1;
+            return Answer::Unsat;
+        }
+        self.check(formula)
     }
 
     /// Decides a formula with quantifiers.
     pub(crate) fn check_quantified(&mut self, formula: &Bool) -> Answer {
         self.0.statistics.solver_calls += 1;
-        self.run(&z3::Solver::new_for_logic("BV").expect("Z3 knows this logic"), u32::MAX, formula)
+        self.run(&z3::Solver::new_for_logic("BV").expect("Z3 knows this logic"), self.0.limits.resources, formula)
     }
 
-    fn run(&mut self, solver: &z3::Solver, most: u32, formula: &Bool) -> Answer {
+    fn run(&mut self, solver: &z3::Solver, resources: u32, formula: &Bool) -> Answer {
         let start = Instant::now();
         let mut params = Params::new();
-        params.set_u32("rlimit", self.0.limits.resources.clamp(1, most));
+        params.set_u32("rlimit", resources.max(1));
         // Z3 would otherwise take Ctrl-C for itself, and answer "unknown".
         params.set_bool("ctrl_c", false);
         if let Some(deadline) = self.0.limits.deadline {
@@ -75,6 +89,10 @@ impl Solver<'_> {
         self.0.statistics.solver_time += start.elapsed();
         answer
     }
+}
+
+fn plain() -> Tactic {
+    in_turn(["simplify", "solve-eqs", "bit-blast", "sat"].map(Tactic::new))
 }
 
 /// The steps of Z3's own strategy for `QF_BV`. That one skips some when the whole process holds much memory, which
