@@ -24,6 +24,17 @@ struct Accesses {
     reads: SmallVec<[(Block, Value); 2]>,
 }
 
+impl Accesses {
+    /// The lowest block that writes the variable and strictly dominates each that reads it.
+    fn nearest_write_above_reads(&self, dominators: &Dominators) -> Option<Block> {
+        let reads = self.reads.iter().map(|&(block, _)| dominators.span(block).start);
+        let (first, last) = (reads.clone().min()?, reads.max()?);
+        let writes = self.writes.iter().map(|&(block, _)| (dominators.span(block), block));
+        let above = writes.filter(|(span, _)| span.start < first && last < span.end);
+        above.max_by_key(|(span, _)| span.start).map(|(_, block)| block)
+    }
+}
+
 /// Collects the accesses to variables, block by block and in order within each, and then connects them.
 #[derive(Default)]
 pub struct SsaBuilder {
@@ -71,12 +82,11 @@ impl SsaBuilder {
         let mut placer = Placer { cfg, dominators, frontiers: None, seen: SecondaryMap::new() };
         let mut found = Vec::new();
         for (variable, accesses) in self.variables.iter().filter(|(_, accesses)| !accesses.reads.is_empty()) {
-            let reaches = |from, &(block, _): &(Block, Value)| block != from && dominators.dominates(from, block);
-            match accesses.writes[..] {
-                [(from, value)] if accesses.reads.iter().all(|read| reaches(from, read)) => {
+            match (&accesses.writes[..], accesses.nearest_write_above_reads(dominators)) {
+                (&[(_, value)], Some(_)) => {
                     found.extend(accesses.reads.iter().map(|&(_, stand_in)| (stand_in, value)));
                 }
-                _ => placer.sites(variable, accesses).connect(function, accesses, &mut found),
+                (_, scope) => placer.sites(variable, accesses, scope).connect(function, accesses, &mut found),
             }
         }
         // A stand-in may lead to another, always of a dominating block, so these chains end.
@@ -126,17 +136,21 @@ struct Sites<'a> {
 }
 
 impl<'a> Placer<'a> {
-    fn sites(&mut self, variable: Variable, accesses: &Accesses) -> Sites<'a> {
+    /// Nothing from outside gets past `scope`, a write that dominates every read. Without it, the counter of an inner
+    /// loop would have a site in each loop around it.
+    fn sites(&mut self, variable: Variable, accesses: &Accesses, scope: Option<Block>) -> Sites<'a> {
         let (cfg, dominators) = (self.cfg, self.dominators);
         let frontiers = self.frontiers.get_or_insert_with(|| frontiers(cfg, dominators));
         let mut sites = Vec::new();
-        for &(block, value) in accesses.writes.iter().filter(|&&(block, _)| cfg.is_reachable(block)) {
+        let is_below = |block| scope.is_none_or(|top| block != top && dominators.dominates(top, block));
+        let matters = |block| cfg.is_reachable(block) && (Some(block) == scope || is_below(block));
+        for &(block, value) in accesses.writes.iter().filter(|&&(block, _)| matters(block)) {
             self.seen[block] = Some((variable, sites.len()));
             sites.push(Site { block, written: Some(value), merges: false, phi: None });
         }
         let mut done = 0;
         while let Some(site) = sites.get(done) {
-            for &block in &frontiers[site.block] {
+            for &block in frontiers[site.block].iter().filter(|&&block| is_below(block)) {
                 match self.seen[block] {
                     Some((last, index)) if last == variable => sites[index].merges = true,
                     _ => {
