@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::memory::{Base, Globals, Location, Memory};
 use super::{Cfg, Dominators, Loop, Loops};
-use crate::ir::{Block, Effects, Function, Kind, Linkage, MemoryEffect, Op, SymbolId, Tail, Value, bits};
+use crate::ir::{Block, Effects, Function, Kind, MemoryEffect, Op, Symbol, SymbolId, Tail, Value, bits};
 
 /// What a function's own instructions do, and whom it calls.
 pub struct Summary {
@@ -63,8 +63,8 @@ impl Purity {
     /// The effects of a module's functions, from the summary of each.
     pub fn infer(summaries: &[Summary], globals: &Globals) -> Purity {
         let mut purity = Purity(SecondaryMap::with_default(Effects::UNKNOWN));
-        // The linker may choose another body for a weak function.
-        let exact: Vec<_> = summaries.iter().filter(|it| globals.symbols[it.symbol].linkage != Linkage::Weak).collect();
+        let speaks = |symbol: &Symbol| !symbol.replaceable && !symbol.never_optimize;
+        let exact: Vec<_> = summaries.iter().filter(|it| speaks(&globals.symbols[it.symbol])).collect();
         let mut callers = SecondaryMap::<SymbolId, Vec<(&Summary, Effects)>>::new();
         // For each function, how many of its calls are not yet known to return.
         let mut doubts = SecondaryMap::<SymbolId, usize>::new();
@@ -91,7 +91,7 @@ impl Purity {
         purity
     }
 
-    /// Adds what a new summary shows, once optimization has changed a function that is not weak.
+    /// Adds what a new summary shows, once optimization has changed a function that nothing can replace.
     pub fn refine(&mut self, summary: &Summary) {
         self.0[summary.symbol] = sharper(self.0[summary.symbol], summary.effects(self));
     }

@@ -100,6 +100,8 @@ pub struct Symbol {
     pub visibility: Visibility,
     /// Whether it is known to resolve within the same executable or shared library.
     pub dso_local: bool,
+    /// Whether the linker or the loader may put a definition that behaves otherwise in the place of this one.
+    pub replaceable: bool,
     /// Whether each thread has its own.
     pub thread_local: bool,
     /// Whether its memory is never written.
@@ -114,7 +116,7 @@ pub struct Symbol {
     pub inlining: Inlining,
     /// Whether this function must keep a frame pointer.
     pub frame_pointer: bool,
-    /// Whether this function asks not to be optimized (`optnone`).
+    /// Whether this function must be left as it is: it is `optnone`, or a coroutine that is not yet split.
     pub never_optimize: bool,
     /// The processor features that this function may use, as LLVM lists them: `+bmi,+popcnt,-avx`.
     pub features: String,
@@ -133,6 +135,7 @@ impl Symbol {
             linkage: Linkage::External,
             visibility: Visibility::Default,
             dso_local: false,
+            replaceable: false,
             thread_local: false,
             constant: false,
             align: 1,

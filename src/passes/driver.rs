@@ -144,7 +144,7 @@ impl Driver<'_> {
         let is_called = self.references.counts[id] > 0;
         let can_inline = is_called && self.options.runs(Pass::Inline) && pinned.is_empty();
         let size = can_inline.then(|| inline::size(&function, &self.globals)).flatten();
-        let is_news = is_called && symbol.linkage != Linkage::Weak && outcome.changes.iter().any(|&count| count > 0);
+        let is_news = is_called && !symbol.replaceable && outcome.changes.iter().any(|&count| count > 0);
         let summary = is_news.then(|| Summary::new(&function, &self.globals));
         Done { index, function, outcome, size, depth, summary }
     }

@@ -9,7 +9,7 @@ use super::Target;
 use super::body::{Body, is_constant, replace};
 use crate::analysis::{Base, Globals, Location, constant_offset};
 use crate::formats::bril;
-use crate::ir::{Constant, Definition, FloatOp, FloatPredicate, Function, Gep, Kind, Linkage, Op, Type, Value, bits};
+use crate::ir::{Constant, Definition, FloatOp, FloatPredicate, Function, Gep, Kind, Op, Type, Value, bits};
 use crate::semantics::{Outcome, fold};
 
 /// Above this magnitude, the rounding error of a product or a quotient is itself a double.
@@ -193,7 +193,7 @@ fn load(function: &mut Function, value: Value, globals: &Globals) -> Option<Valu
     let (symbol, ty) = (&globals.symbols[symbol], function[value].ty);
     let Definition::Variable(data) = &symbol.definition else { return None };
     let (start, size) = (u64::try_from(offset).ok()?, u64::from(size?));
-    let is_final = symbol.constant && matches!(symbol.linkage, Linkage::Internal | Linkage::External);
+    let is_final = symbol.constant && !symbol.replaceable;
     let is_whole_bytes = ty.width().is_none_or(|width| width % 8 == 0);
     if !is_final || !is_whole_bytes || !data.relocations.is_empty() || start + size > data.size {
         return None;

@@ -88,6 +88,8 @@ impl Numbering<'_> {
             {
                 None
             }
+            // Twins may differ in flags that only a new instruction is sure to lack, and none is made for vectors.
+            Kind::Gep(_) | Kind::PtrToInt if matches!(function[value].ty, Type::Vector(..)) => None,
             Kind::Op(..)
             | Kind::Float(_)
             | Kind::Bitcast

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::Target;
 use super::body::{Body, add_phi, is_constant, jump, split_after};
 use crate::analysis::Globals;
-use crate::ir::{Block, Constant, Function, Inlining, Inst, Kind, Linkage, SymbolId, Tail, Type, Value};
+use crate::ir::{Block, Constant, Function, Inlining, Inst, Kind, SymbolId, Tail, Type, Value};
 
 /// The sizes up to which callees are inlined.
 struct Limits {
@@ -58,7 +58,7 @@ pub(super) struct Callee<'a> {
 pub(super) fn size(function: &Function, globals: &Globals) -> Option<usize> {
     let (symbol, signature) = (&globals.symbols[function.symbol], &function.signature);
     if symbol.inlining == Inlining::Never
-        || symbol.linkage == Linkage::Weak
+        || symbol.replaceable
         || symbol.never_optimize
         || symbol.unmodelled.is_some()
         || signature.variadic

@@ -4,7 +4,7 @@
 //! products can be gathered in any order, so the loop carries them along.
 
 use super::body::{Body, add_incoming, add_phi, is_phi, jump, split_after, terminator, value_from};
-use crate::ir::{Block, Flags, Function, Inst, Kind, Linkage, Op, Tail, Type, Value};
+use crate::ir::{Block, Flags, Function, Inst, Kind, Op, Tail, Type, Value};
 
 /// A tail call, and the operation and other operand that its result passes through.
 struct Site {
@@ -23,7 +23,7 @@ pub(super) fn run(body: &mut Body) -> usize {
         kind => matches!(kind, Kind::Alloca { .. }),
     };
     if sites.is_empty()
-        || body.globals.symbols[function.symbol].linkage == Linkage::Weak
+        || body.globals.symbols[function.symbol].replaceable
         || function.signature.variadic
         || function.signature.params.iter().any(|param| param.by_value.is_some() || param.ty == Type::Other)
         || function.all_insts().any(is_obstacle)

@@ -234,18 +234,110 @@ fn a_reused_value_loses_the_promises_that_its_twin_lacks() {
         ("fadd nnan float %z, %z", "fadd float %z, %z", "float", "nnan"),
         ("load ptr, ptr %p, !nonnull !{}", "load ptr, ptr %p", "ptr", "nonnull"),
         ("load i32, ptr %p, !range !{i32 0, i32 9}", "load i32, ptr %p", "i32", "range"),
-        ("call nonnull ptr @pure()", "call ptr @pure()", "ptr", "nonnull"),
+        ("call nonnull ptr @pure(ptr %p)", "call ptr @pure(ptr %p)", "ptr", "nonnull"),
+        ("call nonnull ptr @pure(ptr %p) nobuiltin", "call ptr @pure(ptr %p)", "ptr", "nonnull"),
+        ("call ptr @pure(ptr align 8 %p)", r#"call ptr @pure(ptr %p) "other""#, "ptr", "align 8"),
+        ("ptrtoaddr ptr %p to i64", "ptrtoint ptr %p to i64", "i64", "ptrtoaddr"),
+        // With `%x` at -1, only the first steps out of an object that starts at `%p`.
+        (
+            "getelementptr inbounds [1 x i32], ptr %p, i32 %x, i32 1",
+            "getelementptr inbounds { i32, [0 x i32] }, ptr %p, i32 0, i32 1, i32 %x",
+            "ptr",
+            "inbounds",
+        ),
     ] {
         let text = llvm(
             &format!(
                 "define void @f(i32 %x, i32 %y, float %z, ptr %p) {{ %a = {first}; %b = {second};
                    call void (...) @use({ty} %a, {ty} %b); ret void }}
-                 declare void @use(...); declare ptr @pure() memory(none)"
+                 declare void @use(...); declare ptr @pure(ptr) memory(none)"
             ),
             &[],
         );
-        assert!(text.contains(&format!("({ty} %a, {ty} %a)")) && !text.contains(promise), "{text}");
+        let is_shared = ["%a", "%b"].iter().any(|name| text.contains(&format!("({ty} {name}, {ty} {name})")));
+        assert!(is_shared && !text.contains(promise), "{text}");
     }
+}
+
+#[test]
+fn an_element_stays_in_bounds_unless_it_leads_to_its_neighbour() {
+    let beside = |index| {
+        let text = format!(
+            "define void @f(ptr %p, i64 %i) {{ %a = getelementptr inbounds i32, ptr %p, i64 %i; %next = add i64 %i, 1;
+               %b = getelementptr inbounds i32, ptr %p, i64 {index}; call void @use(ptr %a, ptr %b); ret void }}
+             declare void @use(ptr, ptr)"
+        );
+        llvm(&text, &[])
+    };
+    assert!(beside("%i").contains("inbounds i32, ptr %p, i64 %i\n  call void @use(ptr %a, ptr %a)"));
+    let text = beside("%next");
+    assert!(text.contains("%b = getelementptr i8, ptr %a, i64 4") && !text.contains("inbounds"), "{text}");
+}
+
+#[test]
+fn pointers_of_other_sizes_are_not_taken_for_64_bits() {
+    let optimized = |layout, body| llvm(&format!("target datalayout = \"{layout}\"; {body}"), &[]);
+    let overwrite = "define void @f(ptr %p) { store i64 -1, ptr %p; store ptr %p, ptr %p; ret void }";
+    assert!(optimized("e-p:32:32", overwrite).contains("store i64 -1"));
+    assert!(!optimized("e-p270:32:32", overwrite).contains("store i64 -1"));
+    let wrap = "define i32 @f(ptr %p) { %same = getelementptr i32, ptr %p, i32 1073741824;
+        store i32 1, ptr %p; store i32 2, ptr %same; %r = load i32, ptr %p; ret i32 %r }";
+    for layout in ["E-p:32:32", "e-p0:16:16", "e-p:64:64:64:32"] {
+        assert!(optimized(layout, wrap).contains("ret i32 %r"), "{layout}");
+    }
+    let last = "define i1 @f() { %r = icmp eq ptr getelementptr (i8, ptr null, i32 -1), inttoptr (i32 -1 to ptr);
+        ret i1 %r }";
+    assert!(!optimized("e-p:32:32", last).contains("ret i1 false"));
+    let integers =
+        "define i32 @f(ptr %p) { %x = load i32, ptr %p; %r = call i32 @llvm.umin.i32(i32 %x, i32 %x); ret i32 %r }";
+    assert!(optimized("e-p:32:32", integers).contains("ret i32 %x"));
+}
+
+#[test]
+fn a_coroutine_asks_again_which_thread_it_is_on() {
+    let calls = |attribute| {
+        let text = format!(
+            "define i1 @f() {attribute} {{ %before = call i64 @thread(); call i8 @llvm.coro.suspend(token none, i1 false);
+               %after = call i64 @thread(); %same = icmp eq i64 %before, %after; ret i1 %same }}
+             declare i64 @thread() memory(none) willreturn nounwind"
+        );
+        llvm(&text, &[]).matches("call i64 @thread").count()
+    };
+    assert_eq!(["presplitcoroutine", ""].map(calls), [2, 0]);
+}
+
+#[test]
+fn nothing_is_assumed_of_a_definition_that_the_loader_may_replace() {
+    let left = |flags| {
+        let function = native(&format!(
+            "define i32 @f(i32 %x) {{ call i32 @hook(i32 %x); %r = load i32, ptr @limit; ret i32 %r }}
+             define i32 @hook(i32 %x) {{ ret i32 %x }}; @limit = constant i32 3; {flags}"
+        ));
+        count(&function, |kind| matches!(kind, Kind::Call(_) | Kind::Load(_)))
+    };
+    assert_eq!(["", r#"!llvm.module.flags = !{!0}; !0 = !{i32 1, !"SemanticInterposition", i32 1}"#].map(left), [0, 2]);
+}
+
+#[test]
+fn no_sum_is_carried_past_a_required_tail_call() {
+    let recursive_calls = |marker| {
+        let function = native(&format!(
+            "define i32 @f(i32 %n) {{ %done = icmp eq i32 %n, 0; br i1 %done, label %end, label %more;
+               end: %last = {marker} call i32 @other(i32 %n); ret i32 %last;
+               more: %less = sub i32 %n, 1; %rest = call i32 @f(i32 %less); %sum = add i32 %rest, %n; ret i32 %sum }}
+             declare i32 @other(i32)"
+        ));
+        function.all_insts().filter(|&value| function.callee(value) == Some(function.symbol)).count()
+    };
+    assert_eq!(["musttail", "tail"].map(recursive_calls), [1, 0]);
+}
+
+#[test]
+fn a_counter_that_is_set_inside_a_loop_starts_again_on_each_trip() {
+    let program = "@main(n: int) { one: int = const 1; j: int = const 9; i: int = const 0;
+        .outer: j: int = id i; .inner: print j; j: int = add j one; c: bool = lt j n; br c .inner .next;
+        .next: j: int = const 7; i: int = add i one; c: bool = lt i n; br c .outer .end; .end: }";
+    assert_eq!(executed(program, &[], &["3"]).0, "0\n1\n2\n1\n2\n2\n");
 }
 
 #[test]

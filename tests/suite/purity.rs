@@ -21,6 +21,7 @@ declare noalias ptr @malloc(i64) memory(inaccessiblemem: readwrite) willreturn n
 define i32 @square(i32 %x) noinline { %r = mul i32 %x, %x
   ret i32 %r }
 define weak i32 @replaceable(i32 %x) noinline { ret i32 %x }
+define i32 @unoptimized(i32 %x) noinline optnone { ret i32 %x }
 define i32 @with_slot(i32 %x) noinline { %slot = alloca [4 x i32]
   %at = getelementptr i32, ptr %slot, i32 %x
   store i32 %x, ptr %at
@@ -128,7 +129,7 @@ fn an_unused_call_goes_only_if_it_is_pure_and_surely_returns() {
     for name in ["pure", "reads", "square", "with_slot", "getter", "counted"] {
         assert_eq!(left(CALL, &format!("{}; ret i32 0", call(name))), 0, "{name}");
     }
-    for name in ["unknown", "may_hang", "may_throw", "replaceable", "calls_setter", "ping", "may_spin"] {
+    for name in ["unknown", "may_hang", "may_throw", "replaceable", "unoptimized", "calls_setter", "ping", "may_spin"] {
         assert_eq!(left(CALL, &format!("{}; ret i32 0", call(name))), 1, "{name}");
     }
 }

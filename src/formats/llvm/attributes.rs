@@ -56,6 +56,9 @@ bitflags::bitflags! {
         const SSPREQ = 1 << 32;
         const NORETURN = 1 << 33;
         const RETURNED = 1 << 34;
+        const NONNULL = 1 << 35;
+        const NOFPCLASS = 1 << 36;
+        const PRESPLITCOROUTINE = 1 << 37;
     }
 }
 
@@ -153,6 +156,14 @@ impl Attributes {
             _ => MemoryEffect::Read,
         };
         Effects { memory, returns: self.marks.contains(Marks::WILLRETURN | Marks::NOUNWIND) }
+    }
+}
+
+/// Takes from `call` each attribute that can make poison and that `twin`, which it is to stand for, does not have.
+pub fn keep_shared_promises(call: Val, twin: Val) {
+    for kind in (Marks::NONNULL | Marks::ALIGN | Marks::RANGE | Marks::NOFPCLASS).iter().map(Marks::kind) {
+        let differs = |&place: &u32| call.call_attribute(place, kind) != twin.call_attribute(place, kind);
+        (RESULT..=call.argument_count()).filter(differs).for_each(|place| call.remove_call_attribute(place, kind));
     }
 }
 

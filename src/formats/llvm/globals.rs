@@ -60,7 +60,7 @@ impl Linear {
 impl Lifter {
     pub fn new(module: Mod) -> Lifter {
         let (origins, globals, callees, symbols, addressed_blocks) = Default::default();
-        let (types, metadata) = (Types::new(module.layout()), MetadataKinds::new(module.context()));
+        let (types, metadata) = (Types::new(module), MetadataKinds::new(module.context()));
         Lifter { module, types, metadata, origins, globals, callees, symbols, addressed_blocks }
     }
 
@@ -86,8 +86,11 @@ impl Lifter {
             module.functions.push(self.function(function));
         }
         let is_executable = self.module.has_flag("PIE Level");
+        let is_interposed = self.module.has_flag("SemanticInterposition");
         while let Some(&global) = self.globals.get(module.symbols.next_key()) {
-            module.symbols.push(self.symbol(global, is_executable));
+            let symbol = self.symbol(global, is_executable);
+            let replaceable = symbol.linkage == Linkage::Weak || is_interposed && !symbol.dso_local;
+            module.symbols.push(Symbol { replaceable, ..symbol });
         }
         lists.into_iter().for_each(|list| self.read_list(list, &mut module));
         module.aggregates = self.types.aggregates.clone();
@@ -157,7 +160,8 @@ impl Lifter {
             _ => Inlining::Default,
         };
         symbol.frame_pointer = function.string_attribute("frame-pointer").is_some_and(|kept| kept != b"none");
-        symbol.never_optimize = whole.contains(Marks::OPTNONE);
+        // A coroutine may resume on another thread, where a pure call such as `pthread_self` has another result.
+        symbol.never_optimize = whole.intersects(Marks::OPTNONE | Marks::PRESPLITCOROUTINE);
         symbol.features = String::from_utf8_lossy(function.string_attribute("target-features").unwrap_or(b"")).into();
         symbol.entry_count = self.entry_count(function);
         let places = (0..=function.param_count()).map(|place| Attributes::of_function(function, place).marks);

@@ -146,6 +146,7 @@ impl Mod {
         context() -> Ctx = LLVMGetModuleContext;
         layout() -> Layout = LLVMGetModuleDataLayout;
         raw_triple() -> *const c_char = LLVMGetTarget;
+        raw_layout() -> *const c_char = LLVMGetDataLayoutStr;
         first_function() -> Option<Val> = LLVMGetFirstFunction;
         first_variable() -> Option<Val> = LLVMGetFirstGlobal;
         first_alias() -> Option<Val> = LLVMGetFirstGlobalAlias;
@@ -328,6 +329,7 @@ impl Val {
         call_convention() -> u32 = LLVMGetInstructionCallConv;
         tail_kind() -> LLVMTailCallKind = LLVMGetTailCallKind;
         call_attribute_count(place: u32) -> u32 = LLVMGetCallSiteAttributeCount;
+        call_attribute(place: u32, kind: u32) -> Option<Attr> = LLVMGetCallSiteEnumAttribute;
         remove_call_attribute(place: u32, kind: u32) = LLVMRemoveCallSiteEnumAttribute;
     }
 

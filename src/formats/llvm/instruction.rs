@@ -106,7 +106,10 @@ impl Lifter {
         if matches!(kind, Kind::Phi(_) | Kind::Return | Kind::Opaque(_)) {
             return None;
         }
-        let mut types = value.operands().filter(|operand| !operand.is_block()).chain([value]).map(Val::ty);
+        // The last operand of a call is its callee, which an intrinsic that has a kind of its own does not need.
+        let is_intrinsic = matches!(kind, Kind::Op(..) | Kind::Assume) && value.as_call().is_some();
+        let operands = value.operands().take(value.operand_count() as usize - usize::from(is_intrinsic));
+        let mut types = operands.filter(|operand| !operand.is_block()).chain([value]).map(Val::ty);
         let foreign = types.find(|&ty| self.types.lift(ty) == Type::Other && ty.kind() != LLVMMetadataTypeKind)?;
         Some(opaque(value, name_of_type(foreign), kind.effects()))
     }

@@ -5,7 +5,7 @@ use llvm_sys::LLVMTypeKind::*;
 use rustc_hash::FxHashMap;
 
 use super::attributes::{Attributes, Marks};
-use super::handle::{Ctx, Layout, Ty};
+use super::handle::{Ctx, Layout, Mod, Ty, borrowed_text};
 use crate::ir::{Aggregate, AggregateId, Extension, Param, Scalar, Type, bits};
 
 /// The most members of an array that is held as one value and still modelled.
@@ -14,6 +14,8 @@ const MAX_MEMBERS: u64 = 1 << 16;
 /// The types met in one module.
 pub struct Types {
     pub layout: Layout,
+    /// Whether pointers and their arithmetic have the 64 bits that the IR's do. Others are not modelled.
+    has_plain_pointers: bool,
     pub aggregates: PrimaryMap<AggregateId, Aggregate>,
     originals: PrimaryMap<AggregateId, Ty>,
     lifted: FxHashMap<Ty, Type>,
@@ -21,9 +23,15 @@ pub struct Types {
 }
 
 impl Types {
-    pub fn new(layout: Layout) -> Types {
+    pub fn new(module: Mod) -> Types {
+        let is_plain = |spec: &str| match spec.split(':').collect::<Vec<_>>()[..] {
+            ["p" | "p0", size, _, _, index] => size == "64" && index == "64",
+            ["p" | "p0", size, ..] => size == "64",
+            _ => true,
+        };
+        let has_plain_pointers = borrowed_text(module.raw_layout()).split('-').all(is_plain);
         let (aggregates, originals, lifted, sizes) = Default::default();
-        Types { layout, aggregates, originals, lifted, sizes }
+        Types { layout: module.layout(), has_plain_pointers, aggregates, originals, lifted, sizes }
     }
 
     #[inline]
@@ -41,6 +49,8 @@ impl Types {
 
     #[cold]
     fn lift_new(&mut self, ty: Ty) -> Type {
+        let has_plain_pointers = self.has_plain_pointers;
+        let scalar = |ty| scalar(ty).filter(|&scalar| scalar != Scalar::Ptr || has_plain_pointers);
         let lifted = match ty.kind() {
             LLVMVoidTypeKind => Some(Type::Void),
             LLVMVectorTypeKind => {

@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use llvm_sys::LLVMOpcode::*;
 use rustc_hash::FxHashMap;
 
-use super::attributes::{Marks, RESULT};
+use super::attributes::{Marks, RESULT, keep_shared_promises};
 use super::builder::{Builder, constant_aggregate, set_flags};
 use super::globals::Lifter;
 use super::handle::{Bb, Ty, Val};
@@ -81,6 +81,11 @@ fn is_unchanged(old: &Function, new: &Function, value: Value) -> bool {
         && (before.noundef, &before.range) == (after.noundef, &after.range)
 }
 
+/// `value`, and then each value that took over from the last.
+fn lineage(function: &Function, value: Value) -> impl Iterator<Item = Value> {
+    successors(Some(value), |&value| function.replacement(value)).take(function.values().len())
+}
+
 /// Whether one LLVM instruction can be both, given the right flags. What analyses inferred of it is immaterial.
 fn does_the_same(old: &Kind, new: &Kind) -> bool {
     match (old, new) {
@@ -114,7 +119,8 @@ impl Writer<'_> {
         for value in new.params() {
             self.standing[value] = Standing::Kept(self.original(value).ok_or("a new parameter")?);
         }
-        for value in old.all_insts().filter(|&value| new.block(value).is_some()) {
+        let unfit = self.unfit_heirs();
+        for value in old.all_insts().filter(|&value| new.block(value).is_some() && !unfit[value]) {
             let original = self.original(value).expect("a lifted instruction has an origin");
             if original.is_constant() {
                 let is_intact = |&arg: &Value| old.block(arg).is_none() || self.standing[arg] != Standing::Absent;
@@ -142,6 +148,27 @@ impl Writer<'_> {
         };
         let is_writable = |value| self.standing[value] != Standing::Absent || can_build(value);
         if new.all_insts().all(is_writable) { Ok(()) } else { Err("a new instruction that is not pure arithmetic") }
+    }
+
+    /// The addresses and casts that stand for a twin which is new, or which LLVM spells otherwise. They are built anew,
+    /// for `inbounds` speaks of each step of an address, and `ptrtoaddr` gives less than `ptrtoint`.
+    fn unfit_heirs(&self) -> SecondaryMap<Value, bool> {
+        let (new, mut unfit) = (self.new, SecondaryMap::new());
+        let spelling = |value| {
+            let instruction = self.original(value)?.as_instruction()?;
+            let constants = instruction.operands().skip(1).map(|index| index.is_constant().then_some(index));
+            let indexed = (instruction.opcode() == LLVMGetElementPtr).then(|| instruction.indexed_type());
+            Some((instruction.opcode(), indexed, constants.collect::<Vec<_>>()))
+        };
+        for twin in new.values().filter(|&value| matches!(new[value].kind, Kind::Gep(_) | Kind::PtrToInt)) {
+            if let Some(heir) = lineage(new, twin).skip(1).find(|&heir| new.block(heir).is_some())
+                && new[heir].kind == new[twin].kind
+                && !matches!(new[heir].ty, Type::Vector(..))
+            {
+                unfit[heir] |= spelling(twin).is_none_or(|its| Some(its) != spelling(heir));
+            }
+        }
+        unfit
     }
 
     /// The call stays if its overflow bit does. Its other values stay if they still agree with that one.
@@ -431,7 +458,7 @@ impl Writer<'_> {
         let new = self.new;
         let is_present =
             |&value: &Value| self.standing[value] != Standing::Absent || matches!(new[value].kind, Kind::Const(_));
-        let heir = successors(Some(value), |&value| new.replacement(value)).take(new.values().len()).find(is_present);
+        let heir = lineage(new, value).find(is_present);
         heir.filter(|&heir| new[heir].ty == self.old[value].ty).map(|heir| self.value(heir)).transpose()
     }
 
@@ -461,6 +488,10 @@ impl Writer<'_> {
             match heir {
                 Some(heir) => {
                     if may_be_twin && heir.as_instruction().is_some_and(|heir| heir.opcode() == instruction.opcode()) {
+                        // LLVM leaves the attributes of a call alone if any two cannot be merged.
+                        if heir.as_call().is_some() {
+                            keep_shared_promises(heir, instruction);
+                        }
                         native::weaken_to_replace(instruction, heir);
                     }
                     if heir.as_instruction().is_some() && heir.name().is_empty() {
