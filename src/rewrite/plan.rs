@@ -19,7 +19,7 @@ pub(super) struct Step {
 pub(super) enum Extra {
     /// Its poison reaches nothing that the rule uses, or it makes the root poison too.
     Harmless,
-    /// The replacement uses it, so the flags must go.
+    /// The replacement or a `freeze` uses it, so the flags must go.
     Drop,
     /// The conditions read its facts, which may rest on the flags.
     Refuse,
@@ -55,7 +55,10 @@ impl Plan {
         let divides = rule.instructions(rule.replacement).any(|(id, op)| {
             op.can_trap() && !(matches!(op, Op::UDiv | Op::URem) && is_constant[rule[id].args()[1].index()])
         });
-        let (reused, tested) = (rule.reachable([rule.replacement]), rule.reachable(rule.conditions.iter().copied()));
+        // A `freeze` may stay for other users, who must see the value that the proof took it to have.
+        let freezes = instructions.iter().filter(|(_, op)| *op == Op::Freeze).map(|&(id, _)| id);
+        let reused = rule.reachable(freezes.chain([rule.replacement]));
+        let tested = rule.reachable(rule.conditions.iter().copied());
         let (mut steps, mut bound) = (Vec::with_capacity(instructions.len()), vec![rule.pattern]);
         for &(id, op) in &instructions {
             let (at, mut binds) = (id.index(), [false; 3]);

@@ -94,6 +94,12 @@ fn a_reused_value_loses_the_flags_that_a_select_guarded() {
 }
 
 #[test]
+fn a_freeze_that_others_see_stays_in_step_with_the_replacement() {
+    let body = "%a = add nsw i8 %d, 1; %f = freeze i8 %a; call void @use(i8 %f); %r = sub i8 %f, 1; ret i8 %r";
+    becomes("freeze(x + 1) - 1 => x if noundef(x)", body, "%a = add i8 %d, 1");
+}
+
+#[test]
 fn facts_hold_only_where_their_test_ran() {
     let (rule, test) = ("sdiv(x, 16) => x >>u 4 if nonneg(x)", "%t = icmp sgt i8 %x, 2");
     let (divide, assume) = ("%r = sdiv i8 %x, 16", "call void @llvm.assume(i1 %t)");
