@@ -8,6 +8,8 @@ include!(concat!(env!("OUT_DIR"), "/link_llvm.rs"));
 fn main() -> std::process::ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     keep_freed_memory();
+    // SAFETY: no handler is installed. A write past the limit on file size then fails, and its draft is removed.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     cli::main()
 }
 

@@ -69,6 +69,17 @@ fn clang_rewrites_at_each_position_and_says_where() {
 }
 
 #[test]
+fn an_edited_rule_is_left_out_with_a_warning() {
+    let project = Project::new();
+    let mut database = fs::read(project.0.path().join("own.db")).unwrap();
+    let at = database.windows(6).position(|bytes| bytes == b"=> x -").unwrap();
+    database[at + 5] = b'+';
+    fs::write(project.0.path().join("own.db"), database).unwrap();
+    let said = project.run(&format!("{CLANG} -Rpass=peepsmith -c halves.c"));
+    assert!(said.contains("left out 1 edited") && !said.contains("remark"), "{said}");
+}
+
+#[test]
 fn a_limit_stops_after_that_many_rewrites() {
     let project = Project::new();
     for limit in 0..4 {

@@ -31,7 +31,7 @@ pub fn each_file<T: Send>(
             match result {
                 Ok(result) => show(&files[*next], result)?,
                 Err(error) => {
-                    eprintln!("error: {error:#}");
+                    super::complain(error);
                     *is_clean = false;
                 }
             }

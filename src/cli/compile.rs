@@ -1,6 +1,5 @@
 //! `peepsmith compile`
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -100,22 +99,26 @@ pub fn run(args: Args) -> Result<ExitCode> {
     } else {
         programs.par_iter().map(compile).collect()
     };
-    let results: Vec<Vec<u8>> = results.into_iter().collect::<Result<_>>()?;
+    let results: Vec<Option<Vec<u8>>> =
+        results.into_iter().map(|result| result.map_err(super::complain).ok()).collect();
+    let is_clean = results.iter().all(Option::is_some);
 
     if args.emit != Emit::Exe && destinations.len() == results.len() {
-        destinations.iter().zip(&results).try_for_each(|(path, bytes)| write_output(Some(path), bytes))?;
-    } else {
+        let mut done = destinations.iter().zip(results).filter_map(|(path, bytes)| Some((path, bytes?)));
+        done.try_for_each(|(path, bytes)| write_output(Some(path), &bytes))?;
+    } else if is_clean {
         let Linking { libraries, folders, link_arg, linker } = &args.linking;
         let options = [("-L", folders), ("-l", libraries)].into_iter();
         let options =
             options.flat_map(|(option, values)| values.iter().flat_map(move |value| [option.into(), value.clone()]));
         let files = linked.iter().map(|path| Path::new(".").join(path).into());
         let extra: Vec<OsString> = files.chain(link_arg.iter().cloned()).chain(options).collect();
-        let objects: Vec<_> = names.iter().map(|name| name.display().to_string()).zip(results).collect();
+        let objects: Vec<_> =
+            names.iter().map(|name| name.display().to_string()).zip(results.into_iter().flatten()).collect();
         let product = if args.emit == Emit::Exe { Product::Executable } else { Product::Object };
         x86::link(linker, &objects, &extra, product, &destinations[0])?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(super::status(is_clean))
 }
 
 /// What the result for `input` is called if it gets a file of its own.
@@ -144,16 +147,7 @@ fn destinations(args: &Args, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
         !is_linked || paths[0] != Path::new("-"),
         "the linker cannot write to standard output; name a file with -o"
     );
-    let inputs: HashSet<PathBuf> = args.inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
-    let mut seen = HashSet::new();
-    for path in &paths {
-        ensure!(seen.insert(path), "two inputs would both be written to {}", path.display());
-        ensure!(
-            !path.canonicalize().is_ok_and(|path| inputs.contains(&path)),
-            "{} is both an input and the output",
-            path.display()
-        );
-    }
+    super::overwrite::refuse(&paths, &args.inputs)?;
     Ok(paths)
 }
 
@@ -180,7 +174,7 @@ fn compile(args: &Args, rules: &RuleSet, machine_rules: &MachineRules, path: &Pa
     })?;
     if args.passes.stats {
         let [before, after] = [optimized, start.elapsed() - optimized].map(|time| time.as_secs_f64() * 1e3);
-        eprintln!("{}: {before:.1} ms of CPU to read and optimize, {after:.1} ms to generate code", input.name);
+        say!("{}: {before:.1} ms of CPU to read and optimize, {after:.1} ms to generate code", input.name);
     }
     Ok(bytes)
 }

@@ -90,6 +90,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut funnels = Vec::new();
     if let Some(output) = &args.save_harvest {
         ensure!(code.is_empty(), "--save-harvest takes IR, and {} stands for machine code", code[0].display());
+        // A harvest may be added to, since what it held is in the result.
+        let programs: Vec<PathBuf> = ir.iter().filter(|path| !Harvest::is_saved_at(path)).cloned().collect();
+        ensure!(output != Path::new("-"), "--save-harvest needs a file; the summary goes to standard output");
+        super::overwrite::refuse(args.save_harvest.as_slice(), &programs)?;
         funnels.push(("IR", with_progress(|notify| learn::save_harvest(&ir, output, &options, notify))?));
     } else {
         let store = Store::create(&args.db)?;
@@ -115,12 +119,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let (read, bad) = funnels.iter().fold((0, 0), |(read, bad), (_, it)| (read + it.files, bad + it.bad_inputs));
     if read > 0 && !args.json && args.save_harvest.is_none() {
-        eprintln!("To see the rules: peepsmith rules list --db {}", args.db.display());
+        say!("To see the rules: peepsmith rules list --db {}", args.db.display());
     }
     if bad > 0 && read > 0 {
-        eprintln!("error: {bad} input(s) could not be read; the other {read} were");
+        say!("error: {bad} input(s) could not be read; the other {read} were");
     }
-    Ok(if bad > 0 { ExitCode::from(super::BAD_INPUT) } else { ExitCode::SUCCESS })
+    Ok(super::status(bad == 0))
 }
 
 fn with_progress(work: impl FnOnce(&mut dyn FnMut(Event)) -> Result<Funnel, learn::Error>) -> Result<Funnel> {
@@ -142,7 +146,7 @@ fn show(bar: &ProgressBar, event: Event) {
         Event::Searching(fragments) => start("searching", fragments),
         Event::Advanced(count) => bar.inc(count),
         Event::Stored(rules) => bar.set_message(format!(", {rules} new rules")),
-        Event::Skipped(error) => bar.suspend(|| eprintln!("error: {:#}", anyhow::Error::from(error))),
+        Event::Skipped(error) => bar.suspend(|| super::complain(error)),
     }
 }
 

@@ -31,8 +31,8 @@ pub fn explain(file: &str, findings: &[Finding], rules: &MachineRules) {
     let mut findings: Vec<&Finding> = findings.iter().collect();
     findings.sort_by_key(|finding| finding.number);
     for Finding { number, rule, function, place, before, after } in findings {
-        eprintln!("{number}: {function} ({file}:{place}): {rule}  {}", rules.text(*rule).unwrap_or_default());
-        eprintln!("    {} => {}", side(before), side(after));
+        say!("{number}: {function} ({file}:{place}): {rule}  {}", rules.text(*rule).unwrap_or_default());
+        say!("    {} => {}", side(before), side(after));
     }
 }
 
@@ -45,8 +45,8 @@ pub fn print_counts(findings: &[Finding], rules: &MachineRules) {
     }
     let mut totals: Vec<_> = totals.into_iter().collect();
     totals.sort_by_key(|&(_, (times, _))| Reverse(times));
-    eprintln!("  times  removed  cause");
+    say!("  times  removed  cause");
     for (rule, (times, removed)) in totals {
-        eprintln!("{times:7}  {removed:7}  {rule}  {}", rules.text(rule).unwrap_or_default());
+        say!("{times:7}  {removed:7}  {rule}  {}", rules.text(rule).unwrap_or_default());
     }
 }

@@ -1,5 +1,14 @@
 //! Arguments and presentation. Each command is one file, with its `Args` and its `run`.
 
+#![warn(clippy::print_stderr, clippy::print_stdout)]
+
+/// Prints a line on standard error. Unlike `eprintln!`, it goes on if nobody reads that any more.
+macro_rules! say {
+    ($($format:tt)*) => {
+        _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($format)*)))
+    };
+}
+
 mod batch;
 mod compile;
 mod jobs;
@@ -7,6 +16,7 @@ mod learn;
 mod machine;
 mod manual;
 mod opt;
+mod overwrite;
 mod passes;
 mod prove;
 mod report;
@@ -64,7 +74,17 @@ pub fn main() -> ExitCode {
         if error.chain().filter_map(|cause| cause.downcast_ref()).any(closed_pipe) {
             return ExitCode::SUCCESS;
         }
-        eprintln!("error: {error:#}");
+        complain(error);
         ExitCode::from(BAD_INPUT)
     })
+}
+
+/// Reports an error with its causes.
+fn complain(error: impl Into<anyhow::Error>) {
+    say!("error: {:#}", error.into());
+}
+
+/// The exit status of a command that has gone on past any bad input.
+fn status(is_clean: bool) -> ExitCode {
+    if is_clean { ExitCode::SUCCESS } else { ExitCode::from(BAD_INPUT) }
 }

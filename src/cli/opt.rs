@@ -44,6 +44,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    super::overwrite::refuse(args.output.as_slice(), &[])?;
     let input = Input::read(&args.input)?;
     let bytes = match input.format()? {
         format @ (Format::LlvmText | Format::LlvmBitcode) => optimize_llvm(&args, &input, format)?,
@@ -65,7 +66,7 @@ fn optimize_assembly(args: &Args, input: &Input) -> Result<Vec<u8>> {
     }
     if args.passes.stats {
         machine::print_counts(&findings, &rules);
-        eprintln!("{before} instructions before, {} after", assembly.code.instructions());
+        say!("{before} instructions before, {} after", assembly.code.instructions());
     }
     Ok(assembly.write())
 }
@@ -102,7 +103,7 @@ fn optimize(args: &Args, module: &mut Module, lifted: Lifted, target: Target) ->
     args.passes.optimize(module, lifted, &rules, target)?;
     if args.passes.stats {
         let time = start.elapsed().as_secs_f64() * 1e3;
-        eprintln!("{time:.1} ms of CPU to load and apply {} rules and the passes", rules.rules().len());
+        say!("{time:.1} ms of CPU to load and apply {} rules and the passes", rules.rules().len());
     }
     Ok(())
 }

@@ -70,7 +70,7 @@ impl PassArgs {
         if let Some(before) = before {
             print_passes(&options, &outcomes);
             print_rules(rules, &outcomes);
-            eprintln!("{before} instructions before, {} after", count(module));
+            say!("{before} instructions before, {} after", count(module));
         }
         Ok(())
     }
@@ -99,19 +99,19 @@ fn explain(module: &Module, lifted: Lifted, rules: &RuleSet, outcomes: &[Outcome
     let all = outcomes.iter().flat_map(|outcome| outcome.rewrites.applied.iter().map(move |it| (outcome.symbol, it)));
     for (number, (symbol, applied)) in (1..).zip(all) {
         let place: String = applied.location.map(place).unwrap_or_default();
-        eprintln!("{number}: @{}{place}: {}", module.symbols[symbol].name, describe(rules, applied));
+        say!("{number}: @{}{place}: {}", module.symbols[symbol].name, describe(rules, applied));
         if let Some(rewrite) = applied.instance().and_then(|instance| rules.instantiate(instance)) {
             let (graph, root) = (&rewrite.fragment.graph, rewrite.fragment.root);
-            eprintln!("    i{} {} => {}", graph[root].width, graph.display(root), graph.display(rewrite.replacement));
+            say!("    i{} {} => {}", graph[root].width, graph.display(root), graph.display(rewrite.replacement));
         }
     }
 }
 
 fn print_passes(options: &Options, outcomes: &[Outcome]) {
-    eprintln!("pass     changes");
+    say!("pass     changes");
     for &pass in Pass::ALL.iter().filter(|pass| options.passes.contains(pass)) {
         let total: usize = outcomes.iter().map(|outcome| outcome.changes[pass as usize]).sum();
-        eprintln!("{pass:8} {total:7}  {}", pass.counts());
+        say!("{pass:8} {total:7}  {}", pass.counts());
     }
 }
 
@@ -124,12 +124,12 @@ fn print_rules(rules: &RuleSet, outcomes: &[Outcome]) {
     }
     let mut totals: Vec<_> = totals.into_values().collect();
     totals.sort_by_key(|&(times, ..)| Reverse(times));
-    eprintln!("  times  removed  cause");
+    say!("  times  removed  cause");
     for (times, removed, example) in totals {
-        eprintln!("{times:7}  {removed:7}  {}", describe(rules, example));
+        say!("{times:7}  {removed:7}  {}", describe(rules, example));
     }
     let dead: usize = outcomes.iter().map(|outcome| outcome.rewrites.dead).sum();
     if dead > 0 {
-        eprintln!("{dead:7}  {dead:7}  dead code");
+        say!("{dead:7}  {dead:7}  dead code");
     }
 }

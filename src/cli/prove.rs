@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 
 use super::batch::{self, seconds};
@@ -94,7 +94,7 @@ impl Args {
         let at = |line| format!("{}:{line}", input.name);
         let unsupported =
             |file, what| Record { file, status: Status::Unknown, reason: Some(format!("not supported: {what}")) };
-        let records: Result<Vec<Record>> = match input.format() {
+        match input.format() {
             Ok(Format::LlvmText | Format::LlvmBitcode) => Ok(vec![match Source::parse(input)?.rewrite() {
                 Ok(Named { item, names }) => self.prove(input.name.clone(), &item, |index| names.get(index)),
                 Err(llvm::Error::Unsupported { what, .. }) => unsupported(input.name.clone(), what),
@@ -122,9 +122,7 @@ impl Args {
                 };
                 Ok(rules.into_iter().map(judge).collect())
             }
-        };
-        ensure!(!records.as_ref().is_ok_and(Vec::is_empty), "{} states nothing to prove", input.name);
-        records
+        }
     }
 
     fn prove<'a>(&self, file: String, rewrite: &Rewrite, name: impl Fn(usize) -> Option<&'a String>) -> Record {

@@ -3,13 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, ensure};
-use peepsmith::formats::llvm::Source;
-use peepsmith::formats::{Input, find_programs, unpack, write_output};
-use peepsmith::report::Survey;
-use peepsmith::x86::peephole::{Code, Target};
+use anyhow::{Result, ensure};
+use peepsmith::formats::write_output;
+use peepsmith::report::{self, Survey};
 
-use super::BAD_INPUT;
 use super::machine::TargetArgs;
 use super::rule_args::RuleArgs;
 
@@ -48,62 +45,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for folder in &args.sources {
         ensure!(folder.is_dir(), "--sources {}: there is no such folder", folder.display());
     }
+    let output = args.output.clone().unwrap_or_else(|| if args.json { "-" } else { "report.html" }.into());
+    let files: Vec<_> = args.inputs.iter().flat_map(|path| report::files(path)).collect();
+    super::overwrite::refuse(std::slice::from_ref(&output), &files.iter().flatten().cloned().collect::<Vec<_>>())?;
     let (rules, machine_rules, target) = (args.rules.load()?, args.rules.load_machine()?, args.target.target()?);
-    let (mut survey, mut read, mut failed) = (Survey::new(&rules, &machine_rules), 0, 0);
-    for file in args.inputs.iter().flat_map(|path| files(path)) {
-        match file.and_then(|file| add(&mut survey, &file, target)) {
-            Ok(()) => read += 1,
-            Err(error) => {
-                eprintln!("error: {error:#}");
-                failed += 1;
-            }
-        }
-    }
+    let (mut survey, total) = (Survey::new(&rules, &machine_rules), files.len());
+    let added = files.into_iter().map(|file| survey.add_file(&file?, target));
+    let read = added.filter_map(|added| added.map_err(super::complain).ok()).count();
     ensure!(read > 0, "no input could be read, so there is no report");
     let page = survey.finish(title(&args.inputs), args.top, &args.sources)?;
     if args.json {
         let lines = page.opportunities.iter().map(|opportunity| Ok(serde_json::to_string(opportunity)? + "\n"));
-        write_output(args.output.as_deref(), lines.collect::<Result<String>>()?.as_bytes())?;
+        write_output(Some(&output), lines.collect::<Result<String>>()?.as_bytes())?;
     } else {
-        let output = args.output.as_deref().unwrap_or("report.html".as_ref());
-        write_output(Some(output), page.to_string().as_bytes())?;
-        eprintln!("{}: {}", output.display(), page.summary());
+        write_output(Some(&output), page.to_string().as_bytes())?;
+        say!("{}: {}", output.display(), page.summary());
         let mut sites = page.opportunities.iter().flat_map(|opportunity| &opportunity.sites);
         if let Some(site) = sites.find(|site| site.line.is_some() && site.source.is_none()) {
-            eprintln!("note: some source files, such as {}, were not found; --sources names their folder", site.file);
+            say!("note: some source files, such as {}, were not found; --sources names their folder", site.file);
         }
     }
-    Ok(if failed > 0 { ExitCode::from(BAD_INPUT) } else { ExitCode::SUCCESS })
-}
-
-/// A folder stands for its LLVM IR or, if it has none, for its objects, or else for its assembly.
-fn files(path: &Path) -> Vec<Result<PathBuf>> {
-    if !path.is_dir() {
-        return vec![Ok(path.to_owned())];
-    }
-    let mut found = find_programs(path, |_| false);
-    for wanted in ["o", "s"] {
-        if found.is_empty() {
-            found = find_programs(path, |file| file.extension().is_some_and(|extension| extension == wanted));
-        }
-    }
-    match found.is_empty() {
-        true => vec![Err(anyhow!("there is no LLVM IR, object or assembly under {}", path.display()))],
-        false => found.into_iter().map(|file| Ok(file?)).collect(),
-    }
-}
-
-fn add(survey: &mut Survey, path: &Path, target: Target) -> Result<()> {
-    let input = Input::read(path)?;
-    match Code::read(&input)? {
-        Some(codes) => codes.into_iter().for_each(|code| survey.add_machine_code(code, target)),
-        None => {
-            for module in unpack(input)? {
-                survey.add_llvm(&module.name, &mut Source::parse(&module)?);
-            }
-        }
-    }
-    Ok(())
+    Ok(super::status(read == total))
 }
 
 /// The name of the input, or of the folder that holds them all.

@@ -46,7 +46,7 @@ impl RuleArgs {
 
     fn choose<R>(&self, Loaded { mut rules, unproved }: Loaded<R>) -> Result<Vec<(RuleId, R)>> {
         if let Some(db) = self.db.as_ref().filter(|_| unproved > 0) {
-            eprintln!(
+            say!(
                 "warning: {0}: left out {unproved} edited, damaged or unproved rule(s); \
                  `peepsmith rules check --unproved --db {0}` proves them",
                 db.display()
@@ -64,13 +64,13 @@ impl RuleArgs {
 /// Names each cycle of rules that the rewriter stopped, once, and says if it ran out of passes.
 pub fn warn_of_stops<'a>(rules: &RuleSet, reports: impl Iterator<Item = &'a Report> + Clone) {
     for cycle in reports.clone().flat_map(|report| &report.cycles).collect::<BTreeSet<_>>() {
-        eprintln!("warning: stopped a cycle of rules that undo each other:");
+        say!("warning: stopped a cycle of rules that undo each other:");
         for (id, rule) in cycle.iter().filter_map(|&id| Some((id, rules.get(id)?))) {
-            eprintln!("  {id}  {rule}");
+            say!("  {id}  {rule}");
         }
     }
     let unfinished = reports.filter(|report| report.stop == Stop::Passes).count();
     if unfinished > 0 {
-        eprintln!("note: {unfinished} function(s) were still changing after the last pass; another run may gain more");
+        say!("note: {unfinished} function(s) were still changing after the last pass; another run may gain more");
     }
 }

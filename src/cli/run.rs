@@ -31,7 +31,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let program = Program::parse(input.text()?).with_context(name)?;
     let executed = program.run(&values, &mut io::stdout().lock()).with_context(name)?;
     if args.profile || !flags.is_empty() {
-        eprintln!("total_dyn_inst: {executed}");
+        say!("total_dyn_inst: {executed}");
     }
     Ok(ExitCode::SUCCESS)
 }

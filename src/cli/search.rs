@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use cpu_time::{ProcessTime, ThreadTime};
 use serde::Serialize;
 
@@ -85,6 +85,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if args.output.is_some() && args.files.len() > 1 && !is_folder {
         bail!("with several files, -o must name a folder that exists");
     }
+    let output_for = |path: &Path| {
+        Some(args.output.as_ref()?).map(|out| if is_folder { out.join(output_name(path)) } else { out.clone() })
+    };
+    super::overwrite::refuse(&args.files.iter().filter_map(|path| output_for(path)).collect::<Vec<_>>(), &args.files)?;
     args.jobs.start()?;
     let usual = Options::new(args.effort);
     let (threads, is_timed) = (rayon::current_num_threads(), args.timeout.is_some() && args.effort == Effort::Deep);
@@ -105,20 +109,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let mut out: Box<dyn Write> =
                 if has_output_on_stdout { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
             for record in &records {
-                writeln!(out, "{}", if args.json { serde_json::to_string(record)? } else { record.in_words() })?;
+                let line = if args.json { serde_json::to_string(record)? } else { record.in_words() };
+                match writeln!(out, "{line}") {
+                    // The files that were asked for are still wanted.
+                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe && args.output.is_some() => {}
+                    printed => printed?,
+                }
             }
             let found: Vec<&str> =
                 records.iter().map(|record| record.text.as_str()).filter(|text| !text.is_empty()).collect();
-            if let Some(output) = args.output.as_deref().filter(|_| !found.is_empty()) {
-                write_output(
-                    Some(&if is_folder { output.join(output_name(path)) } else { output.into() }),
-                    found.join("\n").as_bytes(),
-                )?;
+            if let Some(output) = output_for(path).filter(|_| !found.is_empty()) {
+                write_output(Some(&output), found.join("\n").as_bytes())?;
             }
             Ok(())
         },
     )?;
-    Ok(ExitCode::from(if is_clean { 0 } else { super::BAD_INPUT }))
+    Ok(super::status(is_clean))
 }
 
 fn output_name(input: &Path) -> PathBuf {
@@ -144,9 +150,7 @@ impl Args {
                 Err(error) => return Err(error.into()),
             })]),
             Format::Souper => {
-                let problems = Some(souper::parse(input)?).filter(|problems| !problems.is_empty());
-                let problems = problems.with_context(|| format!("{} has no `infer` or `cand`", input.name))?;
-                let records = problems.into_iter().map(|problem| match problem {
+                let records = souper::parse(input)?.into_iter().map(|problem| match problem {
                     Ok(problem) => {
                         let record = self.search(&problem.fragment, options, |found| problem.print_with(found));
                         Ok(finish(Record { line: Some(problem.line), ..record }))

@@ -34,6 +34,8 @@ pub enum ReadError {
     Malformed { place: String, error: Malformed },
     #[error("{place}: there is no result; `peepsmith search` looks for one")]
     NoResult { place: String },
+    #[error("{name} states no rules")]
+    Nothing { name: String },
     #[error("{name} is {format}, which states no rules")]
     Format { name: String, format: Format },
 }
@@ -41,8 +43,9 @@ pub enum ReadError {
 /// Each rule of `input`, or what is wrong with it. Text has a rule on each line, and comments after `#`.
 pub fn read_rules(input: &Input) -> Vec<Result<Stated, ReadError>> {
     let read = || match input.format() {
-        Ok(Format::Rules) | Err(InputError::Unknown(_) | InputError::Empty(_)) => {
-            Ok(read_lines(&input.name, input.text()?))
+        Ok(Format::Rules) | Err(InputError::Unknown(_)) => {
+            let rules = read_lines(&input.name, input.text()?);
+            if rules.is_empty() { Err(ReadError::Nothing { name: input.name.clone() }) } else { Ok(rules) }
         }
         Ok(Format::LlvmText | Format::LlvmBitcode) => {
             Ok(vec![from_rewrite(input.name.clone(), &Source::parse(input)?.rewrite()?.item)])

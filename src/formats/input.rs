@@ -6,6 +6,7 @@ use std::{fmt, fs};
 
 const BITCODE: &[u8] = b"BC\xc0\xde";
 const WRAPPED_BITCODE: &[u8] = b"\xde\xc0\x17\x0b";
+const SQLITE: &[u8] = b"SQLite format 3\0";
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// A format that some command reads.
@@ -222,6 +223,13 @@ impl Input {
     }
 }
 
+/// What the SQLite file at `path` says that it is for. Nothing is taken from a pipe.
+pub fn application_id(path: &Path) -> Option<[u8; 4]> {
+    let mut header = [0; 72];
+    path.is_file().then(|| fs::File::open(path)?.read_exact(&mut header))?.ok()?;
+    header.strip_prefix(SQLITE)?.last_chunk().copied()
+}
+
 /// Whether `bytes` start as LLVM bitcode does.
 pub(super) fn is_bitcode(bytes: &[u8]) -> bool {
     bytes.starts_with(BITCODE) || bytes.starts_with(WRAPPED_BITCODE)
@@ -231,7 +239,7 @@ fn foreign_kind(bytes: &[u8]) -> Option<&'static str> {
     const KINDS: [(&[u8], &str); 6] = [
         (b"\x7fELF", "machine code, not IR; compile with `clang-22 -c -emit-llvm` or `-flto`"),
         (b"!<arch>\n", "an archive; only `learn` and `report` look inside those"),
-        (b"SQLite format 3\0", "a database; name it with --db, or take its rules with `rules merge`"),
+        (SQLITE, "a database; name it with --db, or take its rules with `rules merge`"),
         (b"\x1f\x8b", "compressed with gzip; unpack it first"),
         (b"\xff\xfe", "UTF-16 text; save it as UTF-8"),
         (b"\xfe\xff", "UTF-16 text; save it as UTF-8"),

@@ -9,5 +9,5 @@ mod output;
 pub mod souper;
 
 pub use build::{find_programs, unpack};
-pub use input::{Format, Input, InputError};
+pub use input::{Format, Input, InputError, application_id};
 pub use output::{OutputError, replace_file, write_output};

@@ -1,8 +1,6 @@
 //! The distinct fragments of a corpus, in an SQLite file. It stays in memory while it is small, is sorted by shape,
 //! and can be saved so that many shards share one harvest.
 
-use std::fs::File;
-use std::io::Read;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -12,12 +10,11 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Code, fragments, shape};
+use crate::formats::application_id;
 use crate::ir::{Fragment, Function, Value};
 use crate::rules::Occurrence;
 
 const APPLICATION_ID: [u8; 4] = *b"PeeH";
-/// Where an SQLite file has its application id.
-const APPLICATION_ID_OFFSET: usize = 68;
 
 /// `sites` is a list of three little-endian 64-bit numbers each: the site, its place, and its line or 0.
 const SCHEMA: &str = "
@@ -188,11 +185,7 @@ impl Harvest {
 
     /// Whether the file at `path` is a saved harvest.
     pub fn is_saved_at(path: &Path) -> bool {
-        let mut header = [0; APPLICATION_ID_OFFSET + APPLICATION_ID.len()];
-        path.is_file()
-            && File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok()
-            && header.starts_with(b"SQLite format 3\0")
-            && header.ends_with(&APPLICATION_ID)
+        application_id(path) == Some(APPLICATION_ID)
     }
 
     /// Adds the fragments of one module.

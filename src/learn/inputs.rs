@@ -23,7 +23,7 @@ pub enum BadInput {
     Llvm(#[from] llvm::Error),
     #[error("{0}: {1}")]
     Bril(String, bril::Error),
-    #[error("{0} is {1}, which `learn` does not harvest")]
+    #[error("{} is {}, which `learn` {}", .0, .1, if *.1 == Format::Assembly { "takes with --machine" } else { "does not harvest" })]
     Unsuitable(String, Format),
     #[error("{}: {}", .0.display(), .1)]
     Harvest(PathBuf, HarvestError),

@@ -2,6 +2,8 @@
 
 mod graph;
 mod html;
+mod inputs;
+mod sources;
 mod survey;
 
 use std::cmp::Reverse;
@@ -9,6 +11,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 pub use html::Page;
+pub use inputs::{BadInput, files};
 pub use survey::{Survey, demangled};
 
 use crate::rules::RuleId;

@@ -1,12 +1,12 @@
 //! Gathering the places where rules apply.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::html::escape;
+use super::sources::quote_sources;
 use super::{Opportunity, Page, Site, graph, rank, saving, score};
 use crate::analysis::{Cfg, Dominators, Loops};
 use crate::curate::{self, Comparison, instance_text};
@@ -15,9 +15,6 @@ use crate::ir::NodeId;
 use crate::rewrite::{Instance, Options, RuleSet, rewrite_module};
 use crate::rules::{Entry, RuleId};
 use crate::x86::peephole::{Code, Finding, MachineRule, MachineRules, Target};
-
-/// Longer source lines are generated code, and are cut.
-const MOST_COLUMNS: usize = 240;
 
 /// The rewrites found so far in the modules of one program.
 pub struct Survey<'a> {
@@ -43,7 +40,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Notes the rewrites that `opt` would make in the module called `name`, and that save something.
-    pub fn add_llvm(&mut self, name: &str, source: &mut Source) {
+    pub(super) fn add_llvm(&mut self, name: &str, source: &mut Source) {
         let mut module = source.lift();
         let counts: Vec<_> = module.functions.iter().map(|function| source.block_counts(function)).collect();
         let reports = rewrite_module(&mut module, self.rules, &Options::default());
@@ -74,7 +71,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Notes the rewrites that the machine rules would make in `code`.
-    pub fn add_machine_code(&mut self, mut code: Code, target: Target) {
+    pub(super) fn add_machine_code(&mut self, mut code: Code, target: Target) {
         self.functions += code.functions();
         let mut savings = FxHashMap::default();
         for finding in code.improve(self.machine_rules, target, None) {
@@ -178,29 +175,4 @@ pub fn demangled(name: &str) -> String {
         .map(|rust| format!("{rust:#}"))
         .or_else(cpp)
         .unwrap_or_else(|| name.to_owned())
-}
-
-/// The longest tail of `path` that is a file under one of `folders`, or else `path` itself if it is one.
-fn locate(path: &Path, folders: &[PathBuf]) -> Option<PathBuf> {
-    let parts: Vec<_> = path.iter().filter(|&part| part != "/").collect();
-    let tails = (0..parts.len()).map(|start| parts[start..].iter().collect::<PathBuf>());
-    let moved = tails.flat_map(|tail| folders.iter().map(move |folder| folder.join(&tail)));
-    moved.chain([path.to_owned()]).find(|path| path.is_file())
-}
-
-/// Gives each site its line of source, reading each file once.
-fn quote_sources<'a>(sites: impl Iterator<Item = &'a mut Site>, folders: &[PathBuf]) {
-    let mut by_file: FxHashMap<PathBuf, Vec<&mut Site>> = FxHashMap::default();
-    for site in sites.filter(|site| site.line.is_some() && site.source.is_none()) {
-        by_file.entry(Path::new(&site.directory).join(&site.file)).or_default().push(site);
-    }
-    for (path, sites) in by_file {
-        let Some(Ok(bytes)) = locate(&path, folders).map(fs::read) else { continue };
-        let text = String::from_utf8_lossy(&bytes);
-        let lines: Vec<&str> = text.lines().collect();
-        for site in sites {
-            let line = site.line.and_then(|line| lines.get(line as usize - 1));
-            site.source = line.map(|line| line.trim().chars().take(MOST_COLUMNS).collect());
-        }
-    }
 }

@@ -5,6 +5,8 @@ mod bril;
 mod common;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod compile;
+mod damage;
+mod files;
 mod learn;
 mod llvm_format;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

@@ -92,3 +92,23 @@ fn reproducers_are_true_pairs() {
         assert_eq!(folder.run(&["rules", "import", "pair.ll", "--json"], 0).json()[0]["id"], found["id"]);
     }
 }
+
+#[test]
+fn no_line_is_quoted_from_a_file_that_only_has_the_same_name() {
+    let folder = program("");
+    let in_folder =
+        |path: &str| MODULE.replace("PROFILE", "").replace(r#"directory: ".""#, &format!("directory: \"{path}\""));
+    let quoted = || {
+        let found = folder.run(&[&REPORT[..], &["--json", "--sources", "new"]].concat(), 0).json();
+        let sites = found[0]["sites"].as_array().unwrap().iter();
+        sites.filter_map(|site| site["source"].as_str().map(str::to_owned)).collect::<Vec<_>>()
+    };
+    folder.write("new/a&b.c", "\n\nmoved");
+    folder.write("build/deep/a.ll", in_folder(folder.path("").to_str().unwrap()));
+    assert!(quoted()[0].starts_with("do x += 0"));
+    folder.write("build/deep/a.ll", in_folder("/old/one"));
+    folder.write("build/deep/b.ll", in_folder("/old/two/../one"));
+    assert_eq!(quoted(), ["moved", "moved"]);
+    folder.write("build/deep/b.ll", in_folder("/old/two"));
+    assert!(quoted().is_empty());
+}

@@ -158,6 +158,23 @@ fn edited_rules_are_not_applied_until_they_are_proved() {
 }
 
 #[test]
+fn no_command_applies_an_edited_rule_of_either_kind() {
+    let folder = with_rules(&[ZERO, "x86: mov a32, 0 => xor a32, a32 dead flags"]);
+    folder.write("f.ll", "define i8 @f(i8 %x) {\n%a = add i8 %x, 77\nret i8 %a\n}\ndefine i32 @g() {\nret i32 5\n}");
+    folder.write("f.s", "\t.text\n\t.type f, @function\nf:\n\tmovl $5, %eax\n\tret\n");
+    sql(&folder, "peepsmith.db", "UPDATE rules SET rule = replace(replace(rule, '+ 0', '+ 77'), ', 0', ', 5')");
+    let run = |args: &[&str]| {
+        let ran = folder.run(&[args, &["--db", "peepsmith.db", "--no-shipped-rules"]].concat(), 0);
+        assert!(ran.stderr.contains("left out 1 edited"), "{ran:?}");
+        ran.stdout
+    };
+    let code = run(&["compile", "f.ll", "--emit", "asm"]);
+    assert!(code.contains("77") && code.contains("$5"), "{code}");
+    assert!(run(&["opt", "f.s"]).contains("$5"));
+    assert_eq!(run(&["report", "f.ll", "f.s", "--json"]), "");
+}
+
+#[test]
 fn a_second_solver_is_recorded_and_can_refute() {
     let folder = with_rules(&[ZERO]);
     let check = |script: &str, status| {

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::cli::jobs::Jobs;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use peepsmith::curate::{self, Check, Judgement, SecondSolver};
@@ -13,6 +12,7 @@ use serde_json::json;
 
 use super::Context;
 use super::list::Selection;
+use crate::cli::jobs::Jobs;
 
 /// How proofs are run.
 #[derive(clap::Args)]
@@ -80,7 +80,7 @@ impl Tally {
     /// Prints the totals, with `detail` on those that were proved. The status is that of `peepsmith prove`.
     pub fn finish(self, detail: &str) -> Result<ExitCode> {
         self.progress.finish_and_clear();
-        eprintln!("{} proved{detail}, {} refused, {} unknown", self.proved, self.refused, self.unknown);
+        say!("{} proved{detail}, {} refused, {} unknown", self.proved, self.refused, self.unknown);
         let status = if self.refused > 0 {
             1
         } else if self.unknown > 0 {
@@ -127,7 +127,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     store.verify()?;
     let writable = match context.db.as_deref().map(Store::create) {
         Some(Err(error @ StoreError { fault: Fault::ReadOnly, .. })) => {
-            eprintln!("warning: {error}, so the results are not recorded");
+            say!("warning: {error}, so the results are not recorded");
             None
         }
         other => other.transpose()?,

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::check::{Proving, Tally};
 use super::{Context, look_up};
-use crate::cli::BAD_INPUT;
+use crate::cli::{BAD_INPUT, complain};
 
 /// Proves rules and adds them to your database
 ///
@@ -37,7 +37,7 @@ pub fn import(args: ImportArgs, context: &mut Context) -> Result<ExitCode> {
             match stated {
                 Ok(stated) => rules.push(stated),
                 Err(error) => {
-                    eprintln!("error: {:#}", anyhow::Error::from(error));
+                    complain(error);
                     is_bad = true;
                 }
             }
@@ -103,7 +103,7 @@ pub fn merge(args: MergeArgs, context: &mut Context) -> Result<ExitCode> {
     }
     let dropped = generalize::drop_subsumed(&store, &mut Prover::new(Limits::BRIEF))?;
     if dropped > 0 {
-        eprintln!("dropped {dropped} that other rules subsume");
+        say!("dropped {dropped} that other rules subsume");
     }
     if args.strip {
         store.strip()?;
@@ -143,7 +143,7 @@ pub fn hold(args: HoldArgs, context: &mut Context) -> Result<()> {
         })
     })?;
     let (verb, path) = (if args.release { "released" } else { "held back" }, store.path().display());
-    records.iter().for_each(|(record, _)| eprintln!("{verb} wherever `--db {path}` is given: {}", record.entry.text));
+    records.iter().for_each(|(record, _)| say!("{verb} wherever `--db {path}` is given: {}", record.entry.text));
     Ok(())
 }
 
@@ -166,6 +166,6 @@ pub fn remove(args: RemoveArgs, context: &mut Context) -> Result<()> {
     }
     let records = args.ids.iter().map(|id| look_up(&store, id)).collect::<Result<Vec<_>>>()?;
     context.create()?.write(|writer| records.iter().try_for_each(|record| writer.remove(record.entry.id)))?;
-    records.iter().for_each(|record| eprintln!("removed {}", record.entry.text));
+    records.iter().for_each(|record| say!("removed {}", record.entry.text));
     Ok(())
 }

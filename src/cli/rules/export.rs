@@ -1,16 +1,16 @@
 //! `rules export`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use peepsmith::export::{self, Format};
 use peepsmith::formats::write_output;
-use peepsmith::rules::Store;
 
 use super::Context;
 use super::check::Proving;
 use super::list::Selection;
+use crate::cli::overwrite;
 
 /// Writes rules for other tools
 #[derive(clap::Args)]
@@ -32,9 +32,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &mut Context) -> Result<()> {
     let store = context.open()?;
-    if let Some(output) = args.output.as_ref().filter(|output| is_database(output)) {
-        bail!("{} is a rule database, and is not overwritten; `rules merge` writes to one", output.display());
-    }
+    overwrite::refuse(args.output.as_slice(), &[])?;
     let records = args.selection.records(&store, &args.ids)?;
     let implied = args.output.as_deref().and_then(Format::of_extension);
     let format = args.format.or(context.json.then_some(Format::Json)).or(implied).unwrap_or(Format::Text);
@@ -42,11 +40,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<()> {
     write_output(args.output.as_deref(), exported.text.as_bytes())?;
     let mut skipped = BTreeMap::new();
     exported.skipped.iter().for_each(|(_, skip)| *skipped.entry(skip).or_insert(0) += 1);
-    eprintln!("exported {} of {} rules", records.len() - exported.skipped.len(), records.len());
-    skipped.iter().for_each(|(skip, count)| eprintln!("  {count} left out: {skip}"));
+    say!("exported {} of {} rules", records.len() - exported.skipped.len(), records.len());
+    skipped.iter().for_each(|(skip, count)| say!("  {count} left out: {skip}"));
     Ok(())
-}
-
-fn is_database(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && Store::open(path).is_ok()
 }

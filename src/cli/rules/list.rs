@@ -114,14 +114,15 @@ pub fn list(args: ListArgs, context: &mut Context) -> Result<()> {
         return Ok(records.iter().try_for_each(|record| context.print_json(record))?);
     }
     if records.is_empty() {
-        eprintln!("{}: no such rules", store.path().display());
+        say!("{}: no such rules", store.path().display());
         return Ok(());
     }
-    writeln!(context.out, "{:12}  {:>6}  {:>6}  {:6}  rule", "id", "seen", "saving", "llvm")?;
+    writeln!(context.out, "{:12}  {:>6}  {:>6}  {:6}  rule", "id", "seen", "saving", "missed")?;
     for record in &records {
-        let llvm = record.done_by_llvm.map_or("", |done| if done { "done" } else { "missed" });
+        // What LLVM does not miss it may do or undo, and the record does not say which.
+        let missed = record.done_by_llvm.map_or("", |done| if done { "no" } else { "yes" });
         let (entry, seen) = (&record.entry, record.occurrences);
-        writeln!(context.out, "{}  {seen:6}  {:6}  {llvm:6}  {}", entry.id, entry.saving(), line(record))?;
+        writeln!(context.out, "{}  {seen:6}  {:6}  {missed:6}  {}", entry.id, entry.saving(), line(record))?;
     }
     Ok(())
 }
@@ -164,7 +165,7 @@ pub fn find(args: FindArgs, context: &mut Context) -> Result<()> {
         return Ok(found.iter().try_for_each(|found| context.print_json(found))?);
     }
     if found.is_empty() {
-        eprintln!("no rule matches; `peepsmith search` looks for a new one");
+        say!("no rule matches; `peepsmith search` looks for a new one");
     }
     let is_answered = found.iter().any(|found| found.applies && found.whole);
     let (shown, hidden): (Vec<_>, Vec<_>) = found.iter().partition(|found| found.applies || !is_answered || args.all);

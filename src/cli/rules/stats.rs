@@ -19,7 +19,7 @@ pub fn run(context: &mut Context) -> Result<()> {
         (stats.x86_rules, "on x86 instructions"),
         (stats.conditional, "with conditions"),
         (stats.missed_by_llvm, "missed by LLVM's -O2"),
-        (stats.done_by_llvm, "done by LLVM's -O2"),
+        (stats.done_by_llvm, "done or undone by LLVM's -O2"),
         (stats.second_solver_proved, "proved by a second solver too"),
         (stats.second_solver_timeouts, "timed out in a second solver"),
         (stats.held_back, "held back"),

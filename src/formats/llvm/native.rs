@@ -122,6 +122,11 @@ pub fn survive<T: Copy>(mut work: impl FnMut() -> T) -> Result<T, String> {
             if entering && *guarded == 1 {
                 LLVMInstallFatalErrorHandler(Some(on_fatal_error));
                 recovery_enable();
+                // Deep nesting exhausts the stack, so the handler must run on the spare one that Rust gives a thread.
+                let mut action: libc::sigaction = std::mem::zeroed();
+                libc::sigaction(libc::SIGSEGV, ptr::null(), &mut action);
+                action.sa_flags |= libc::SA_ONSTACK;
+                libc::sigaction(libc::SIGSEGV, &action, ptr::null_mut());
             } else if *guarded == 0 {
                 recovery_disable();
                 LLVMResetFatalErrorHandler();

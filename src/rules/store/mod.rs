@@ -20,6 +20,7 @@ pub use query::{Order, ProgramTotal, Query, Record, SecondOpinion, Stats};
 pub use write::{Added, Searched, Writer};
 
 use super::{Kind, RuleId};
+use crate::formats::application_id;
 
 /// Where commands write unless they are given another database.
 pub const DEFAULT_PATH: &str = "peepsmith.db";
@@ -108,6 +109,11 @@ impl Store {
         })?;
         // A writer has made the file and not yet its tables.
         if blank { Store::in_memory().map(|empty| Store { path: store.path, ..empty }) } else { Ok(store) }
+    }
+
+    /// Whether the file at `path` is a rule database, of whatever version and even if it is damaged.
+    pub fn is_at(path: &Path) -> bool {
+        application_id(path) == Some(APPLICATION_ID.to_be_bytes())
     }
 
     /// Opens `path` to read and write, and makes the database if there is none.

@@ -23,7 +23,7 @@ pub struct Record {
     pub proved: bool,
     /// Why it is not applied although it is true.
     pub held_back: Option<String>,
-    /// Whether LLVM's `-O2` does it, if that has been tried.
+    /// Whether LLVM's `-O2` does it or undoes it, if that has been tried.
     pub done_by_llvm: Option<bool>,
     /// How it came into the database.
     pub origin: String,

@@ -15,6 +15,7 @@ use peepsmith::rewrite::RuleSet;
 use peepsmith::rules::Rule;
 
 use crate::common::Folder;
+use crate::damage::damage;
 
 /// How many sets of arguments each program is run on.
 const INPUTS: usize = 4;
@@ -135,24 +136,4 @@ fn damaged_programs_are_refused_or_optimized() {
         }
     }
     assert!(counts.iter().all(|&count| count > 0), "{counts:?} refused and accepted");
-}
-
-/// `text` with a few characters, words or lines dropped, replaced or repeated elsewhere.
-fn damage(text: &str, rng: &mut Rng) -> String {
-    let mut parts: Vec<&str> = match rng.u8(..3) {
-        0 => text.split_inclusive(|_| true).collect(),
-        1 => text.split_inclusive([' ', '"']).collect(),
-        _ => text.split_inclusive('\n').collect(),
-    };
-    let strays = ["", "", "'", "\\", "\0", "é", "\r", "#", "{", "ptr<", "-", "1e999", "undef ", "null", "\u{10ffff}"];
-    for _ in 0..rng.usize(1..4) {
-        let (at, other) = (rng.usize(..parts.len()), parts[rng.usize(..parts.len())]);
-        match rng.u8(..16) {
-            0 => parts.truncate(at + 1),
-            1..6 => parts[at] = strays[rng.usize(..strays.len())],
-            6..11 => parts[at] = other,
-            _ => parts.insert(at, other),
-        }
-    }
-    parts.concat()
 }
