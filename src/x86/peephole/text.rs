@@ -290,6 +290,9 @@ impl<'a> Parser<'a> {
     fn operand(&mut self, mut inst: Inst<NodeId>, slot: usize) -> Parsed<Operand<NodeId>> {
         let size = SIZES.iter().find(|(_, size)| *size == self.token).map(|&(width, _)| width);
         if let Some(width) = if inst.mnemonic == Mnemonic::Lea { (self.token == "[").then_some(64) } else { size } {
+            if inst.address().is_some() {
+                return self.fail("an instruction has at most one address");
+            }
             if size.is_some() {
                 self.advance();
             }

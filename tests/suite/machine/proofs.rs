@@ -100,6 +100,7 @@ fn errors_name_the_column() {
         ("x86: mov a32, b32 => mov c32, b32", 26, "the pattern does not bind `c`"),
         ("x86: mov a32, C0 => mov a32, C1", 30, "the pattern does not bind `C1`"),
         ("x86: lea a32, [b*3] => nothing", 18, "expected a scale of 1, 2, 4 or 8, found `3`"),
+        ("x86: lea a64, [m0], [b + c] => nothing", 21, "an instruction has at most one address"),
         ("x86: mov a32, é", 15, "expected a register such as `a32`, memory or a constant, found `é`"),
         ("x86: mov a32, b32", 18, "expected `=>`, found the end of the line"),
     ] {
