@@ -12,12 +12,11 @@ use serde::Serialize;
 
 use super::batch::{self, seconds};
 use super::jobs::Jobs;
+use peepsmith::curate::as_rule;
 use peepsmith::formats::llvm::{self, Named, Source};
 use peepsmith::formats::{Format, Input, souper, write_output};
-use peepsmith::ir::{Fragment, Op, Rewrite};
-use peepsmith::prove::rule::{RuleVerdict, prove_rule};
+use peepsmith::ir::{Fragment, Rewrite};
 use peepsmith::prove::{Limits, Prover};
-use peepsmith::rules::Rule;
 use peepsmith::search::{Effort, Limit, OpSet, Options, Outcome, RuledOut, search};
 
 /// Find the cheapest equivalent of a function or a Souper fragment, and prove it
@@ -182,6 +181,7 @@ impl Args {
         };
         let (status, reason) = match outcome {
             Outcome::Found(rewrite) => {
+                prover.limits.deadline = None;
                 return Record {
                     status: "found",
                     insts_after: Some(rewrite.size()),
@@ -207,17 +207,6 @@ impl Args {
         };
         Record { status, reason: Some(reason), ..record }
     }
-}
-
-/// The rewrite as a rule, unless it is too long for one or rests on conditions that a rule cannot state.
-fn as_rule(rewrite: &Rewrite, prover: &mut Prover) -> Option<Rule> {
-    let Fragment { graph, conditions, relations, .. } = &rewrite.fragment;
-    let is_plain =
-        conditions.is_empty() && relations.is_empty() && graph.iter().all(|(_, node)| node.op() != Some(Op::Phi));
-    prover.limits.deadline = None;
-    Rule::from_rewrite(rewrite)
-        .ok()
-        .filter(|rule| is_plain || matches!(prove_rule(prover, rule), RuleVerdict::Proved(_)))
 }
 
 fn in_words(RuledOut { enumerated, proved }: RuledOut) -> String {

@@ -5,7 +5,8 @@ use rayon::prelude::*;
 use super::{AnyRule, BATCH, Judgement};
 use crate::formats::llvm::{self, Source};
 use crate::formats::{Format, Input, InputError, souper};
-use crate::ir::Rewrite;
+use crate::ir::{Fragment, Op, Rewrite};
+use crate::prove::rule::{RuleVerdict, prove_rule};
 use crate::prove::{Limits, Prover};
 use crate::rules::{Added, Entry, Malformed, ParseError, Rule, Store, StoreError};
 
@@ -57,6 +58,16 @@ pub fn read_rules(input: &Input) -> Vec<Result<Stated, ReadError>> {
         Err(error) => Err(error.into()),
     };
     read().unwrap_or_else(|error| vec![Err(error)])
+}
+
+/// A proved rewrite as a rule, unless it is too long for one or rests on conditions that a rule cannot state.
+pub fn as_rule(rewrite: &Rewrite, prover: &mut Prover) -> Option<Rule> {
+    let Fragment { graph, conditions, relations, .. } = &rewrite.fragment;
+    let is_plain =
+        conditions.is_empty() && relations.is_empty() && graph.iter().all(|(_, node)| node.op() != Some(Op::Phi));
+    Rule::from_rewrite(rewrite)
+        .ok()
+        .filter(|rule| is_plain || matches!(prove_rule(prover, rule), RuleVerdict::Proved(_)))
 }
 
 fn from_rewrite(place: String, rewrite: &Rewrite) -> Result<Stated, ReadError> {

@@ -13,7 +13,7 @@ pub use any::{AnyRule, Judgement};
 pub use check::{Check, Checked, check};
 pub use example::{examples, instance_text};
 pub use find::{Found, find};
-pub use import::{ReadError, Stated, import, read_rules};
+pub use import::{ReadError, Stated, as_rule, import, read_rules};
 pub use llvm::{Comparison, compare_with_llvm, missed_by_llvm};
 pub use merge::{Merged, merge};
 pub use second::SecondSolver;

@@ -321,6 +321,15 @@ fn bitcode_keeps_the_order_of_uses() {
 }
 
 #[test]
+fn later_bitcode_is_refused_even_if_it_could_be_read() {
+    // The producer's name starts at bit 134, six bits to a letter. This makes `LLVM22` into `LLVM32`.
+    let (mut bitcode, tens) = (parse("").to_bitcode(), 134 + 4 * 6);
+    bitcode[tens / 8] ^= 1 << (tens % 8);
+    let message = Source::parse(&Input::new("t.bc", bitcode)).err().unwrap().to_string();
+    assert_has(&message, &["t.bc: written by LLVM 32", "such as clang-22"]);
+}
+
+#[test]
 fn damaged_bitcode_never_ends_the_process() {
     let bitcode = parse(include_str!("../../corpus/samples/three.ll")).to_bitcode();
     for length in (4..bitcode.len() / 2).step_by(37) {

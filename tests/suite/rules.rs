@@ -58,7 +58,7 @@ fn import_takes_what_it_proves_and_names_the_rest() {
     assert!(ran.stdout.contains(":5:") && ran.stdout.contains("vacuous"), "{ran:?}");
     folder.write("bad.rules", format!("{ALIGN}\nx + => x\n"));
     assert!(rules(&folder, &["import", "bad.rules"], 2).stderr.contains("bad.rules:2:5: expected an expression"));
-    folder.write("hard.rules", "udiv(x, y) * y + urem(x, y) => x for i64");
+    folder.write("hard.rules", "ctpop(x) + ctpop(~x) => width for i64");
     assert!(rules(&folder, &["import", "hard.rules", "--rlimit", "1000"], 3).stdout.contains("unknown at i64"));
     assert_eq!(texts(&rules(&folder, &["list", "--json"], 0)), [ALIGN, HALVE, ZERO]);
 }

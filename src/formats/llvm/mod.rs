@@ -54,14 +54,22 @@ pub enum Error {
     /// Bitcode that LLVM's reader rejects.
     #[error("{name}: truncated or damaged bitcode: {cause}")]
     Damaged { name: String, cause: String },
-    /// IR that only a later LLVM can read.
-    #[error("{name}: written by LLVM {version}, and peepsmith reads LLVM {VERSION} and earlier: {cause}")]
+    /// Bitcode from a later LLVM, or its text in a syntax that this one lacks.
+    #[error(
+        "{name}: written by LLVM {version}, and peepsmith reads LLVM {VERSION} and earlier: {cause}\n\
+         Make it again with an earlier compiler, such as clang-{VERSION}"
+    )]
     Newer { name: String, version: u32, cause: String },
     /// Text from an earlier LLVM that the parser rejects. LLVM keeps only its bitcode readable.
     #[error(
         "{place}: {cause}\nThis text is from LLVM {version}, whose syntax may differ; give its bitcode (.bc) instead"
     )]
     OlderText { place: String, version: u32, cause: String },
+    /// Text from rustc that the parser rejects. Such text does not name its LLVM.
+    #[error(
+        "{place}: {cause}\nThis text is from rustc, whose LLVM may differ; give its bitcode (--emit=llvm-bc) instead"
+    )]
+    RustText { place: String, cause: String },
     /// IR that LLVM's verifier rejects.
     #[error("{place}: invalid IR: {cause}")]
     Invalid { place: String, cause: String },

@@ -22,7 +22,22 @@ struct ApInt {
 #[repr(C)]
 struct Recovery([u64; 8]);
 
+/// `llvm::MemoryBufferRef`: the start and length of some bytes, and then of their name.
+#[repr(C)]
+struct BufferRef(*const u8, usize, *const u8, usize);
+
+/// `llvm::Expected<std::string>`. A short string is kept in `inline`.
+#[repr(C)]
+struct ExpectedString {
+    start: *mut u8,
+    length: usize,
+    inline: [u8; 16],
+    has_error: u8,
+}
+
 unsafe extern "C" {
+    #[link_name = "_ZN4llvm24getBitcodeProducerStringB5cxx11ENS_15MemoryBufferRefE"]
+    fn producer_string(result: *mut ExpectedString, bitcode: BufferRef);
     #[link_name = "_ZNK4llvm9Attribute8getRangeEv"]
     fn attribute_range(attribute: *const Attr) -> *const [ApInt; 2];
     #[link_name = "_ZN4llvm16salvageDebugInfoERNS_11InstructionE"]
@@ -48,6 +63,25 @@ unsafe extern "C" {
     fn recovery_current() -> *mut Recovery;
     #[link_name = "_ZN4llvm20CrashRecoveryContext10HandleExitEi"]
     fn recovery_exit(this: *mut Recovery, status: i32) -> !;
+}
+
+/// What bitcode says that it was written by, such as `LLVM22.1.0`. Empty if it does not say.
+pub fn bitcode_producer(bitcode: &[u8]) -> String {
+    let mut result = ExpectedString { start: ptr::null_mut(), length: 0, inline: [0; 16], has_error: 1 };
+    let buffer = || BufferRef(bitcode.as_ptr(), bitcode.len(), c"".as_ptr().cast(), 0);
+    // SAFETY: the result is built in place, as C++ returns it, and is read only if it is a string.
+    let read = survive(|| unsafe { producer_string(&mut result, buffer()) });
+    if read.is_err() || result.has_error & 1 != 0 {
+        return String::new();
+    }
+    // SAFETY: the string has that length, and a long one is ours to free.
+    unsafe {
+        let producer = String::from_utf8_lossy(slice::from_raw_parts(result.start, result.length)).into_owned();
+        if !ptr::eq(result.start, result.inline.as_ptr()) {
+            libc::free(result.start.cast());
+        }
+        producer
+    }
 }
 
 /// The bounds of a `range` attribute, unless they are wider than 128 bits.

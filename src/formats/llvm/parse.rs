@@ -12,7 +12,7 @@ use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use llvm_sys::transforms::pass_builder::*;
 
 use super::handle::{Ctx, Mod, Val, borrowed_text, owned_text};
-use super::native::survive;
+use super::native::{bitcode_producer, survive};
 use super::{Error, VERSION};
 use crate::formats::input::{is_bitcode, source_language};
 use crate::formats::{Input, InputError};
@@ -25,6 +25,12 @@ extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
 
 /// Reads and verifies a module, in a new context that the caller then owns.
 pub fn parse(input: &Input) -> Result<Mod, Error> {
+    // LLVM tries to read later bitcode, in which a number that it knows may have come to mean something else.
+    if is_bitcode(&input.bytes)
+        && let Some(version) = version_after("LLVM", &bitcode_producer(&input.bytes)).filter(|&it| it > VERSION)
+    {
+        return Err(Error::Newer { name: input.name.clone(), version, cause: "its bitcode could be misread".into() });
+    }
     let label = CString::new(input.name.replace('\0', "")).expect("the zeros are gone");
     let (mut module, mut message) = (ptr::null_mut(), ptr::null_mut());
     // SAFETY: the buffer is a copy, which ends in the zero that the text reader needs and is freed after its last use.
@@ -57,11 +63,7 @@ fn refusal(input: &Input, message: &str) -> Error {
     let message = message.trim_end();
     let message = message.strip_prefix(&name).map_or(message, |rest| rest.trim_start_matches([':', ' ']));
     if is_bitcode(&input.bytes) {
-        let cause = message.trim_start_matches("error: ").to_owned();
-        return match producer(&cause) {
-            Some(version) if version > VERSION => Error::Newer { name, version, cause },
-            _ => Error::Damaged { name, cause },
-        };
+        return Error::Damaged { name, cause: message.trim_start_matches("error: ").to_owned() };
     }
     let text = String::from_utf8_lossy(&input.bytes);
     if let Some((language, command)) = source_language(Path::new(&name), &text) {
@@ -71,20 +73,17 @@ fn refusal(input: &Input, message: &str) -> Error {
         Some((position, cause)) => (format!("{name}:{position}"), cause.to_owned()),
         None => (name, message.to_owned()),
     };
-    match producer(&text) {
+    match version_after("clang version ", &text) {
         Some(version) if version > VERSION => Error::Newer { name: place, version, cause },
         Some(version) if version < VERSION => Error::OlderText { place, version, cause },
+        None if text.contains("!\"rustc version ") => Error::RustText { place, cause },
         _ => Error::Syntax { place, cause },
     }
 }
 
-/// The major version of the LLVM that `text` names as its producer.
-fn producer(text: &str) -> Option<u32> {
-    let version_after = |marker| {
-        let (_, rest) = text.split_once(marker)?;
-        rest.split('.').next()?.parse().ok()
-    };
-    ["Producer: 'LLVM", "clang version "].into_iter().find_map(version_after)
+/// The major version that follows `marker` in `text`.
+fn version_after(marker: &str, text: &str) -> Option<u32> {
+    text.split_once(marker)?.1.split('.').next()?.parse().ok()
 }
 
 /// Whether LLVM's verifier rejects a function.
