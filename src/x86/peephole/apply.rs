@@ -1,5 +1,7 @@
 //! Applying machine rules, to a fixpoint.
 
+use std::collections::VecDeque;
+use std::ops::BitOr;
 use std::sync::OnceLock;
 
 use iced_x86::{InstructionInfoFactory, Mnemonic};
@@ -9,7 +11,7 @@ use smallvec::SmallVec;
 use super::cost::{Goal, MachineCost};
 use super::encoding::encode;
 use super::parts::{Effects, Parts};
-use super::program::{Block, Freedom, Item, Memory, liveness};
+use super::program::{Block, Freedom, Item, Memory, liveness, predecessors};
 use super::rule::MachineRule;
 use super::run::{Context, Gathered, Insts, MAX_LENGTH, Members, Outline, Run, WINDOW, shape};
 use super::text::pattern_mnemonics;
@@ -187,20 +189,30 @@ impl<'a> Rewriter<'a> {
 
     /// Rewrites until no rule applies.
     ///
-    /// Liveness is recomputed only between sweeps. A replacement may name more than its pattern did, but its live
-    /// results depend on no more, so the old sets stay safe.
+    /// Within a sweep the live sets only shrink, from each rewritten block back to its predecessors. A replacement may
+    /// name more than its pattern did, but its live results depend on no more, so the old sets stay safe. What only a
+    /// cycle keeps alive goes between sweeps.
     pub fn run(&mut self, blocks: &mut [Block], mut log: impl FnMut(Applied)) {
         let mut effects: Vec<Effects> = blocks.iter().map(Block::effects).collect();
-        let mut settled: Vec<Option<Parts>> = vec![None; blocks.len()];
+        let (predecessors, mut settled) = (predecessors(blocks), vec![None; blocks.len()]);
         let mut changed = !self.rules.families.is_empty();
         while std::mem::take(&mut changed) {
-            let live = liveness(blocks, &effects);
-            for (index, block) in blocks.iter_mut().enumerate() {
-                if settled[index].replace(live[index]) != Some(live[index])
-                    && self.rewrite(&mut block.items, live[index], &mut log)
-                {
-                    let old = std::mem::replace(&mut effects[index], block.effects());
-                    changed |= old != effects[index];
+            let mut live = liveness(blocks, &predecessors, &effects);
+            let mut is_pending: Vec<bool> = settled.iter().zip(&live).map(|(old, &new)| *old != Some(new)).collect();
+            let mut pending: VecDeque<usize> = (0..blocks.len()).rev().filter(|&index| is_pending[index]).collect();
+            while let Some(index) = pending.pop_front() {
+                is_pending[index] = false;
+                let (block, entering) = (&mut blocks[index], effects[index].live_before(live[index]));
+                let needs =
+                    block.successors.iter().map(|&next| effects[next as usize].live_before(live[next as usize]));
+                let after = needs.fold(block.escapes, BitOr::bitor) & live[index];
+                live[index] = after;
+                if settled[index].replace(after) != Some(after) && self.rewrite(&mut block.items, after, &mut log) {
+                    changed |= std::mem::replace(&mut effects[index], block.effects()) != effects[index];
+                }
+                if entering - effects[index].live_before(after) != Parts::NONE {
+                    let earlier = predecessors[index].iter().map(|&earlier| earlier as usize);
+                    pending.extend(earlier.filter(|&earlier| !std::mem::replace(&mut is_pending[earlier], true)));
                 }
             }
         }
@@ -242,6 +254,12 @@ impl<'a> Rewriter<'a> {
             let similar = self.rules.with_outlines(members.of(items).map(|item| item.outline));
             let Some(place) = (!similar.is_empty()).then(|| members.gather(items, live)).flatten() else { continue };
             let Some(run) = Run::of(members.of(items)) else { continue };
+            // Compilers write `tzcnt` for any processor, and one without BMI runs it as `bsf`, which no rule means.
+            if !self.target.features.contains(Features::BMI)
+                && run.insts.iter().any(|inst| inst.mnemonic == Mnemonic::Tzcnt)
+            {
+                continue;
+            }
             let (wanted, mut context) = (shape(&run.insts), None);
             for Shaped { id, rule, .. } in similar.iter().filter(|it| it.shape == wanted) {
                 let context = *context.get_or_insert_with(|| place.context(members, items, &run));

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::{Code, Printer};
 use super::elf::{ElfError, Image};
-use super::flow::{self, Placed};
+use super::flow::Placed;
 use super::lines::{Line, Role, lines};
 use super::parts::Effects;
 use super::program::{Freedom, Item, Memory};
@@ -84,10 +84,7 @@ impl<'a> Assembly<'a> {
         let Reader { listing, places, symbols: numbers, .. } = reader;
         let mut symbols = vec![""; numbers.len()];
         numbers.into_iter().for_each(|(text, number)| symbols[number as usize] = text);
-        let first_item = |address| listing.partition_point(|placed| placed.address < address) as u32;
-        let functions = functions.into_iter().map(|(address, name)| (first_item(address), name)).collect();
-        let code =
-            Code { name: name.to_owned(), by_line: true, blocks: flow::blocks(&listing, &starts), functions, places };
+        let code = Code { by_line: true, ..Code::of_listing(name.to_owned(), &listing, functions, places) };
         Ok(Assembly { code, lines, symbols })
     }
 
@@ -170,19 +167,20 @@ impl<'a> Reader<'a, '_> {
             });
             let between = match follows {
                 Some(((_, last), _)) if last < index && !is_entangled => {
-                    self.lines[last + 1..index].iter().map(|line| line.role).max()
+                    let mut roles = self.lines[last + 1..index].iter().map(|line| line.role);
+                    roles.try_fold(Role::Idle, |most, role| (role < Role::Opaque).then_some(most.max(role)))
                 }
-                _ => Some(Role::Opaque),
+                _ => None,
             };
-            if let Some(last) = self
-                .listing
-                .last_mut()
-                .filter(|_| is_entangled || end.is_some_and(|end| follows.is_none() && image.are_together(end, end)))
-            {
+            // What lies just before a function may be read as data, as the type hashes of `-fsanitize=kcfi` are.
+            let is_last_fixed = is_entangled
+                || functions.binary_search(&address).is_ok()
+                || end.is_some_and(|end| follows.is_none() && image.are_together(end, end));
+            if let Some(last) = self.listing.last_mut().filter(|_| is_last_fixed) {
                 last.item.restrict(Freedom::Barrier);
             }
             let gap = end.map_or(address, |end| end.min(address));
-            match between.unwrap_or(Role::Idle) {
+            match between.unwrap_or(Role::Opaque) {
                 Role::Idle if gap == address => {}
                 Role::Idle | Role::Boundary => self.push_barrier(Effects::default(), gap, index),
                 Role::Opaque | Role::Instruction => self.push_barrier(Effects::UNKNOWN, gap, index),
@@ -232,6 +230,10 @@ impl<'a> Reader<'a, '_> {
         match (first, second) {
             (None, _) if is_relative || is_jump => return false,
             (None, _) if item.symbol.is_none() => {}
+            // After a prefix, as in `{disp32} jne .L1`, the text of the first operand holds the mnemonic too.
+            (Some(operand), _) if operand.split('(').next().is_some_and(|head| head.contains(char::is_whitespace)) => {
+                item.restrict(Freedom::Fixed);
+            }
             (Some(_), None)
                 if instruction.flow_control() == FlowControl::ConditionalBranch && !line.text.contains(',') => {}
             (Some(operand), None)

@@ -8,11 +8,9 @@ use super::code::Code;
 use super::encoding::jump;
 use super::parts::{Effects, Parts};
 use super::program::{Block, Freedom, Item, Memory};
+use crate::x86::abi::CALLER_SAVED;
 use crate::x86::code::{Exit, MachineBlocks, MachineInst, RegSet, Role};
 use crate::x86::semantics::Reg;
-
-/// `rax`, `rcx`, `rdx`, `rsi`, `rdi` and `r8` to `r11`.
-const CALLER_SAVED: RegSet = RegSet(0b1111_1100_0111);
 
 /// Applies `rules` to one function until none applies. Says how many rewrites it made.
 pub fn improve(function: &mut MachineBlocks, rules: &MachineRules, target: Target) -> usize {

@@ -15,7 +15,7 @@ use object::{
 use rustc_hash::FxHashMap;
 
 use super::code::Code;
-use super::flow::{self, Placed};
+use super::flow::Placed;
 use super::parts::Effects;
 use super::program::{Freedom, Item};
 
@@ -68,20 +68,16 @@ fn code(name: String, bytes: &[u8]) -> Result<Code, ElfError> {
             target: None,
         });
     }
-    let blocks = flow::blocks(&listing, &functions.keys().copied().collect::<Vec<_>>());
-    let first_item = |address| listing.partition_point(|placed| placed.address < address) as u32;
-    let functions = functions.into_iter().map(|(address, name)| (first_item(address), name)).collect();
-    Ok(Code {
-        name,
-        blocks,
-        functions,
-        places: listing.iter().map(|placed| placed.address % SECTION_STRIDE).collect(),
-        by_line: false,
-    })
+    let places = listing.iter().map(|placed| placed.address % image.span()).collect();
+    Ok(Code::of_listing(name, &listing, functions, places))
 }
 
 /// The sections of an object all start at zero, so each is given a range of addresses this long.
-const SECTION_STRIDE: u64 = 1 << 47;
+const SECTION_STRIDE: u64 = 1 << 36;
+/// How many such ranges there are. The headers of more sections would take 8 GiB.
+const MAX_SECTIONS: u64 = 1 << 27;
+/// The addresses of a process.
+const ADDRESS_SPACE: u64 = 1 << 47;
 
 struct Section<'a> {
     start: u64,
@@ -129,7 +125,12 @@ impl<'a> Image<'a> {
     /// An address that no other section has.
     pub fn address(&self, section: SectionIndex, address: u64) -> u64 {
         let stride = if self.file.kind() == ObjectKind::Relocatable { SECTION_STRIDE } else { 0 };
-        (section.0 as u64 % (u64::MAX / SECTION_STRIDE / 2)) * stride + address % SECTION_STRIDE
+        section.0 as u64 % MAX_SECTIONS * stride + address % self.span()
+    }
+
+    /// How many addresses the file itself can name in a section.
+    fn span(&self) -> u64 {
+        if self.file.kind() == ObjectKind::Relocatable { SECTION_STRIDE } else { ADDRESS_SPACE }
     }
 
     fn section(&self, address: u64) -> Option<&Section<'a>> {

@@ -1,11 +1,14 @@
 //! Control flow and liveness in code that another compiler made.
 //!
-//! Nothing is assumed of the registers that a caller, a callee or the target of an unknown jump reads.
-//! A call to a local function is followed into it,
-//! and its returns lead back to its callers, so whatever convention the two have agreed on is kept.
+//! Nothing is assumed of the registers that a caller, a callee or the target of an unknown jump reads. A call to a
+//! local function is followed into it, and its returns lead back to its callers, so whatever convention the two have
+//! agreed on is kept.
+
+use std::collections::BTreeMap;
 
 use iced_x86::FlowControl;
 
+use super::code::Code;
 use super::parts::{Effects, Parts};
 use super::program::{Block, Item};
 
@@ -19,9 +22,24 @@ pub struct Placed {
     pub target: Option<u64>,
 }
 
+impl Code {
+    /// The code of `listing`. `functions` are by address, and `places` has an address for each item.
+    pub(super) fn of_listing(
+        name: String,
+        listing: &[Placed],
+        functions: BTreeMap<u64, String>,
+        places: Vec<u64>,
+    ) -> Code {
+        let blocks = blocks(listing, &functions.keys().copied().collect::<Vec<_>>());
+        let first_item = |address| listing.partition_point(|placed| placed.address < address) as u32;
+        let functions = functions.into_iter().map(|(address, name)| (first_item(address), name)).collect();
+        Code { name, by_line: false, blocks, functions, places }
+    }
+}
+
 /// The blocks of `listing`, which is in order of address and never falls off its end.
 /// `functions` are the addresses at which one starts, in order.
-pub fn blocks(listing: &[Placed], functions: &[u64]) -> Vec<Block> {
+fn blocks(listing: &[Placed], functions: &[u64]) -> Vec<Block> {
     let position = |address: u64| {
         let first = listing.partition_point(|placed| placed.address < address);
         (listing.get(first)?.address == address).then_some(first)

@@ -13,23 +13,25 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::alphabet::Vocabulary;
 use super::apply::{MachineRules, Rewriter, Target};
-use super::code::Code;
 use super::general::{generalize, survives};
 use super::parts::Parts;
-use super::program::{Block, Freedom, Memory, liveness};
+use super::program::{Block, Freedom, Memory, liveness, predecessors};
 use super::rule::MachineRule;
 use super::run::{Context, Gathered, Insts, MAX_LENGTH, Members, Run, shape};
 use super::search::{Bank, MAX_VARIABLES, example, vocabulary};
 use crate::learn::{Event, Funnel, Options};
 use crate::prove::{Limits, Prover};
-use crate::rules::RuleId;
+use crate::rules::{Searched, Store, StoreError};
 use crate::search::Effort;
 
 /// The longest run in each round. A long run is seldom worth a rule if part of it is.
-const ROUNDS: [usize; 4] = [2, 2, MAX_LENGTH, MAX_LENGTH];
+pub const ROUNDS: [usize; 4] = [2, 2, MAX_LENGTH, MAX_LENGTH];
 /// How many replacements for one run are put to the full tests, and how many of those to the solver.
 const MAX_TESTED: usize = 40;
 const MAX_SOLVED: usize = 2;
+
+/// How many vocabularies are searched between two commits.
+const BATCH: usize = 1024;
 
 /// For how many of its commonest constants a run is searched.
 const SAMPLES: usize = 4;
@@ -50,7 +52,7 @@ type Harvest = FxHashMap<(Insts<()>, Context), FxHashMap<Insts<i64>, u32>>;
 fn harvest(blocks: &[Block], length: usize, into: &mut Harvest) -> u64 {
     let effects: Vec<_> = blocks.iter().map(Block::effects).collect();
     let mut seen = 0;
-    for (block, mut live) in blocks.iter().zip(liveness(blocks, &effects)) {
+    for (block, mut live) in blocks.iter().zip(liveness(blocks, &predecessors(blocks), &effects)) {
         for end in (1..=block.items.len()).rev() {
             let (items, last) = (&block.items[..end], &block.items[end - 1]);
             let after = std::mem::replace(&mut live, Parts::NONE);
@@ -104,25 +106,14 @@ fn key(value: impl Hash) -> u128 {
     hasher.digest128()
 }
 
-/// For each of `problems`, the replacements that pass the first tests. Adds to the count of `candidates`.
-fn search(problems: &[Problem], target: Target, candidates: &mut u64) -> Vec<Vec<Insts<i64>>> {
-    let mut groups = BTreeMap::<Vocabulary, Vec<usize>>::new();
-    for (index, (insts, context)) in problems.iter().enumerate() {
-        groups.entry(vocabulary(insts, context.zero)).or_default().push(index);
-    }
-    let search_group = |(vocabulary, members): (Vocabulary, Vec<usize>)| {
-        let bank = Bank::new(vocabulary, target);
-        let search_one = |index: usize| {
-            let (mut found, tested) = bank.search(&example(&problems[index].0), problems[index].1.live);
-            found.truncate(MAX_TESTED);
-            (index, found, tested)
-        };
-        members.into_par_iter().map(search_one).collect::<Vec<_>>()
+/// The index of each of `members`, the replacements for it that pass the first tests, and how many were tested.
+fn search(problems: &[Problem], members: Vec<usize>, bank: &Bank) -> Vec<(usize, Vec<Insts<i64>>, u64)> {
+    let search_one = |index: usize| {
+        let (mut found, tested) = bank.search(&example(&problems[index].0), problems[index].1.live);
+        found.truncate(MAX_TESTED);
+        (index, found, tested)
     };
-    let mut found: Vec<_> = groups.into_par_iter().flat_map_iter(search_group).collect();
-    found.sort_unstable_by_key(|&(index, ..)| index);
-    *candidates += found.iter().map(|(.., tested)| tested).sum::<u64>();
-    found.into_iter().map(|(_, found, _)| found).collect()
+    members.into_par_iter().map(search_one).collect()
 }
 
 /// Proved rules for problems of one shape. A problem that an earlier rule improves gets none of its own.
@@ -144,44 +135,48 @@ fn prove(problems: Vec<(&Problem, Vec<Insts<i64>>)>, known: &MachineRules, targe
 pub struct Learner<'a> {
     pub options: &'a Options,
     pub target: Target,
+    /// It is told of each problem for which the search finds nothing.
+    pub store: &'a Store,
+    /// The code, as the rules of the earlier rounds left it.
+    pub programs: Vec<Vec<Block>>,
     /// The keys of the problems that need no search.
     pub searched: FxHashSet<u128>,
-    /// The keys of those for which this run found no replacement.
-    pub barren: Vec<u128>,
     pub funnel: Funnel,
 }
 
 impl Learner<'_> {
-    /// Proved rules that improve `programs` beyond what the `known` ones do. They are the same at any thread count.
-    pub fn learn(
+    /// Proved rules for the runs of up to `length` that `rules` leave. They are the same at any thread count.
+    pub fn round(
         &mut self,
-        programs: &[Code],
-        known: &[(RuleId, String)],
+        length: usize,
+        rules: &MachineRules,
         notify: &mut dyn FnMut(Event),
-    ) -> Vec<MachineRule> {
-        let mut learned = Vec::<MachineRule>::new();
-        let mut programs: Vec<Vec<Block>> = programs.iter().map(|code| code.blocks.clone()).collect();
-        for length in ROUNDS {
-            let new = learned.iter().map(|rule| (rule.id(), rule.to_string()));
-            let rules = MachineRules::trusting(known.iter().cloned().chain(new));
-            let (counts, target) = (&mut self.funnel, self.target);
-            let problems = timed(&mut counts.seconds.harvest, || {
-                programs.par_iter_mut().for_each(|blocks| {
-                    let mut rewriter = Rewriter::new(&rules, target);
-                    rewriter.major_only = true;
-                    rewriter.run(blocks, |_| ());
-                });
-                let (mut runs, length) = (Harvest::default(), length.min(self.options.max_size));
-                counts.harvested += programs.iter().map(|blocks| harvest(blocks, length, &mut runs)).sum::<u64>();
-                counts.distinct += runs.values().map(|samples| samples.len() as u64).sum::<u64>();
-                choose(runs)
+    ) -> Result<Vec<MachineRule>, StoreError> {
+        let (counts, target) = (&mut self.funnel, self.target);
+        let problems = timed(&mut counts.seconds.harvest, || {
+            self.programs.par_iter_mut().for_each(|blocks| {
+                let mut rewriter = Rewriter::new(rules, target);
+                rewriter.major_only = true;
+                rewriter.run(blocks, |_| ());
             });
-            let problems = self.afford(problems);
-            notify(Event::Searching(problems.len() as u64));
-            learned.extend(self.solve(&problems, &rules));
-            notify(Event::Advanced(problems.len() as u64));
+            let (mut runs, length) = (Harvest::default(), length.min(self.options.max_size));
+            counts.harvested += self.programs.iter().map(|blocks| harvest(blocks, length, &mut runs)).sum::<u64>();
+            counts.distinct += runs.values().map(|samples| samples.len() as u64).sum::<u64>();
+            choose(runs)
+        });
+        let problems = self.afford(problems);
+        notify(Event::Searching(problems.len() as u64));
+        let mut shapes = BTreeMap::<_, Vec<_>>::new();
+        for (index, found) in self.search(&problems, notify)? {
+            shapes.entry(shape(&problems[index].0)).or_default().push((&problems[index], found));
         }
-        learned
+        let proved: Vec<_> = timed(&mut self.funnel.seconds.generalize, || {
+            shapes.into_par_iter().map(|(_, problems)| prove(problems, rules, target)).collect()
+        });
+        self.funnel.solver_calls += proved.iter().map(|(_, calls)| calls).sum::<u64>();
+        let new: Vec<_> = proved.into_iter().flat_map(|(rules, _)| rules).collect();
+        self.funnel.improved += new.len() as u64;
+        Ok(new)
     }
 
     fn key(&self, problem: &Problem) -> u128 {
@@ -202,23 +197,37 @@ impl Learner<'_> {
         problems
     }
 
-    fn solve(&mut self, problems: &[Problem], rules: &MachineRules) -> Vec<MachineRule> {
-        let Funnel { seconds, candidates, .. } = &mut self.funnel;
-        let (found, target) = (timed(&mut seconds.search, || search(problems, self.target, candidates)), self.target);
-        let mut shapes = BTreeMap::<_, Vec<_>>::new();
-        for (problem, found) in problems.iter().zip(found) {
-            if found.is_empty() {
-                self.barren.push(self.key(problem));
-            } else {
-                shapes.entry(shape(&problem.0)).or_default().push((problem, found));
-            }
+    /// The replacements that pass the first tests, by the index of their problem. Stores which problems have none.
+    fn search(
+        &mut self,
+        problems: &[Problem],
+        notify: &mut dyn FnMut(Event),
+    ) -> Result<BTreeMap<usize, Vec<Insts<i64>>>, StoreError> {
+        let mut groups = BTreeMap::<Vocabulary, Vec<usize>>::new();
+        for (index, (insts, context)) in problems.iter().enumerate() {
+            groups.entry(vocabulary(insts, context.zero)).or_default().push(index);
         }
-        let proved: Vec<_> = timed(&mut self.funnel.seconds.generalize, || {
-            shapes.into_par_iter().map(|(_, problems)| prove(problems, rules, target)).collect()
-        });
-        self.funnel.solver_calls += proved.iter().map(|(_, calls)| calls).sum::<u64>();
-        let new: Vec<_> = proved.into_iter().flat_map(|(rules, _)| rules).collect();
-        self.funnel.improved += new.len() as u64;
-        new
+        let (mut groups, mut promising, target) = (groups.into_iter().peekable(), BTreeMap::new(), self.target);
+        while groups.peek().is_some() {
+            let batch: Vec<_> = groups.by_ref().take(BATCH).collect();
+            let search_group = |(vocabulary, members)| search(problems, members, &Bank::new(vocabulary, target));
+            let results: Vec<_> =
+                timed(&mut self.funnel.seconds.search, || batch.into_par_iter().flat_map_iter(search_group).collect());
+            let (count, mut barren) = (results.len() as u64, Vec::new());
+            for (index, found, tested) in results {
+                self.funnel.candidates += tested;
+                if found.is_empty() {
+                    barren.push(self.key(&problems[index]));
+                } else {
+                    promising.insert(index, found);
+                }
+            }
+            let nothing = Searched { effort: 0, rule: None };
+            timed(&mut self.funnel.seconds.store, || {
+                self.store.write(|writer| barren.into_iter().try_for_each(|key| writer.remember(key, nothing)))
+            })?;
+            notify(Event::Advanced(count));
+        }
+        Ok(promising)
     }
 }

@@ -36,8 +36,11 @@ const INLINE_MARKS: [[&str; 2]; 3] = [
     ["# begin inline assembly", "# end inline assembly"],
 ];
 
+/// The directives of the C preprocessor that change the text. To the assembler they are comments.
+const PREPROCESSOR: [&str; 5] = ["include", "define", "if", "ifdef", "ifndef"];
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    let is_word = |c: char| c.is_alphanumeric() || !c.is_ascii() || "_.$%@".contains(c);
+    let is_word = |c: char| c.is_alphanumeric() || !c.is_ascii() || "_.$%".contains(c);
     text.split(move |c| !is_word(c)).map(|word| word.trim_start_matches('$')).filter(|word| !word.is_empty())
 }
 
@@ -45,19 +48,25 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
     let (mut inline, mut nesting, mut intel, mut debug, mut frozen) = (None, 0usize, None, false, false);
     let (mut macros, mut named, mut labels) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
-    let (mut lines, mut is_guarded) = (Vec::<Line>::new(), false);
+    // `doubts` counts the open conditions and comments, within which a directive may have no effect.
+    let (mut lines, mut is_guarded, mut doubts) = (Vec::<Line>::new(), false, 0usize);
     for bytes in source.split_inclusive(|&byte| byte == b'\n') {
         let readable = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let whole = readable.trim();
         inline = inline.or_else(|| INLINE_MARKS.iter().find(|marks| whole.starts_with(marks[0])).map(|marks| marks[1]));
         let is_shielded = inline.is_some() || nesting > 0;
         inline = inline.filter(|&end| !whole.starts_with(end));
+        let after_hash = whole.strip_prefix('#').and_then(|rest| words(rest).next());
+        frozen |= !is_shielded && after_hash.is_some_and(|word| PREPROCESSOR.contains(&word));
 
         let has_strings = whole.contains(['"', '\'']) && !whole.starts_with('#');
         let text = if has_strings { whole } else { whole.split('#').next().unwrap_or("").trim_end() };
         let first = text.split_whitespace().next().unwrap_or("");
         let is_compound = !has_strings && text.contains([';', '/', '\\'])
             || readable.len() < bytes.len() && text.len() == whole.len();
+        if is_compound {
+            doubts = (doubts + text.matches("/*").count()).saturating_sub(text.matches("*/").count());
+        }
         // A directive may follow a label or another statement.
         for statement in
             text.split([';', ':']).take(if has_strings && !is_shielded { 1 } else { usize::MAX }).map(str::trim)
@@ -70,11 +79,13 @@ pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
                 }
                 ".rept" | ".rep" | ".irp" | ".irpc" => nesting += 1,
                 ".endm" | ".endr" => nesting = nesting.saturating_sub(1),
+                ".endif" => doubts = doubts.saturating_sub(1),
+                word if word.starts_with(".if") => doubts += 1,
                 ".include" | ".code16" | ".code16gcc" | ".code32" | ".org" => frozen = true,
-                ".intel_syntax" | ".att_syntax" if nesting > 0 => frozen = true,
+                ".intel_syntax" | ".att_syntax" if nesting + doubts > 0 => frozen = true,
                 ".intel_syntax" => intel = Some(statement),
                 ".att_syntax" => intel = None,
-                ".section" => debug = parts.next().is_some_and(|name| name.starts_with(".debug_")),
+                ".section" => debug = doubts == 0 && parts.next().is_some_and(|name| name.starts_with(".debug_")),
                 ".text" | ".data" | ".bss" | ".previous" | ".pushsection" | ".popsection" => debug = false,
                 _ => {}
             }

@@ -151,12 +151,17 @@ impl Block {
     }
 }
 
-/// What is live after each of `blocks`, whose [`Block::effects`] are `effects`.
-pub fn liveness(blocks: &[Block], effects: &[Effects]) -> Vec<Parts> {
-    let mut predecessors = vec![SmallVec::<[u32; 4]>::new(); blocks.len()];
+/// For each of `blocks`, those that can run just before it.
+pub fn predecessors(blocks: &[Block]) -> Vec<SmallVec<[u32; 4]>> {
+    let mut predecessors = vec![SmallVec::new(); blocks.len()];
     for (index, block) in (0..).zip(blocks) {
         block.successors.iter().for_each(|&next| predecessors[next as usize].push(index));
     }
+    predecessors
+}
+
+/// What is live after each of `blocks`, whose [`Block::effects`] are `effects`.
+pub fn liveness(blocks: &[Block], predecessors: &[SmallVec<[u32; 4]>], effects: &[Effects]) -> Vec<Parts> {
     let mut live: Vec<Parts> = blocks.iter().map(|block| block.escapes).collect();
     let mut pending: Vec<usize> = (0..blocks.len()).collect();
     while let Some(index) = pending.pop() {

@@ -10,14 +10,14 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::apply::{MachineRules, Target};
 use super::code::{Code, Finding};
 use super::input::ReadError;
-use super::learn::{Learner, timed};
+use super::learn::{Learner, ROUNDS, timed};
 use crate::formats::llvm::Source;
 use crate::formats::{Input, unpack};
 use crate::learn::{BadInput, Error, Event, Funnel, Options, fits, list};
 use crate::passes;
 use crate::prove::solver_name;
 use crate::rewrite::RuleSet;
-use crate::rules::{self, Entry, Kind, Occurrence, Proof, RuleId, Searched, Store};
+use crate::rules::{self, Entry, Kind, Occurrence, Proof, RuleId, Store, Writer};
 use crate::x86::{self, Emit};
 
 /// What only the learning of machine rules is told.
@@ -30,7 +30,8 @@ pub struct Ambition {
 }
 
 /// Learns from the machine code in `paths` what the rules of `store` leave. LLVM IR stands for what `compile` makes
-/// of it. Stores the new rules, and where all of its machine rules apply.
+/// of it. Stores fruitless searches as it goes, new rules after each round, and in the end where all of its
+/// machine rules apply.
 pub fn learn(
     paths: &[PathBuf],
     store: &Store,
@@ -71,23 +72,39 @@ pub fn learn(
     }
     funnel.instructions = codes.iter().map(Code::instructions).sum::<usize>() as u64;
 
-    let known = rules::load_texts(Kind::X86, Some(store.path()), false)?.rules;
+    let mut stored = rules::load_texts(Kind::X86, Some(store.path()), false)?.rules;
     let searched = store.all_searched()?.into_iter().map(|(key, _)| key).collect();
-    let mut learner = Learner { options, target: ambition.target, searched, barren: Vec::new(), funnel };
-    let mut entries: Vec<Entry> = learner.learn(&codes, &known, notify).iter().map(Entry::from).collect();
-    let Learner { barren, mut funnel, .. } = learner;
-
-    let proved = entries.len();
-    let findings = timed(&mut funnel.seconds.store, || keep_useful(&mut entries, &known, &codes, ambition));
-    (funnel.new_rules, funnel.subsumed) = (entries.len() as u64, (proved - entries.len()) as u64);
+    let blocks = codes.iter().map(|code| code.blocks.clone()).collect();
+    let mut learner = Learner { options, target: ambition.target, store, programs: blocks, searched, funnel };
+    // The new rules that do not yet apply often enough to be stored.
+    let mut waiting = Vec::<Entry>::new();
     let proof = Proof { solver: solver_name(), queries: 1 };
-    store.write(|writer| {
-        entries.iter().try_for_each(|entry| writer.add(entry, "learned", &proof).map(drop))?;
-        barren.into_iter().try_for_each(|key| writer.remember(key, Searched { effort: 0, rule: None }))?;
-        for ((program, code), findings) in programs.iter().zip(&codes).zip(findings) {
-            findings.into_iter().try_for_each(|it| writer.occurred(it.rule, &occurrence(program, code, it)))?;
+    for length in ROUNDS {
+        let new = learner.round(length, &rules_of(&stored, &waiting), notify)?;
+        if new.is_empty() {
+            continue;
         }
-        Ok(())
+        waiting.extend(new.iter().map(Entry::from));
+        let useful = timed(&mut learner.funnel.seconds.store, || {
+            let useful = take_useful(&mut waiting, &stored, &codes, ambition);
+            let add =
+                |writer: &Writer| useful.iter().try_for_each(|entry| writer.add(entry, "learned", &proof).map(drop));
+            store.write(add).map(|()| useful)
+        })?;
+        learner.funnel.new_rules += useful.len() as u64;
+        stored.extend(useful.into_iter().map(|entry| (entry.id, entry.text)));
+        notify(Event::Stored(learner.funnel.new_rules));
+    }
+    let mut funnel = learner.funnel;
+    funnel.subsumed = funnel.improved - funnel.new_rules;
+    timed(&mut funnel.seconds.store, || {
+        let findings = apply(&codes, &rules_of(&stored, &[]), ambition.target);
+        store.write(|writer| {
+            for ((program, code), findings) in programs.iter().zip(&codes).zip(findings) {
+                findings.into_iter().try_for_each(|it| writer.occurred(it.rule, &occurrence(program, code, it)))?;
+            }
+            Ok(())
+        })
     })?;
     Ok(funnel)
 }
@@ -114,25 +131,32 @@ fn read(path: &Path, rules: &RuleSet, target: Target) -> Result<Vec<Code>, ReadE
     Ok(codes)
 }
 
-/// Drops the new rules that apply too seldom: a later, more general one can leave an earlier one nothing to do.
-/// Says where the others and the `known` ones apply in each of `codes`.
-fn keep_useful(
-    new: &mut Vec<Entry>,
-    known: &[(RuleId, String)],
+/// The rules of both kinds in order of id, so that ties do not depend on when a rule was stored.
+fn rules_of(stored: &[(RuleId, String)], waiting: &[Entry]) -> MachineRules {
+    let mut texts = stored.to_vec();
+    texts.extend(waiting.iter().map(|entry| (entry.id, entry.text.clone())));
+    texts.sort();
+    MachineRules::trusting(texts)
+}
+
+/// Where `rules` apply in each of `codes`.
+fn apply(codes: &[Code], rules: &MachineRules, target: Target) -> Vec<Vec<Finding>> {
+    codes.par_iter().map(|code| code.clone().improve(rules, target, None)).collect()
+}
+
+/// Takes from `waiting` the rules that apply often enough. A more general one can leave another nothing to do.
+fn take_useful(
+    waiting: &mut Vec<Entry>,
+    stored: &[(RuleId, String)],
     codes: &[Code],
-    Ambition { target, min_uses }: Ambition,
-) -> Vec<Vec<Finding>> {
-    let apply = |new: &[Entry]| -> Vec<Vec<Finding>> {
-        let texts = new.iter().map(|entry| (entry.id, entry.text.clone()));
-        let mut texts: Vec<_> = known.iter().cloned().chain(texts).collect();
-        texts.sort();
-        let rules = MachineRules::trusting(texts);
-        codes.par_iter().map(|code| code.clone().improve(&rules, target, None)).collect()
-    };
+    ambition: Ambition,
+) -> Vec<Entry> {
     let mut uses = FxHashMap::<RuleId, u32>::default();
-    apply(new).iter().flatten().for_each(|finding| *uses.entry(finding.rule).or_default() += 1);
-    new.retain(|entry| uses.remove(&entry.id).is_some_and(|uses| uses >= min_uses));
-    apply(new)
+    for finding in apply(codes, &rules_of(stored, waiting), ambition.target).iter().flatten() {
+        *uses.entry(finding.rule).or_default() += 1;
+    }
+    stored.iter().for_each(|(id, _)| _ = uses.remove(id));
+    waiting.extract_if(.., |entry| uses.remove(&entry.id).is_some_and(|uses| uses >= ambition.min_uses)).collect()
 }
 
 fn occurrence(program: &str, code: &Code, Finding { function, place, .. }: Finding) -> Occurrence {

@@ -16,6 +16,8 @@ const RULES: &[&str] = &[
     "mov a32, dword [m0]; add a32, C0; mov dword [m0], a32 => add dword [m0], C0 dead a",
     "mov a64, qword [m0]; mov b64, a64; test a64, a64 => mov b64, qword [m0]; test b64, b64 dead a",
     "sete a8; test a8, a8; jne => je dead a, flags",
+    "mov a32, 32; tzcnt a32, b32 => tzcnt a32, b32",
+    "mov a64, b64 => nothing dead a",
     "lea a32, [b + -1]; and a32, b32 => blsr a32, b32 dead CF, PF needs bmi",
 ];
 
@@ -127,6 +129,8 @@ fn symbols_are_copied_and_never_taken_for_numbers() {
     stays("movl n(%rip), %eax | addl $2, %eax | movl %eax, m(%rip) | end");
     stays("movl n(%rdi), %eax | addl $2, %eax | movl %eax, m(%rdi) | end");
     stays("movl $n, %ebx | end");
+    stays("{disp32} movq 8(%rdi), %rax | addq %rax, %rbx | end");
+    stays("sete %al | testb %al, %al | {disp32} jne 1f | incl %ebx | 1: | end");
     stays("movl $.L2-.L1, %eax | movl %eax, %ebx | .L1: | nop | .L2: | end");
     stays("movq n@GOTPCREL(%rip), %rax | addq %rax, %rbx | end");
     stays("movq n@gottpoff(%rip), %rax | addq %rax, %rbx | end");
@@ -141,6 +145,7 @@ fn code_that_counts_bytes_is_left_alone() {
     stays("leaq 5(%rip), %rsi | movl $0, %ebx | end");
     stays(".byte 0x41 | movl $0, %ebx | end");
     stays("rex.b | movl $0, %ebx | end");
+    stays("movl $0, %eax | .type g, @function | g: | end");
 }
 
 #[test]
@@ -149,6 +154,7 @@ fn nothing_moves_past_labels_and_directives_but_debug_ones() {
         stays(&format!("movl %edi, %ebx | {line} | addl $8, %ebx | end"));
     }
     stays("movl %edi, %ebx | .L1: | addl $8, %ebx | end | .section .rodata | .quad .L1");
+    stays("movabsq $.L1@GOTOFF, %rsi | movl %edi, %ebx | .L1: | addl $8, %ebx | end");
     let debug = ".section .debug_info | .quad .L1";
     check(
         &format!(".file 1 \"a.c\" | movl %edi, %ebx | .loc 1 2 | .L1: | # note | addl $8, %ebx | end | {debug}"),
@@ -168,6 +174,9 @@ fn the_users_own_assembly_is_left_alone() {
     stays("movl $0, %ebx; movl $0, %esi | end");
     stays("g: movl $0, %ebx | end");
     stays(".data | movl $0, %ebx | end");
+    stays("movl %edi, %ebx | #ifdef MORE | addl $8, %ebx | #endif | end");
+    stays(".if 0 | .intel_syntax noprefix | .endif | movl $0, %ebx | end");
+    stays("/* | .intel_syntax noprefix | */ | nop | movl $0, %ebx | end");
 }
 
 #[test]
@@ -192,6 +201,36 @@ fn the_target_decides() {
     [ones, lowest].into_iter().for_each(stays);
     check_for(Target { goal: Goal::Size, ..Target::default() }, ones, "orl $-1, %ebx | end");
     check_for(Target { features: Features::BMI, ..Target::default() }, lowest, "blsrl %edi, %ebx | end");
+}
+
+#[test]
+fn tzcnt_may_run_as_bsf() {
+    let count = "movl $32, %ebx | tzcntl %edi, %ebx | end";
+    check_for(Target { features: Features::empty(), goal: Goal::Size }, count, count);
+    check_for(Target { features: Features::BMI, goal: Goal::Size }, count, "tzcntl %edi, %ebx | end");
+}
+
+#[test]
+fn a_file_may_have_more_than_65536_sections() {
+    let function = |index| format!(".section .text.f{index}, \"ax\"\nmovl %edi, %eax\naddl ${index}, %eax\nret\n");
+    let filler: String = (0..65_533).map(|index| format!(".section .data.{index}\n")).collect();
+    let source = [function(1), function(2), filler, function(3), function(4), function(5)].concat();
+    let output = String::from_utf8(optimize_for(source.as_bytes(), Target::default())).unwrap();
+    let sums: Vec<&str> = output.lines().filter(|line| line.contains("%eax")).collect();
+    assert_eq!(sums, [1, 2, 3, 4, 5].map(|index| format!("\tleal\t{index}(%rdi), %eax")));
+}
+
+#[test]
+fn a_chain_of_dead_moves_goes_whichever_way_its_jumps_run() {
+    const LINKS: usize = 10_000;
+    let link = |index: usize| format!("{index}:\nmovq {}\njmp {}", ["%rax, %rdx", "%rdx, %rax"][index % 2], index + 1);
+    let forward: String = (0..LINKS).map(|index| link(index) + "f\n").collect();
+    let backward: String = (0..LINKS).rev().map(|index| link(index) + "b\n").collect();
+    let end = format!("{LINKS}:\npopq %rax\npopq %rdx\nret\n");
+    for source in [forward + &end, format!("nop\n{end}{backward}")] {
+        let output = String::from_utf8(optimize_for(source.as_bytes(), Target::default())).unwrap();
+        assert_eq!((output.matches("movq").count(), output.matches("jmp").count()), (0, LINKS));
+    }
 }
 
 #[test]

@@ -1,5 +1,13 @@
 //! Machine rules through the commands: learning them, applying them and reporting them.
 
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use peepsmith::learn::{Event, Options};
+use peepsmith::rules::Store;
+use peepsmith::search::Effort;
+use peepsmith::x86::peephole::{Ambition, Target, learn};
+
 use super::tool;
 use crate::common::Folder;
 
@@ -59,6 +67,26 @@ fn learning_is_the_same_at_any_thread_count_and_is_not_repeated() {
         tool(&folder, folder.path("p").to_str().unwrap(), &[])
     });
     assert_eq!(before, after);
+}
+
+#[test]
+fn learning_that_is_cut_short_keeps_its_work_and_resumes() {
+    let folder = Folder::new();
+    folder.write("p.c", PROGRAM);
+    tool(&folder, "gcc", &["-c", "p.c"]);
+    let store = Store::create(&folder.path("cut.db")).unwrap();
+    let ambition = Ambition { target: Target::default(), min_uses: 1 };
+    let mut stop = |event| assert!(!matches!(event, Event::Stored(_)), "the run ends here");
+    let work = || learn(&[folder.path("p.o")], &store, &Options::new(Effort::Normal), ambition, &mut stop);
+    assert!(catch_unwind(AssertUnwindSafe(work)).is_err());
+    let (kept, fruitless) = (listed(&folder, "cut.db"), store.all_searched().unwrap().len() as u64);
+
+    let searched = |db| folder.run(&["learn", "p.o", "--db", db, "--json"], 0).json()[0]["searched"].as_u64().unwrap();
+    let (resumed, whole) = (searched("cut.db"), searched("whole.db"));
+    assert!(fruitless > 0 && resumed + fruitless / 2 < whole, "{fruitless} + {resumed} of {whole}");
+    let [resumed, whole] = ["cut.db", "whole.db"].map(|db| BTreeSet::from_iter(listed(&folder, db)));
+    assert!(!kept.is_empty() && kept.iter().all(|rule| resumed.contains(rule)));
+    assert_eq!(resumed, whole);
 }
 
 #[test]

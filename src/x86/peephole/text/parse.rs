@@ -1,151 +1,22 @@
-//! The text form of machine rules: Intel's syntax over variables.
-//!
-//! ```text
-//! x86: movzx a32, byte [m0]; cmp a8, C0 => cmp byte [m0], C0 dead a
-//! ```
+//! Reading a machine rule from text.
 
-use std::fmt::{self, Display};
 use std::str::FromStr;
-use std::sync::LazyLock;
 
 use iced_x86::Mnemonic;
 use smallvec::SmallVec;
 
-use super::encoding::{Field, mnemonics};
-use super::parts::Parts;
-use super::rule::MachineRule;
-use super::run::{Insts, MAX_LENGTH, number_of};
-use crate::ir::{Flags, Node, NodeId, NodeKind, Op, Shape, Width, bits};
+use super::{PARTS, SIZES, is_allowed, mnemonic};
+use crate::ir::{Flags, Node, NodeId, Op, Shape, Width};
 use crate::rules::ParseError;
 use crate::x86::Features;
-use crate::x86::semantics::{Address, Flag, Inst, Operand, Part, Reg, Source};
+use crate::x86::peephole::encoding::Field;
+use crate::x86::peephole::parts::Parts;
+use crate::x86::peephole::rule::MachineRule;
+use crate::x86::peephole::run::{Insts, MAX_LENGTH, number_of};
+use crate::x86::semantics::{Address, Flag, Inst, Operand, Reg};
 
-/// What the text of every machine rule starts with.
-pub const PREFIX: &str = "x86:";
-
-const PARTS: [(Part, &str); 5] =
-    [(Part::Byte, "8"), (Part::HighByte, "8h"), (Part::Word, "16"), (Part::Dword, "32"), (Part::Qword, "64")];
-const SIZES: [(Width, &str); 4] = [(8, "byte"), (16, "word"), (32, "dword"), (64, "qword")];
 /// Bounds the recursion, and the quadratic steps.
 const MAX_TOKENS: usize = 400;
-
-static NAMES: LazyLock<Vec<(Mnemonic, String)>> =
-    LazyLock::new(|| mnemonics().map(|mnemonic| (mnemonic, format!("{mnemonic:?}").to_lowercase())).collect());
-
-/// The spelling of a mnemonic that rules may hold.
-pub(super) fn name(mnemonic: Mnemonic) -> &'static str {
-    NAMES.iter().find(|(other, _)| *other == mnemonic).map_or("?", |(_, name)| name)
-}
-
-fn mnemonic(word: &str) -> Option<Mnemonic> {
-    NAMES.iter().find(|(_, name)| name == word).map(|&(mnemonic, _)| mnemonic)
-}
-
-/// The mnemonics of the pattern in `text`, found without reading the rest.
-pub(super) fn pattern_mnemonics(text: &str) -> impl Iterator<Item = Mnemonic> {
-    let pattern = text.get(PREFIX.len()..text.find('=').unwrap_or(0)).unwrap_or("");
-    pattern.split(';').filter_map(|inst| mnemonic(inst.split_ascii_whitespace().next()?))
-}
-
-pub(super) fn feature_names(features: Features) -> Vec<String> {
-    features.iter_names().map(|(name, _)| name.to_lowercase()).collect()
-}
-
-fn variable(number: u8) -> char {
-    char::from(b'a' + number)
-}
-
-impl Source {
-    /// What a rule's text calls it.
-    pub fn name(self) -> String {
-        match self {
-            Source::Register(number) => variable(number).to_string(),
-            Source::Flag(flag) => flag.name().to_owned(),
-            Source::Load(index) => format!("loaded by access {}", index + 1),
-            Source::Symbol(number) => format!("m{number}"),
-            Source::Constant(number) => format!("C{number}"),
-        }
-    }
-}
-
-impl MachineRule {
-    fn expression(&self, id: NodeId) -> String {
-        let node = &self.graph[id];
-        match node.kind {
-            NodeKind::Input(index) => Source::Constant(index as u8).name(),
-            NodeKind::Op(op, ..) => {
-                let cast = if op.is_cast() { format!(".i{}", node.width) } else { String::new() };
-                let args: Vec<String> = node.args().iter().map(|&arg| self.expression(arg)).collect();
-                format!("{op}{cast}({})", args.join(", "))
-            }
-            _ => bits::signed(node.constant().unwrap_or(0), node.width).to_string(),
-        }
-    }
-
-    fn operand(&self, mnemonic: Mnemonic, operand: Operand<NodeId>) -> Option<String> {
-        Some(match operand {
-            Operand::None => return None,
-            Operand::Reg(Reg { number, part }) => format!("{}{}", variable(number), PARTS[part as usize].1),
-            Operand::Imm(value) => self.expression(value),
-            Operand::Mem(width, address) => {
-                let scaled = |(number, scale)| format!("{}*{scale}", variable(number));
-                let terms = [
-                    address.symbol.map(|number| Source::Symbol(number).name()),
-                    address.base.map(|number| variable(number).to_string()),
-                    address.index.map(scaled),
-                    address.displacement.map(|value| self.expression(value)).filter(|text| text != "0"),
-                ];
-                let sum = terms.into_iter().flatten().reduce(|sum, term| format!("{sum} + {term}"));
-                let size = SIZES.iter().find(|&&(bits, _)| bits == width && mnemonic != Mnemonic::Lea);
-                let size = size.map_or(String::new(), |(_, size)| format!("{size} "));
-                format!("{size}[{}]", sum.as_deref().unwrap_or("0"))
-            }
-        })
-    }
-
-    fn side(&self, insts: &[Inst<NodeId>]) -> String {
-        let line = |inst: &Inst<NodeId>| {
-            let operands: Vec<_> = inst.operands.iter().filter_map(|&op| self.operand(inst.mnemonic, op)).collect();
-            format!("{} {}", name(inst.mnemonic), operands.join(", ")).trim_end().to_owned()
-        };
-        if insts.is_empty() { "nothing".to_owned() } else { insts.iter().map(line).collect::<Vec<_>>().join("; ") }
-    }
-}
-
-fn part_names(parts: Parts) -> Vec<String> {
-    let mut names = Vec::new();
-    for number in 0..16 {
-        let mut pieces = parts.pieces_of(number);
-        while pieces != 0 {
-            let first = pieces.trailing_zeros() as usize;
-            let end = first + (pieces >> first).trailing_ones() as usize;
-            let range = format!("[{}:{}]", Parts::BOUNDS[first], Parts::BOUNDS[end]);
-            names.push(format!("{}{}", variable(number), if end - first == 4 { "" } else { &range }));
-            pieces &= !0 << end;
-        }
-    }
-    let flags = Flag::ALL.into_iter().filter(|&flag| parts.meets(Parts::flag(flag)));
-    match parts & Parts::FLAGS {
-        Parts::FLAGS => names.push("flags".to_owned()),
-        _ => names.extend(flags.map(|flag| flag.name().to_owned())),
-    }
-    names
-}
-
-impl Display for MachineRule {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{PREFIX} {} => {}", self.side(&self.pattern), self.side(&self.replacement))?;
-        let conditions = self.conditions.iter().map(|&condition| self.expression(condition)).collect();
-        let clauses = [
-            ("if", conditions, " && "),
-            ("zero", part_names(self.zero), ", "),
-            ("dead", part_names(self.dead), ", "),
-            ("needs", feature_names(self.features()), ", "),
-        ];
-        let mut present = clauses.into_iter().filter(|(_, items, _)| !items.is_empty());
-        present.try_for_each(|(word, items, separator)| write!(f, " {word} {}", items.join(separator)))
-    }
-}
 
 impl FromStr for MachineRule {
     type Err = ParseError;
@@ -421,9 +292,4 @@ fn is_variable(word: &str) -> bool {
 
 fn is_numbered(word: &str, letter: char) -> bool {
     word.strip_prefix(letter).is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
-}
-
-/// Whether expressions of constants may use `op`.
-pub(super) fn is_allowed(op: Op) -> bool {
-    op != Op::Freeze && !matches!(op.shape(), Shape::Choice | Shape::ThreeWay)
 }
