@@ -116,6 +116,8 @@ pub struct Symbol {
     pub inlining: Inlining,
     /// Whether this function must keep a frame pointer.
     pub frame_pointer: bool,
+    /// Whether this function must touch each page of its frame, so that it cannot step over the stack's guard.
+    pub probes_stack: bool,
     /// Whether this function must be left as it is: it is `optnone`, or a coroutine that is not yet split.
     pub never_optimize: bool,
     /// The processor features that this function may use, as LLVM lists them: `+bmi,+popcnt,-avx`.
@@ -143,6 +145,7 @@ impl Symbol {
             retained: false,
             inlining: Inlining::Default,
             frame_pointer: false,
+            probes_stack: false,
             never_optimize: false,
             features: String::new(),
             entry_count: None,

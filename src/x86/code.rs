@@ -111,6 +111,16 @@ pub enum Reference {
     Block(Label),
 }
 
+impl Reference {
+    /// The symbol that it names, if any.
+    pub fn symbol(self) -> Option<SymbolId> {
+        match self {
+            Reference::Symbol(id) | Reference::Plt(id) | Reference::Got(id) | Reference::TlsIndex(id) => Some(id),
+            Reference::Constant(_) | Reference::Table(_) | Reference::Block(_) => None,
+        }
+    }
+}
+
 /// What may be done to an instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {

@@ -133,6 +133,10 @@ fn listing(mut function: Function, context: &Context, options: &Options) -> Resu
     let cfg = legalize(&mut function, context, features);
     let mut code = select(&function, context, features, &cfg).map_err(|what| Failure::Unsupported(what.into()))?;
     code.frame.has_pointer |= symbol.frame_pointer;
+    code.frame.is_probed = symbol.probes_stack;
+    if code.frame.is_probed && code.frame.is_dynamic {
+        return Err(Failure::Unsupported("stack probes together with an `alloca` of variable size".into()));
+    }
     spill(&mut code);
     let (mut blocks, frame) = allocate(&code, options.verify)?;
     tidy(&mut blocks, &mut code.order, &mut code.pools, frame.preserved());

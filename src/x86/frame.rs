@@ -3,15 +3,18 @@
 //! From the return address down it holds the saved registers, the stack objects from the largest to the smallest,
 //! the spill slots, any objects of variable size, and the arguments of calls.
 
-use iced_x86::{Code, Instruction, MemoryOperand, Register};
+use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
 
 use super::abi::{CALLEE_SAVED, STACK_ALIGN};
-use super::code::RegSet;
+use super::code::{Label, RegSet};
 use super::listing::{Line, Unwind};
 use super::vcode::{Area, FrameNeeds};
 
 /// The bytes below the stack pointer that a function without calls may use.
 const RED_ZONE: u64 = 128;
+
+/// The least size of the guard below a stack.
+const PAGE: u32 = 4096;
 
 /// The largest frame. With any displacement that selection makes, an offset in it fits 32 bits.
 const MAX_BYTES: u64 = i32::MAX as u64 - (1 << 25);
@@ -21,6 +24,7 @@ pub struct Frame {
     saved: Vec<Register>,
     has_pointer: bool,
     is_dynamic: bool,
+    is_probed: bool,
     /// The offset of each object from the bottom.
     objects: Vec<u32>,
     spill_slots: Vec<u32>,
@@ -66,6 +70,7 @@ impl Frame {
             saved,
             has_pointer,
             is_dynamic,
+            is_probed: needs.is_probed,
             objects,
             spill_slots,
             outgoing_bytes,
@@ -112,11 +117,27 @@ impl Frame {
         self.above_bottom(self.spill_slots[index].into())
     }
 
-    fn move_stack_pointer(&self, short: Code, long: Code) -> Line {
-        Line::of(Instruction::with2(if self.reserved < 128 { short } else { long }, Register::RSP, self.reserved))
+    /// Lowers the stack pointer by `bytes` a page at a time, and touches each page. `again` is a label for the loop.
+    fn probe(&self, bytes: u32, again: Label, lines: &mut Vec<Line>) {
+        let end = MemoryOperand::with_base_displ(Register::RSP, -i64::from(bytes));
+        lines.push(Line::of(Instruction::with2(Code::Lea_r64_m, Register::R11, end)));
+        self.track(Register::R11, self.pushed() + bytes as i32, lines);
+        lines.extend([
+            Line::Label(again),
+            move_stack_pointer(Code::Sub_rm64_imm8, Code::Sub_rm64_imm32, PAGE),
+            Line::of(Instruction::with2(Code::Mov_rm32_imm32, MemoryOperand::with_base(Register::RSP), 0)),
+            Line::of(Instruction::with2(Code::Cmp_rm64_r64, Register::RSP, Register::R11)),
+            Line::Jump(ConditionCode::ne, again),
+        ]);
     }
 
-    pub fn prologue(&self, lines: &mut Vec<Line>) {
+    /// Tells unwinders that `base` is `depth` below the caller's stack pointer, unless they go by the frame pointer.
+    fn track(&self, base: Register, depth: i32, lines: &mut Vec<Line>) {
+        lines.extend((!self.has_pointer).then_some(Line::Unwind(Unwind::Frame(base, depth))));
+    }
+
+    /// Sets the frame up. `spare` is a label that no block has.
+    pub fn prologue(&self, spare: Label, lines: &mut Vec<Line>) {
         for (&register, depth) in self.saved.iter().zip((16..).step_by(8)) {
             lines.push(Line::of(Instruction::with1(Code::Push_r64, register)));
             if !self.has_pointer || register == Register::RBP {
@@ -128,14 +149,19 @@ impl Frame {
                 lines.push(Line::Unwind(Unwind::Frame(Register::RBP, depth)));
             }
         }
-        match self.reserved {
-            0 => return,
+        if self.reserved == 0 {
+            return;
+        }
+        let rest = if self.is_probed { self.reserved % PAGE } else { self.reserved };
+        if rest < self.reserved {
+            self.probe(self.reserved - rest, spare, lines);
+        }
+        match rest {
+            0 => {}
             8 => lines.push(Line::of(Instruction::with1(Code::Push_r64, Register::RAX))),
-            _ => lines.push(self.move_stack_pointer(Code::Sub_rm64_imm8, Code::Sub_rm64_imm32)),
+            _ => lines.push(move_stack_pointer(Code::Sub_rm64_imm8, Code::Sub_rm64_imm32, rest)),
         }
-        if !self.has_pointer {
-            lines.push(Line::Unwind(Unwind::Frame(Register::RSP, self.pushed() + self.reserved as i32)));
-        }
+        self.track(Register::RSP, self.pushed() + self.reserved as i32, lines);
     }
 
     /// Takes the frame down and leaves by `exit`.
@@ -144,22 +170,23 @@ impl Frame {
             return lines.push(exit);
         }
         lines.push(Line::Unwind(Unwind::Remember));
-        let track = |lines: &mut Vec<Line>, depth| {
-            if !self.has_pointer || depth == 8 {
-                lines.push(Line::Unwind(Unwind::Frame(Register::RSP, depth)));
-            }
-        };
         if self.is_dynamic {
             let last_saved = MemoryOperand::with_base_displ(Register::RBP, (16 - self.pushed()).into());
             lines.push(Line::of(Instruction::with2(Code::Lea_r64_m, Register::RSP, last_saved)));
         } else if self.reserved > 0 {
-            lines.push(self.move_stack_pointer(Code::Add_rm64_imm8, Code::Add_rm64_imm32));
-            track(lines, self.pushed());
+            lines.push(move_stack_pointer(Code::Add_rm64_imm8, Code::Add_rm64_imm32, self.reserved));
+            self.track(Register::RSP, self.pushed(), lines);
         }
         for (index, &register) in self.saved.iter().enumerate().rev() {
             lines.push(Line::of(Instruction::with1(Code::Pop_r64, register)));
-            track(lines, 8 * (index as i32 + 1));
+            if !self.has_pointer || register == Register::RBP {
+                lines.push(Line::Unwind(Unwind::Frame(Register::RSP, 8 * (index as i32 + 1))));
+            }
         }
         lines.extend([exit, Line::Unwind(Unwind::Restore)]);
     }
+}
+
+fn move_stack_pointer(short: Code, long: Code, bytes: u32) -> Line {
+    Line::of(Instruction::with2(if bytes < 128 { short } else { long }, Register::RSP, bytes))
 }

@@ -78,15 +78,17 @@ impl Profile {
         let mut flows = SecondaryMap::<Block, f32>::new();
         let mut open: Vec<OpenLoop> = Vec::new();
         flows[function.entry()] = 1.0;
+        let send = |open: &mut [OpenLoop], flows: &mut SecondaryMap<Block, f32>, target, flow| match open.last_mut() {
+            Some(around) if !self.loops.contains(around.id, target) => around.exits.push((target, flow)),
+            _ => flows[target] += flow,
+        };
         for &block in &self.order {
-            let mut send = |open: &mut Vec<OpenLoop>, target, flow| match open.last_mut() {
-                Some(around) if !self.loops.contains(around.id, target) => around.exits.push((target, flow)),
-                _ => flows[target] += flow,
-            };
             // As much leaves a loop as entered it.
             while let Some(closed) = open.pop_if(|last| !self.loops.contains(last.id, block)) {
                 let left: f32 = closed.exits.iter().map(|(_, flow)| flow).sum();
-                closed.exits.iter().for_each(|&(target, flow)| send(&mut open, target, flow / left * closed.entered));
+                for (target, flow) in closed.exits {
+                    send(&mut open, &mut flows, target, flow / left * closed.entered);
+                }
             }
             let mut frequency = flows[block].clamp(LIMIT.recip(), LIMIT);
             if let Some(id) = self.loops.innermost(block).filter(|&inner| self.loops.header(inner) == block) {
@@ -95,12 +97,7 @@ impl Profile {
             }
             self.frequencies[block] = frequency;
             for (&target, probability) in function.successors(block).iter().zip(self.probabilities(function, block)) {
-                match open.last_mut() {
-                    Some(around) if !self.loops.contains(around.id, target) => {
-                        around.exits.push((target, frequency * probability))
-                    }
-                    _ => flows[target] += frequency * probability,
-                }
+                send(&mut open, &mut flows, target, frequency * probability);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use iced_x86::{Code, ConditionCode, FormatMnemonicOptions, Formatter as _, GasFormatter, OpKind};
 use object::SectionKind;
 
@@ -71,6 +71,26 @@ fn declare(f: &mut Formatter, symbol: &Symbol) -> fmt::Result {
         .try_for_each(|directive| writeln!(f, "\t.{directive} {}", quoted(&symbol.name)))
 }
 
+/// The symbols that are defined or referred to. To declare another would make the linker look for it.
+fn needed<'a>(module: &'a Module, functions: &[(SymbolId, Listing)]) -> Vec<(SymbolId, &'a Symbol)> {
+    let mut named = EntitySet::new();
+    named.extend(functions.iter().flat_map(|(_, listing)| &listing.lines).filter_map(|line| match line {
+        Line::Inst(machine) => machine.reference?.symbol(),
+        _ => None,
+    }));
+    named.extend(section::startup_entries(module).map(|(_, function)| function));
+    for symbol in module.symbols.values() {
+        if let Definition::Variable(variable) = &symbol.definition {
+            named.extend(variable.relocations.iter().map(|relocation| relocation.target));
+        }
+    }
+    module
+        .symbols
+        .iter()
+        .filter(|&(id, symbol)| symbol.definition != Definition::Elsewhere || named.contains(id))
+        .collect()
+}
+
 /// The whole file for `module`, whose functions are `functions`.
 pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display {
     fmt::from_fn(move |f| {
@@ -80,7 +100,8 @@ pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display
         options.set_space_after_operand_separator(true);
         options.set_number_base(iced_x86::NumberBase::Decimal);
         options.set_signed_immediate_operands(true);
-        for (id, symbol) in module.symbols.iter().filter(|(_, symbol)| !is_plain(&symbol.name)) {
+        let symbols = needed(module, functions);
+        for &(id, symbol) in symbols.iter().filter(|(_, symbol)| !is_plain(&symbol.name)) {
             writeln!(f, "\t.weakref {},{}", mention(module, id), quoted(&symbol.name))?;
         }
         let mut taken = rustc_hash::FxHashSet::default();
@@ -89,7 +110,7 @@ pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display
             printer.function(f, *id, listing)?;
             taken.extend(listing.pools.addressed.iter().map(|&(block, _)| (*id, block)));
         }
-        for (id, symbol) in &module.symbols {
+        for (id, symbol) in symbols {
             let name = quoted(&symbol.name);
             match (&symbol.definition, &homes[id.index()]) {
                 (Definition::Function, _) => continue,
@@ -174,7 +195,7 @@ impl Printer<'_> {
         let (name, block) = (quoted(&symbol.name), |label: Label| local("block", id, label.index()));
         declare(f, symbol)?;
         writeln!(f, "\t.balign {}\n\t.type {name},@function\n{name}:\n\t.cfi_startproc", symbol.align.max(CODE_ALIGN))?;
-        let mut targets = cranelift_entity::EntitySet::new();
+        let mut targets = EntitySet::new();
         targets.extend(
             listing
                 .pools

@@ -1,10 +1,11 @@
 //! A function as one sequence of lines, with its frame code and its jumps: what is encoded or printed.
 
 use cranelift_entity::SecondaryMap;
-use iced_x86::{Code, ConditionCode, IcedError, Instruction, OpKind, Register};
+use iced_x86::{Code, ConditionCode, IcedError, Instruction, Register};
 
 use super::code::{Exit, Label, MachineBlock, MachineBlocks, MachineInst, negated};
 use super::frame::Frame;
+use super::shorten::shortest;
 use super::vcode::Pools;
 
 /// The most instructions that are copied to save a jump to an indirect jump, which is then also better predicted.
@@ -59,15 +60,15 @@ impl Listing {
             }
             lines.push(Line::Label(label));
             if position == 0 {
-                frame.prologue(&mut lines);
+                frame.prologue(blocks.next_key(), &mut lines);
             }
-            lines.extend(block.insts.iter().map(shortest));
+            lines.extend(block.insts.iter().copied().map(shortest).map(Line::Inst));
             if let Exit::Jump(target) = block.exit
                 && Some(target) != next
                 && is_worth_copying(&blocks[target], frame, &pools)
             {
                 block = &blocks[target];
-                lines.extend(block.insts.iter().map(shortest));
+                lines.extend(block.insts.iter().copied().map(shortest).map(Line::Inst));
             }
             match block.exit {
                 Exit::Jump(target) if Some(target) == next => {}
@@ -87,7 +88,7 @@ impl Listing {
                 Exit::Unreachable => {}
             }
         }
-        Listing { lines, pools, label_count: blocks.len() }
+        Listing { lines, pools, label_count: blocks.len() + 1 }
     }
 }
 
@@ -118,84 +119,4 @@ fn loop_heads(blocks: &MachineBlocks, order: &[Label]) -> SecondaryMap<Label, bo
         }
     }
     heads
-}
-
-/// The same instruction by a shorter opcode, if its operands have one.
-fn shortest(&(mut machine): &MachineInst) -> Line {
-    const ON_ACCUMULATOR: &[[Code; 6]] = &[
-        [
-            Code::Add_rm8_imm8,
-            Code::Add_AL_imm8,
-            Code::Add_rm32_imm32,
-            Code::Add_EAX_imm32,
-            Code::Add_rm64_imm32,
-            Code::Add_RAX_imm32,
-        ],
-        [
-            Code::Sub_rm8_imm8,
-            Code::Sub_AL_imm8,
-            Code::Sub_rm32_imm32,
-            Code::Sub_EAX_imm32,
-            Code::Sub_rm64_imm32,
-            Code::Sub_RAX_imm32,
-        ],
-        [
-            Code::And_rm8_imm8,
-            Code::And_AL_imm8,
-            Code::And_rm32_imm32,
-            Code::And_EAX_imm32,
-            Code::And_rm64_imm32,
-            Code::And_RAX_imm32,
-        ],
-        [
-            Code::Or_rm8_imm8,
-            Code::Or_AL_imm8,
-            Code::Or_rm32_imm32,
-            Code::Or_EAX_imm32,
-            Code::Or_rm64_imm32,
-            Code::Or_RAX_imm32,
-        ],
-        [
-            Code::Xor_rm8_imm8,
-            Code::Xor_AL_imm8,
-            Code::Xor_rm32_imm32,
-            Code::Xor_EAX_imm32,
-            Code::Xor_rm64_imm32,
-            Code::Xor_RAX_imm32,
-        ],
-        [
-            Code::Cmp_rm8_imm8,
-            Code::Cmp_AL_imm8,
-            Code::Cmp_rm32_imm32,
-            Code::Cmp_EAX_imm32,
-            Code::Cmp_rm64_imm32,
-            Code::Cmp_RAX_imm32,
-        ],
-        [
-            Code::Test_rm8_imm8,
-            Code::Test_AL_imm8,
-            Code::Test_rm32_imm32,
-            Code::Test_EAX_imm32,
-            Code::Test_rm64_imm32,
-            Code::Test_RAX_imm32,
-        ],
-    ];
-    const BY_ONE: &[[Code; 4]] = &[
-        [Code::Shl_rm32_imm8, Code::Shl_rm32_1, Code::Shl_rm64_imm8, Code::Shl_rm64_1],
-        [Code::Shr_rm32_imm8, Code::Shr_rm32_1, Code::Shr_rm64_imm8, Code::Shr_rm64_1],
-        [Code::Sar_rm32_imm8, Code::Sar_rm32_1, Code::Sar_rm64_imm8, Code::Sar_rm64_1],
-    ];
-    let inst = &mut machine.inst;
-    let pairs = match inst.op1_kind() {
-        OpKind::Register | OpKind::Memory => &[],
-        _ if inst.op1_kind() == OpKind::Immediate8 && inst.immediate8() == 1 && !inst.op0_register().is_gpr8() => {
-            BY_ONE.as_flattened()
-        }
-        _ if inst.op0_kind() == OpKind::Register && inst.op0_register().number() == 0 => ON_ACCUMULATOR.as_flattened(),
-        _ => &[],
-    };
-    if let Some(pair) = pairs.chunks(2).find(|pair| pair[0] == inst.code()) {
-        inst.set_code(pair[1]);
-    }
-    Line::Inst(machine)
 }

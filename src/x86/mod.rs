@@ -20,6 +20,7 @@ pub mod peephole;
 mod section;
 mod select;
 pub mod semantics;
+mod shorten;
 mod spill;
 mod support;
 mod tidy;

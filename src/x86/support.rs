@@ -3,7 +3,7 @@
 use super::abi::{Aggregates, Arguments, STACK_ALIGN, bit_size, result_registers};
 use super::compile::Context;
 use super::intrinsic::Intrinsic;
-use crate::ir::{Access, Constant, Definition, Function, Kind, Module, Signature, Symbol, Type, Value};
+use crate::ir::{Access, Constant, Definition, Function, Kind, Module, Signature, Symbol, Tail, Type, Value};
 
 /// How deeply the members of an aggregate value may nest.
 const MAX_NESTING: u32 = 64;
@@ -104,6 +104,9 @@ fn of_inst(function: &Function, value: Value, context: &Context) -> Option<Strin
         Kind::Call(_) if intrinsic() == Some(Intrinsic::Unknown) => {
             let Kind::Const(Constant::Address(callee, _)) = function[args[0]].kind else { return None };
             return Some(format!("the intrinsic {}", context.symbols[callee].name));
+        }
+        Kind::Call(call) if call.tail == Tail::Required && call.signature.variadic => {
+            Some("a `musttail` call that forwards variable arguments")
         }
         Kind::Call(call) if intrinsic().is_none() => of_signature(&call.signature, context.aggregates),
         _ if let Some(what) = of_type(inst.ty, context.aggregates, 0) => Some(what),

@@ -129,6 +129,8 @@ pub struct FrameNeeds {
     pub has_pointer: bool,
     /// Whether its stack pointer moves while it runs.
     pub is_dynamic: bool,
+    /// Whether it must touch each page of the frame in turn.
+    pub is_probed: bool,
 }
 
 impl FrameNeeds {

@@ -8,7 +8,7 @@ use llvm_sys::core::{
 };
 use smallvec::SmallVec;
 
-use super::handle::{Attr, Ty, Val};
+use super::handle::{Attr, Mod, Ty, Val};
 use super::native;
 use crate::ir::{Effects, MemoryEffect};
 
@@ -59,6 +59,12 @@ bitflags::bitflags! {
         const NONNULL = 1 << 35;
         const NOFPCLASS = 1 << 36;
         const PRESPLITCOROUTINE = 1 << 37;
+        const NOREDZONE = 1 << 38;
+        const NOIMPLICITFLOAT = 1 << 39;
+        const SAFESTACK = 1 << 40;
+        const SHADOWCALLSTACK = 1 << 41;
+        const SPECULATIVE_LOAD_HARDENING = 1 << 42;
+        const FN_RET_THUNK_EXTERN = 1 << 43;
     }
 }
 
@@ -73,6 +79,15 @@ impl Marks {
         .union(Marks::SWIFTASYNC)
         .union(Marks::SWIFTERROR);
 
+    /// Those that ask something of the code of a function that has them.
+    pub const REQUESTS: Marks = Marks::ALIGNSTACK
+        .union(Marks::NOREDZONE)
+        .union(Marks::NOIMPLICITFLOAT)
+        .union(Marks::SAFESTACK)
+        .union(Marks::SHADOWCALLSTACK)
+        .union(Marks::SPECULATIVE_LOAD_HARDENING)
+        .union(Marks::FN_RET_THUNK_EXTERN);
+
     /// LLVM's number for a single mark.
     pub fn kind(self) -> u32 {
         let name = self.iter_names().map(|(name, _)| name.to_lowercase()).collect::<String>();
@@ -82,7 +97,12 @@ impl Marks {
 
     /// What to call the first of these that is not modelled.
     pub fn unmodelled(self) -> Option<String> {
-        let (name, _) = (self & Marks::UNMODELLED).iter_names().next()?;
+        (self & Marks::UNMODELLED).first_name()
+    }
+
+    /// What to call the first of these.
+    pub fn first_name(self) -> Option<String> {
+        let (name, _) = self.iter_names().next()?;
         Some(format!("the `{}` attribute", name.to_lowercase()))
     }
 }
@@ -172,6 +192,37 @@ pub fn unmodelled_convention(convention: u32) -> Option<String> {
     use llvm_sys::LLVMCallConv::*;
     let plain = [LLVMCCallConv, LLVMFastCallConv, LLVMColdCallConv, LLVMX8664SysVCallConv];
     (!plain.map(|known| known as u32).contains(&convention)).then(|| format!("calling convention {convention}"))
+}
+
+/// What to call a request for instrumentation, hardening or spared registers that only a code generator can meet.
+/// `features` are the function's own.
+pub fn unmodelled_request(module: Mod, function: Val, features: &str) -> Option<String> {
+    const ATTRIBUTES: [&str; 12] = [
+        "fentry-call",
+        "function-instrument",
+        "instrument-function-entry-inlined",
+        "instrument-function-exit-inlined",
+        "no_caller_saved_registers",
+        "patchable-function",
+        "patchable-function-entry",
+        "split-stack",
+        "stackrealign",
+        "use-soft-float",
+        "xray-instruction-threshold",
+        "zero-call-used-regs",
+    ];
+    const FEATURES: [&str; 5] = ["+soft-float", "+retpoline", "+lvi-", "+harden-sls", "+reserve-"];
+    const MODULE_FLAGS: [&str; 2] = ["cf-protection-branch", "kcfi"];
+    let is_on = |value: &[u8]| !matches!(value, b"0" | b"false" | b"skip" | b"xray-never");
+    let attribute = ATTRIBUTES.into_iter().find(|name| function.string_attribute(name).is_some_and(is_on));
+    let is_request = |feature: &&str| {
+        matches!(*feature, "-sse" | "-sse2") || FEATURES.iter().any(|start| feature.starts_with(start))
+    };
+    (attribute.map(|name| format!("the `{name}` attribute")))
+        .or_else(|| features.split(',').find(is_request).map(|name| format!("the target feature `{name}`")))
+        .or_else(|| {
+            MODULE_FLAGS.into_iter().find(|name| module.has_flag(name)).map(|name| format!("the module flag `{name}`"))
+        })
 }
 
 #[cfg(test)]

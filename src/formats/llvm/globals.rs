@@ -9,7 +9,7 @@ use llvm_sys::LLVMVisibility::*;
 use llvm_sys::target::LLVMByteOrdering;
 use rustc_hash::FxHashMap;
 
-use super::attributes::{Attributes, FUNCTION, Marks, unmodelled_convention};
+use super::attributes::{Attributes, FUNCTION, Marks, unmodelled_convention, unmodelled_request};
 use super::builder::{int_bits, word};
 use super::handle::{Bb, Mod, Val, borrowed_text};
 use super::instruction::{Callee, MetadataKinds};
@@ -160,6 +160,7 @@ impl Lifter {
             _ => Inlining::Default,
         };
         symbol.frame_pointer = function.string_attribute("frame-pointer").is_some_and(|kept| kept != b"none");
+        symbol.probes_stack = function.string_attribute("probe-stack").is_some();
         // A coroutine may resume on another thread, where a pure call such as `pthread_self` has another result.
         symbol.never_optimize = whole.intersects(Marks::OPTNONE | Marks::PRESPLITCOROUTINE);
         symbol.features = String::from_utf8_lossy(function.string_attribute("target-features").unwrap_or(b"")).into();
@@ -168,10 +169,11 @@ impl Lifter {
         let extra = |present: bool, what: &str| present.then(|| what.to_owned());
         symbol.unmodelled = unmodelled_convention(function.function_convention())
             .or_else(|| places.fold(whole, Marks::union).unmodelled())
-            .or_else(|| extra(whole.contains(Marks::ALIGNSTACK), "the `alignstack` attribute"))
+            .or_else(|| (whole & Marks::REQUESTS).first_name())
             .or_else(|| extra(whole.intersects(Marks::SSP | Marks::SSPSTRONG | Marks::SSPREQ), "a stack protector"))
             .or_else(|| extra(function.has_prefix() || function.has_prologue(), "prefix or prologue data"))
-            .or_else(|| extra(!function.raw_collector().is_null(), "a garbage collector"));
+            .or_else(|| extra(!function.raw_collector().is_null(), "a garbage collector"))
+            .or_else(|| unmodelled_request(self.module, function, &symbol.features));
     }
 
     pub fn entry_count(&self, function: Val) -> Option<u64> {

@@ -145,6 +145,7 @@ impl Mod {
     methods! {
         context() -> Ctx = LLVMGetModuleContext;
         layout() -> Layout = LLVMGetModuleDataLayout;
+        set_layout(text: *const c_char) -> () = LLVMSetDataLayout;
         raw_triple() -> *const c_char = LLVMGetTarget;
         raw_layout() -> *const c_char = LLVMGetDataLayoutStr;
         first_function() -> Option<Val> = LLVMGetFirstFunction;

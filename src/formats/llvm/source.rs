@@ -9,7 +9,7 @@ use llvm_sys::core::{LLVMDisposeMemoryBuffer, LLVMGetBufferSize, LLVMGetBufferSt
 use llvm_sys::support::LLVMParseCommandLineOptions;
 
 use super::globals::Lifter;
-use super::handle::{Mod, Val, owned_text};
+use super::handle::{Mod, Val, borrowed_text, owned_text};
 use super::{Error, parse, wide};
 use crate::analysis::Cfg;
 use crate::formats::Input;
@@ -66,8 +66,12 @@ impl Source {
     }
 
     /// Like [`Source::lift`], for the back end. Integers wider than 128 bits are first split into words, in each
-    /// function that only moves, masks, adds, compares and shifts them by constants.
+    /// function that only moves, masks, adds, compares and shifts them by constants. A module that names no data
+    /// layout gets that of x86-64, as it would from llc.
     pub fn lift_to_compile(&mut self) -> Module {
+        if borrowed_text(self.module().raw_layout()).is_empty() {
+            self.module().set_layout(c"e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128".as_ptr());
+        }
         let module = self.lift();
         if !self.lifter.types.has_wide_integer() {
             return module;

@@ -208,11 +208,20 @@ impl Builder<'_> {
 
     pub fn extract_element(&self, vector: Value, index: Value) -> Value {
         let lanes = self.parts(vector);
+        if let Some(index) = self.as_int(index) {
+            return lanes[index as usize % lanes.len()];
+        }
         (1..lanes.len()).fold(lanes[0], |found, lane| self.select(self.is_lane(index, lane), lanes[lane], found))
     }
 
     pub fn insert_element(&self, vector: Value, new: Value, index: Value) -> Value {
-        let lanes = self.parts(vector).into_iter().enumerate();
+        let mut lanes = self.parts(vector);
+        if let Some(index) = self.as_int(index) {
+            let lane = index as usize % lanes.len();
+            lanes[lane] = new;
+            return self.join(self.ty(vector), lanes);
+        }
+        let lanes = lanes.into_iter().enumerate();
         self.join(self.ty(vector), lanes.map(|(lane, old)| self.select(self.is_lane(index, lane), new, old)))
     }
 

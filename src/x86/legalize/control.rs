@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use crate::analysis::Cfg;
 use crate::ir::{Access, Block, Flags, Function, Inst, Kind, Op, Ordering, RmwOp, Type, Value, Width};
-use crate::x86::abi::{Aggregates, bit_size};
+use crate::x86::abi::{Aggregates, STACK_ALIGN, bit_size};
 
 /// Turns each atomic update that x86 has no instruction for into a loop around `CmpXchg`.
 pub fn expand_atomic_loops(function: &mut Function) {
@@ -91,13 +91,12 @@ pub fn keep_values_across_setjmp(function: &mut Function, cfg: &Cfg, aggregates:
         stretch += 1;
     }
     let entry = function.entry();
-    let start = function.insts(entry).next().expect("a block has a terminator");
     let reachable = cfg.reverse_postorder().iter().flat_map(|&block| function.insts(block));
     let values: Vec<Value> = function.params().chain(reachable).collect();
     let one = function.int(1, 64);
     for value in values {
         let ty = function[value].ty;
-        let is_fixed = matches!(function[value].kind, Kind::Alloca { .. })
+        let is_fixed = matches!(function[value].kind, Kind::Alloca { align: ..=STACK_ALIGN, .. })
             && function.block(value) == Some(entry)
             && function.as_int(function.args(value)[0]).is_some();
         let reader = |user: Value, index: u32| match &function[user].kind {
@@ -112,7 +111,7 @@ pub fn keep_values_across_setjmp(function: &mut Function, cfg: &Cfg, aggregates:
             continue;
         }
         let size = if let Type::Aggregate(id) = ty { aggregates[id].size } else { bit_size(ty).div_ceil(8).into() };
-        let first = function.insts(entry).next().unwrap_or(start);
+        let first = function.insts(entry).next().expect("a block has a terminator");
         let home = function.insert_before(first, Inst::new(Kind::Alloca { size, align: 8 }, Type::Ptr), &[one]);
         let mut after = if function.block(value).is_some() { function.next(value) } else { function.next(home) };
         while let Some(phi) = after.filter(|&next| matches!(function[next].kind, Kind::Phi(_))) {

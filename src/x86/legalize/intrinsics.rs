@@ -51,12 +51,20 @@ impl Builder<'_> {
             Intrinsic::FloatClass => self.is_in_classes(args[0], self.as_int(args[1]).unwrap_or(0)),
             Intrinsic::Saturate(signed) => self.saturate(signed, ty, args[0]),
             Intrinsic::Round(name, _) | Intrinsic::Math(name) => self.call_math(name, ty, args),
-            Intrinsic::MathPair(name) => {
+            Intrinsic::MathPair(name) => self.pair(ty, args[0], |input, second| {
                 let slot = self.temporary();
-                let first = self.call_math(name, self.ty(args[0]), &[args[0], slot]);
-                self.join(ty, [first, self.load(Access::default(), self.layout(ty)[1].0, slot)])
+                let first = self.call_math(name, self.ty(input), &[input, slot]);
+                let stored = match second {
+                    Type::Int(width) => {
+                        self.resize(Op::SExt, self.load(Access::default(), Type::Int(32), slot), width.into())
+                    }
+                    _ => self.load(Access::default(), second, slot),
+                };
+                [first, stored]
+            }),
+            Intrinsic::SinCos => {
+                self.pair(ty, args[0], |input, ty| ["sin", "cos"].map(|name| self.call_math(name, ty, &[input])))
             }
-            Intrinsic::SinCos => self.join(ty, ["sin", "cos"].map(|name| self.call_math(name, self.ty(args[0]), args))),
             Intrinsic::PowerOfInteger => self.call(&format!("__powi{}2", mode(ty)), ty, args),
             Intrinsic::Reduce(op) => {
                 let lanes = self.parts(args[0]);
@@ -71,5 +79,13 @@ impl Builder<'_> {
             }
             _ => unreachable!("{intrinsic:?} is selected or refused"),
         }
+    }
+
+    /// The two results of `ty` that `scalar` makes of `input`, or of each of its lanes. It gets the second one's type.
+    fn pair(&self, ty: Type, input: Value, scalar: impl Fn(Value, Type) -> [Value; 2]) -> Value {
+        let members = self.layout(ty);
+        let Type::Vector(second, _) = members[1].0 else { return self.join(ty, scalar(input, members[1].0)) };
+        let lanes: Vec<_> = self.parts(input).into_iter().map(|lane| scalar(lane, second.into())).collect();
+        self.join(ty, [0, 1].map(|member| self.join(members[member].0, lanes.iter().map(|results| results[member]))))
     }
 }

@@ -21,7 +21,7 @@ use super::Features;
 use super::abi::bit_size;
 use super::compile::Context;
 use crate::analysis::Cfg;
-use crate::ir::{Function, Kind, Op, Type, Value};
+use crate::ir::{Constant, Function, Kind, Op, Tail, Type, Value};
 use builder::Builder;
 pub use intrinsics::INLINE_BYTES;
 
@@ -129,9 +129,15 @@ impl Builder<'_> {
                 let intrinsic = self.context.runtime.intrinsic(&self.function(), args[0]);
                 match intrinsic {
                     Some(intrinsic) => self.lower_intrinsic(intrinsic, call, ty, args),
-                    None => self.gather(self.raw(Kind::Call(call), ty, &self.pieces(args))),
+                    None => {
+                        let is_last = call.tail == Tail::Required;
+                        let result = self.raw(Kind::Call(call), ty, &self.pieces(args));
+                        if is_last && is_composite(ty) { self.poison(ty) } else { self.gather(result) }
+                    }
                 }
             }
+            // Poison needs no registers, so nothing comes between a `musttail` call and its return.
+            Kind::Return if self.function()[args[0]].kind == Kind::Const(Constant::Poison) => self.raw(kind, ty, &[]),
             Kind::Return => self.raw(kind, ty, &self.pieces(args)),
             Kind::Switch(cases) => self.lower_wide_switch(&cases, args[0]),
             Kind::ExtractValue(path) => path.iter().fold(args[0], |value, &index| self.parts(value)[index as usize]),

@@ -131,7 +131,7 @@ impl Selector<'_> {
     pub fn jump(&mut self, target: Block) {
         let from = self.function.block(self.root).expect("a terminator is in a block");
         for phi in self.live_phis(target) {
-            let arg = self.reg(self.facts.incoming(self.function, phi, from));
+            let arg = self.handed_on(self.facts.incoming(self.function, phi, from));
             self.code.blocks[self.open.0].args.push(arg);
         }
         self.end(Exit::Jump(self.labels[target]), &[]);

@@ -78,7 +78,7 @@ impl Selector<'_> {
             Extension::Zero | Extension::Sign if self.width(value) < 32 => {
                 self.extended(value, extension == Extension::Sign, Size::Dword)
             }
-            _ => self.reg(value),
+            _ => self.handed_on(value),
         }
     }
 
@@ -149,7 +149,7 @@ impl Selector<'_> {
 
     pub fn call(&mut self, value: Value, call: &Call) -> Option<VReg> {
         if call.tail == Tail::Required {
-            self.refuse("a `musttail` call that passes arguments or its result in memory");
+            self.refuse("a `musttail` call that passes arguments in memory");
         }
         let arguments = Arguments::new(&call.signature, self.context.aggregates);
         let (reference, mut args) = self.prepare(value, call, &arguments, false);
@@ -181,7 +181,8 @@ impl Selector<'_> {
             && result.is_none_or(|result| result == value)
             && [Extension::None, call.signature.result.extension].contains(&own.result.extension)
             && arguments.stack_bytes == 0
-            && own.params.iter().all(|param| !param.struct_return)
+            // Only `musttail` promises that the callee returns the same address.
+            && (call.tail == Tail::Required || own.params.iter().all(|param| !param.struct_return))
             && self.context.runtime.intrinsic(self.function, self.function.args(value)[0]).is_none();
         if is_possible {
             self.root = value;

@@ -1,6 +1,5 @@
 //! Scalar SSE2 arithmetic, comparisons and conversions.
 
-use crate::x86::vcode::Slot;
 use iced_x86::{Code, ConditionCode, Register};
 use regalloc2::{RegClass, VReg};
 
@@ -9,6 +8,7 @@ use super::emit::{Arg, Size};
 use crate::ir::{FloatOp, FloatPredicate, Type, Value, Width, bits};
 use crate::x86::abi::bit_size;
 use crate::x86::code::negated;
+use crate::x86::vcode::Slot;
 
 /// Stands for the size of an SSE register, which has only one.
 pub const WHOLE: Size = Size::Qword;

@@ -67,8 +67,9 @@ impl<'a> Selector<'a> {
         match self.function[value].kind {
             Kind::Const(Constant::Bits(bits)) if is_sse(ty) => self.float_constant(bits, ty),
             Kind::Const(Constant::Bits(bits)) => self.number(bits as u64),
-            Kind::Const(Constant::Poison) if ty.width().is_some_and(|width| width < 64) => self.number(0),
-            Kind::Const(Constant::Undef | Constant::Poison) => self.undefined(class(ty)),
+            // One use in the source may be several here, as in a minimum or a remainder, and they must agree.
+            Kind::Const(Constant::Undef | Constant::Poison) if is_sse(ty) => self.float_constant(0, ty),
+            Kind::Const(Constant::Undef | Constant::Poison) => self.number(0),
             _ if self.is_fixed_address(value) => {
                 let address = self.address(value);
                 self.lea(Size::Qword, address)
@@ -83,8 +84,16 @@ impl<'a> Selector<'a> {
         VReg::new(PENDING + value.index(), class(self.function[value].ty))
     }
 
-    pub fn undefined(&mut self, class: RegClass) -> VReg {
-        let result = self.fresh(class);
+    /// Like [`Selector::reg`], for a value that is only handed on. An undefined one then needs no instruction.
+    pub fn handed_on(&mut self, value: Value) -> VReg {
+        let ty = self.function[value].ty;
+        match self.function[value].kind {
+            Kind::Const(Constant::Undef) => {}
+            // Narrower poison counts as clean.
+            Kind::Const(Constant::Poison) if ty.width().is_none_or(|width| width == 64) => {}
+            _ => return self.reg(value),
+        }
+        let result = self.fresh(class(ty));
         self.emit(Code::INVALID, &[Arg::Def(result, Size::Qword)]).form = Form::Marker;
         result
     }

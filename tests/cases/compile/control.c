@@ -154,6 +154,21 @@ APART static void twice(void) {
     leave(1);
 }
 
+#define ALIGNED(n) _Alignas(64) volatile long aligned##n = zero + n;
+#define MIX_ALIGNED(n) mix(aligned##n);
+
+/* The same for the addresses of objects that are aligned beyond the stack. */
+APART static void twice_aligned(void) {
+    TEN(ALIGNED)
+    if (setjmp(place)) {
+        TEN(MIX_ALIGNED)
+    }
+    { TEN(LATE) TEN(MIX_LATE) TEN(MIX_LATE) }
+    { TEN(LATE) TEN(MIX_LATE) TEN(MIX_LATE) }
+    static int rounds;
+    if (!rounds++) leave(1);
+}
+
 int main(void) {
     const long keys[] = {LONG_MIN, LONG_MAX, -1000, -1, 1L << 40, 0xffffffff, (1L << 32) + 101};
     for (int x = -5; x < 300; x++) dense(x), sparse(x), letters(x), mix(*name(x) + name(x)[1]);
@@ -170,6 +185,7 @@ int main(void) {
     report("copies");
     printf("%ld\n", even(zero + 3000001, 0));
     twice();
+    twice_aligned();
     report("setjmp");
     printf("%d\n", __builtin_return_address(0) != 0 && __builtin_frame_address(0) > (void *)&large);
 }

@@ -92,7 +92,73 @@ done:
   ret i64 %r.next
 }
 
+; Each of these becomes several instructions that read the undefined operand.
+define i32 @remainder(i64, i64, i64, i64, i64, i64) noinline {
+  %r = urem i32 undef, 7
+  ret i32 %r
+}
+
+define i32 @least(i32 %bound, i64, i64, i64, i64, i64) noinline {
+  %r = call i32 @llvm.umin.i32(i32 undef, i32 %bound)
+  ret i32 %r
+}
+
+define void @undefined() {
+  %r = call i32 @remainder(i64 100, i64 2000, i64 30000, i64 400000, i64 5000000, i64 60000000)
+  %a = udiv i32 %r, 7
+  %l = call i32 @least(i32 6, i64 0, i64 30000, i64 400000, i64 5000000, i64 60000000)
+  %b = udiv i32 %l, 7
+  %wide.a = zext i32 %a to i64
+  %wide.b = zext i32 %b to i64
+  call void @show(i64 %wide.a, i64 %wide.b, i64 0)
+  ret void
+}
+
+define void @two_results_for_each_lane(<2 x double> %x) noinline {
+  %angles = call { <2 x double>, <2 x double> } @llvm.sincos.v2f64(<2 x double> %x)
+  %parts = call { <2 x double>, <2 x double> } @llvm.modf.v2f64(<2 x double> %x)
+  %short = fptrunc <2 x double> %x to <2 x float>
+  %four = shufflevector <2 x float> %short, <2 x float> poison, <4 x i32> <i32 0, i32 1, i32 1, i32 0>
+  %scaled = call { <4 x float>, <4 x i32> } @llvm.frexp.v4f32.v4i32(<4 x float> %four)
+  %cosines = extractvalue { <2 x double>, <2 x double> } %angles, 1
+  %wholes = extractvalue { <2 x double>, <2 x double> } %parts, 1
+  %exponents = extractvalue { <4 x float>, <4 x i32> } %scaled, 1
+  %floats = shufflevector <2 x double> %cosines, <2 x double> %wholes, <2 x i32> <i32 1, i32 3>
+  %bits = bitcast <2 x double> %floats to <2 x i64>
+  %a = extractelement <2 x i64> %bits, i32 0
+  %b = extractelement <2 x i64> %bits, i32 1
+  %pairs = bitcast <4 x i32> %exponents to <2 x i64>
+  %c = extractelement <2 x i64> %pairs, i32 0
+  call void @show(i64 %a, i64 %b, i64 %c)
+  ret void
+}
+
+; These recurse too deeply for the stack, unless the calls are jumps.
+define { i64, i64 } @ping(i64 %left, i64 %sum) noinline {
+  %next = add i64 %sum, %left
+  %r = musttail call { i64, i64 } @pong(i64 %left, i64 %next)
+  ret { i64, i64 } %r
+}
+
+define { i64, i64 } @pong(i64 %left, i64 %sum) noinline {
+  %done = icmp eq i64 %left, 0
+  br i1 %done, label %end, label %more
+more:
+  %less = sub i64 %left, 1
+  %r = musttail call { i64, i64 } @ping(i64 %less, i64 %sum)
+  ret { i64, i64 } %r
+end:
+  %pair = insertvalue { i64, i64 } { i64 8, i64 0 }, i64 %sum, 1
+  ret { i64, i64 } %pair
+}
+
 define i32 @main() {
+  call void @undefined()
+  call void @two_results_for_each_lane(<2 x double> <double 0.125, double 41.5>)
+  %pair = call { i64, i64 } @ping(i64 3000000, i64 0)
+  %first = extractvalue { i64, i64 } %pair, 0
+  %second = extractvalue { i64, i64 } %pair, 1
+  call void @show(i64 %first, i64 %second, i64 0)
   %one = load volatile i64, ptr @one
   %narrow = trunc i64 %one to i32
   %yes = trunc i64 %one to i1

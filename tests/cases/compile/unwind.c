@@ -38,15 +38,19 @@ APART long leaf(volatile char *bytes) {
     return own[0];
 }
 
+#ifndef LENGTH
+#define LENGTH (n + 1)
+#endif
+
 APART long sized(long n) {
     long before = source;
-    volatile char bytes[n + 1];
+    volatile char bytes[LENGTH];
     bytes[0] = n;
     return leaf(bytes) + before;
 }
 
 APART long crowded(long n) {
-    volatile char bytes[300];
+    volatile char bytes[9000];
     long a = source, b = source, c = source, d = source, e = source, f = source, g = source;
     if (n == 0) return leaf(bytes) + 1;
     return ((((((sized(n) ^ a) * b ^ c) * d ^ e) * f) ^ g) * crowded(n - 1)) >> 1;

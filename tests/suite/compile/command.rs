@@ -60,6 +60,57 @@ fn what_is_not_supported_is_refused_by_name() {
 }
 
 #[test]
+fn a_request_that_would_not_be_met_is_refused() {
+    let scratch = Scratch::new();
+    scratch.write("f.c", "void g(char *); void culprit(int n) { char bytes[n]; g(bytes); }");
+    for (option, cause) in [
+        ("-mno-red-zone", "noredzone"),
+        ("-mno-sse", "-sse"),
+        ("-mretpoline", "retpoline"),
+        ("-mstackrealign", "stackrealign"),
+        ("-pg", "instrument-function-entry"),
+        ("-fpatchable-function-entry=5", "patchable-function-entry"),
+        ("-fcf-protection", "cf-protection"),
+        ("-fzero-call-used-regs=all", "zero-call-used-regs"),
+        ("-fstack-clash-protection", "stack probes"),
+        ("-Dculprit=__attribute__((no_caller_saved_registers))culprit -w", "no_caller_saved_registers"),
+    ] {
+        scratch.run(&format!("clang-22 -O1 {option} -c -emit-llvm f.c"));
+        let message = refusal(&scratch, "peepsmith compile f.bc");
+        assert!(message.contains("@culprit") && message.contains(cause), "{message}");
+    }
+    scratch.write(
+        "thunk.ll",
+        "declare void @g(ptr, ...)
+         define void @f(ptr %p, ...) {
+           musttail call void (ptr, ...) @g(ptr %p, ...)
+           ret void
+         }",
+    );
+    assert!(refusal(&scratch, "peepsmith compile thunk.ll").contains("forwards variable arguments"));
+}
+
+#[test]
+fn a_module_without_a_data_layout_gets_that_of_x86_64() {
+    let member = |ty| {
+        instructions(&format!(
+            "define ptr @f(ptr %p) {{\n %q = getelementptr {{i8, {ty}}}, ptr %p, i64 0, i32 1\n ret ptr %q\n}}"
+        ))
+    };
+    assert_eq!(member("i64"), ["lea 8(%rdi), %rax", "ret"]);
+    assert_eq!(member("i128"), ["lea 16(%rdi), %rax", "ret"]);
+}
+
+#[test]
+fn a_declaration_that_nothing_uses_needs_no_definition() {
+    let scratch = Scratch::new();
+    scratch.write("f.ll", "declare hidden void @unused()\ndefine i32 @main() {\n ret i32 0\n}");
+    scratch.run("peepsmith compile f.ll --emit asm -o f.s");
+    scratch.run("gcc f.s");
+    scratch.run("./a.out");
+}
+
+#[test]
 fn several_inputs_go_to_a_folder_an_object_or_a_program() {
     let scratch = Scratch::new();
     scratch.write("one.ll", "declare i32 @two()\ndefine i32 @main() {\n %r = call i32 @two()\n ret i32 %r\n}");

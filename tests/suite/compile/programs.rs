@@ -1,5 +1,7 @@
 //! The programs of `tests/cases/compile` print what clang's builds of them print.
 
+use std::os::unix::process::ExitStatusExt;
+
 use super::Scratch;
 
 fn compare(name: &str, levels: &[&str]) {
@@ -62,13 +64,39 @@ fn each_linker_makes_a_shared_library_and_a_program() {
 fn the_stack_unwinds_from_every_instruction() {
     let scratch = Scratch::with_case("unwind.c");
     scratch.run("gcc -O1 -DSTEPPER -c unwind.c -o stepper.o");
-    for level in ["-O0", "-O2"] {
+    for level in ["-O0", "-O2", "-O2 -fstack-clash-protection -DLENGTH=1"] {
         scratch.run(&format!("clang-22 {level} -c -emit-llvm unwind.c"));
         for (emit, file) in [("obj", "unwind.o"), ("asm", "unwind.s")] {
             scratch.run(&format!("peepsmith compile unwind.bc --emit {emit} -o {file}"));
             scratch.run(&format!("gcc stepper.o {file}"));
             assert_eq!(scratch.run("./a.out"), "many steps, 0 lost\n", "{level}, {emit}");
         }
+    }
+}
+
+/// The frame reaches past the guard of a thread's stack, into memory that could be written.
+#[test]
+fn a_probed_frame_does_not_step_over_the_guard() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "f.c",
+        "#include <pthread.h>
+         #include <sys/mman.h>
+         void *large(void *unused) { volatile char bytes[300000]; bytes[0] = 1; return (void *)(long)bytes[bytes[0]]; }
+         int main(void) {
+             char *memory = mmap(0, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+             mprotect(memory + (800 << 10), 4096, PROT_NONE);
+             pthread_attr_t attributes;
+             pthread_attr_init(&attributes);
+             pthread_attr_setstack(&attributes, memory + (804 << 10), 220 << 10);
+             pthread_t thread;
+             return pthread_create(&thread, &attributes, large, 0) || pthread_join(thread, 0);
+         }",
+    );
+    for (option, signal) in [("", None), ("-fstack-clash-protection", Some(libc::SIGSEGV))] {
+        scratch.run(&format!("clang-22 -O1 {option} -c -emit-llvm f.c"));
+        scratch.run("peepsmith compile f.bc --emit exe");
+        assert_eq!(scratch.attempt("./a.out").status.signal(), signal, "{option}");
     }
 }
 
