@@ -5,7 +5,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::body::{Body, replace};
+use super::body::Body;
+use super::edit::replace;
 use crate::ir::{Flags, Function, Gep, Inst, Kind, Op, Type, Value, bits};
 
 const INDEX: Type = Type::Int(64);

@@ -2,7 +2,10 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::body::{Body, add_incoming, is_phi, jump, phis, redirect, rename_incoming, replace, terminator, value_from};
+use super::body::Body;
+use super::edit::{
+    add_incoming, each_in, ending, is_phi, jump, phis, redirect, rename_incoming, replace, terminator, value_from,
+};
 use crate::ir::{Block, Function, Kind, Op, Value};
 
 /// Blocks with more edges than this are not joined, because the phis would be searched once for each.
@@ -15,7 +18,7 @@ pub(super) fn run(body: &mut Body) -> usize {
 /// Where the branch or switch of `block` goes if its operand is `constant`.
 pub(super) fn taken(function: &Function, block: Block, constant: Value) -> Option<Block> {
     let bits = function.as_int(constant)?;
-    let index = match &function[terminator(function, block)].kind {
+    let index = match ending(function, block) {
         Kind::Branch => usize::from(bits == 0),
         Kind::Switch(cases) => cases.iter().position(|&case| case == bits).map_or(0, |index| index + 1),
         _ => return None,
@@ -47,14 +50,7 @@ pub(super) fn fold_branches(body: &mut Body) -> usize {
         }
         count += 1;
     }
-    finish(body, count)
-}
-
-fn finish(body: &mut Body, count: usize) -> usize {
-    if count > 0 {
-        body.update();
-    }
-    count
+    body.update_after(count)
 }
 
 /// The target of `block`, if it holds nothing but phis and a jump, and can go. What leads into a loop stays, as the
@@ -81,7 +77,7 @@ fn skip_empty(body: &mut Body) -> usize {
     for &block in body.flow.order().iter().filter(|_| count > 0) {
         body.function.successors_mut(block).iter_mut().for_each(|to| *to = beyond[*to].unwrap_or(*to));
     }
-    finish(body, count)
+    body.update_after(count)
 }
 
 /// Appends to each block the one that only it jumps to.
@@ -90,12 +86,12 @@ fn merge_chains(body: &mut Body) -> usize {
     for &head in body.flow.order() {
         while let &[next] = body.function.successors(head)
             && body.flow.cfg.predecessors(next).len() == 1
-            && body.function[terminator(body.function, head)].kind == Kind::Jump
+            && *ending(body.function, head) == Kind::Jump
             && !body.is_pinned(next)
         {
             let function = &mut *body.function;
             function.remove(terminator(function, head));
-            super::body::each_in(function, next, |function, value| {
+            each_in(function, next, |function, value| {
                 match function[value].kind {
                     Kind::Phi(_) => replace(function, value, function.args(value)[0]),
                     _ => function.move_to_end(value, head),
@@ -110,7 +106,7 @@ fn merge_chains(body: &mut Body) -> usize {
     for &block in body.flow.order().iter().filter(|_| count > 0) {
         rename_incoming(body.function, block, |from| heads[from].unwrap_or(from));
     }
-    finish(body, count)
+    body.update_after(count)
 }
 
 /// Makes one join of two, where the first only feeds the phis of the second.
@@ -149,5 +145,5 @@ fn merge_joins(body: &mut Body) -> usize {
         (touched[block], touched[to]) = (true, true);
         count += 1;
     }
-    finish(body, count)
+    body.update_after(count)
 }

@@ -5,7 +5,8 @@ use std::iter::successors;
 
 use cranelift_entity::SecondaryMap;
 
-use super::body::{Body, is_phi, replace};
+use super::body::Body;
+use super::edit::{is_phi, replace};
 use crate::ir::{Constant, Function, Kind, Value};
 
 /// How many insertions an extraction looks past.

@@ -3,7 +3,8 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Target;
-use super::body::{Body, add_incoming, phis, redirect, value_from};
+use super::body::Body;
+use super::edit::{add_incoming, jump, phis, redirect, value_from};
 use crate::analysis::{Loop, is_counted, is_irreducible};
 use crate::ir::{Block, Kind, Value};
 
@@ -38,24 +39,20 @@ fn loops(body: &mut Body) -> usize {
     for of in body.flow.loops().iter() {
         let (header, loops) = (body.flow.loops().header(of), body.flow.loops());
         let Some((from, exit)) = idle_exit(body, of) else { continue };
-        let entries = body.flow.cfg.predecessors(header).iter().filter(|&&block| !loops.contains(of, block));
-        let entries: Vec<Block> = entries.copied().collect();
+        let entries = body.flow.entries(of);
         // Leaving from one loop straight into the next would make the analyses stale.
         if !entries.iter().all(|&entry| body.can_redirect(entry) && loops.innermost(entry) == loops.parent(of)) {
             continue;
         }
         let bypass = body.function.add_block();
-        super::body::jump(body.function, bypass, exit);
+        jump(body.function, bypass, exit);
         for phi in phis(body.function, exit) {
             add_incoming(body.function, phi, bypass, value_from(body.function, phi, from));
         }
         entries.iter().for_each(|&entry| redirect(body.function, entry, header, bypass));
         count += loops.own_blocks(of).iter().map(|&block| body.function.insts(block).count()).sum::<usize>();
     }
-    if count > 0 {
-        body.update();
-    }
-    count
+    body.update_after(count)
 }
 
 /// The only edge out of a loop that can go.

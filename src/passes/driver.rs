@@ -8,13 +8,14 @@ use rayon::prelude::*;
 
 use super::body::Body;
 use super::inline::{self, Callee};
+use super::references::References;
 use super::{
     Options, Pass, Target, address, cfg, copy, dce, dse, fold, gvn, licm, promote, rotate, sccp, select, sink, tail,
     thread,
 };
 use crate::analysis::{Globals, Purity, Summary};
 use crate::formats::bril;
-use crate::ir::{Block, Constant, Definition, Function, Kind, Linkage, Module, SymbolId};
+use crate::ir::{Block, Function, Kind, Module, SymbolId};
 use crate::rewrite::{self, Report, RuleSet};
 
 /// The most rounds of all the passes on one function, which keeps the time linear. Real code needs up to eight.
@@ -45,7 +46,7 @@ pub fn optimize(module: &mut Module, rules: &RuleSet, options: &Options) -> Vec<
         bril::builtins().for_each(|(symbol, builtin)| globals.builtins[symbol] = Some(builtin));
     }
     let summaries: Vec<_> = module.functions.par_iter().map(|function| Summary::new(function, &globals)).collect();
-    let mut references = References::new(module);
+    let references = References::new(module);
     let levels = levels(&module.functions, &summaries);
     let mut waiting: Vec<_> = std::mem::take(&mut module.functions).into_iter().enumerate().collect();
     waiting.sort_by_key(|&(index, _)| std::cmp::Reverse((levels[index], index)));
@@ -141,7 +142,7 @@ impl Driver<'_> {
             self.purity.annotate(&mut function);
             depth = self.fixpoint(&mut function, &pinned, &mut outcome, limit);
         }
-        let is_called = self.references.counts[id] > 0;
+        let is_called = self.references.is_named(id);
         let can_inline = is_called && self.options.runs(Pass::Inline) && pinned.is_empty();
         let size = can_inline.then(|| inline::size(&function, &self.globals)).flatten();
         let is_news = is_called && !symbol.replaceable && outcome.changes.iter().any(|&count| count > 0);
@@ -221,7 +222,7 @@ impl Driver<'_> {
     fn inline(&self, body: &mut Body, depth: &mut usize) -> usize {
         let count = inline::run(body, depth, |symbol| {
             let done = &self.done[self.places[symbol]?];
-            let is_called_once = self.references.counts[symbol] == 1 && !self.references.is_root[symbol];
+            let is_called_once = self.references.is_named_once(symbol);
             Some(Callee { function: &done.function, size: done.size?, depth: done.depth, is_called_once })
         });
         let own = body.function.symbol;
@@ -232,79 +233,5 @@ impl Driver<'_> {
         let copy = body.function.clone();
         let itself = Callee { function: &copy, size, depth: *depth, is_called_once: false };
         count + inline::run(body, depth, |symbol| (symbol == own).then_some(itself))
-    }
-}
-
-/// Who refers to each function and block of a module.
-struct References {
-    /// How many operands name each symbol.
-    counts: SecondaryMap<SymbolId, usize>,
-    /// Whether something other than an instruction may need it.
-    is_root: SecondaryMap<SymbolId, bool>,
-    /// The blocks of each function whose address is in data.
-    blocks: SecondaryMap<SymbolId, Vec<Block>>,
-}
-
-/// Each symbol that `function` names, and how often.
-fn named(function: &Function) -> impl Iterator<Item = (SymbolId, usize)> {
-    let address = |value, count| match function[value].kind {
-        Kind::Const(Constant::Address(symbol, _)) if count > 0 => Some((symbol, count)),
-        _ => None,
-    };
-    function.constants().flat_map(move |(constant, value)| {
-        let elements = if let Constant::Elements(elements) = constant { &elements[..] } else { &[] };
-        elements
-            .iter()
-            .filter_map(move |&element| address(element, 1))
-            .chain(address(value, function.uses(value).len()))
-    })
-}
-
-impl References {
-    fn new(module: &Module) -> References {
-        let (mut counts, mut is_root, mut blocks): (SecondaryMap<_, _>, SecondaryMap<_, _>, SecondaryMap<_, Vec<_>>) =
-            Default::default();
-        module.functions.iter().flat_map(named).for_each(|(symbol, count)| counts[symbol] += count);
-        module.constructors.iter().chain(&module.destructors).for_each(|&(_, symbol)| is_root[symbol] = true);
-        for (id, symbol) in &module.symbols {
-            is_root[id] |= symbol.linkage != Linkage::Internal || symbol.retained || !module.assembly.is_empty();
-            match &symbol.definition {
-                Definition::Alias(target, _) => is_root[*target] = true,
-                Definition::Variable(data) => {
-                    for relocation in &data.relocations {
-                        is_root[relocation.target] = true;
-                        blocks[relocation.target].extend(relocation.block);
-                    }
-                }
-                _ => {}
-            }
-        }
-        References { counts, is_root, blocks }
-    }
-
-    /// The blocks of `function` whose address is taken, or that such an address may lead to, sorted.
-    fn pinned(&self, function: &Function) -> Vec<Block> {
-        let mut pinned = self.blocks[function.symbol].clone();
-        pinned.extend(function.constants().filter_map(|(constant, _)| {
-            if let Constant::BlockAddress(block) = constant { Some(*block) } else { None }
-        }));
-        let is_indirect =
-            |&block: &Block| function.terminator(block).is_some_and(|last| function[last].kind == Kind::IndirectBranch);
-        pinned.extend(function.blocks().filter(is_indirect).flat_map(|block| function.successors(block)));
-        pinned.sort_unstable();
-        pinned
-    }
-
-    fn drop_unused(&mut self, module: &mut Module) {
-        let mut unseen = SecondaryMap::<SymbolId, Option<&Function>>::new();
-        module.functions.iter().for_each(|function| unseen[function.symbol] = Some(function));
-        let mut pending: Vec<SymbolId> = module.symbols.keys().filter(|&symbol| self.is_root[symbol]).collect();
-        while let Some(symbol) = pending.pop() {
-            self.is_root[symbol] = true;
-            pending.extend(unseen[symbol].take().into_iter().flat_map(named).map(|(symbol, _)| symbol));
-        }
-        for function in module.functions.extract_if(.., |function| !self.is_root[function.symbol]) {
-            module.symbols[function.symbol].definition = Definition::Elsewhere;
-        }
     }
 }

@@ -3,7 +3,8 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::body::{Body, Flow, add_incoming, add_phi, is_phi, jump, phis, redirect, value_from};
+use super::body::{Body, Flow};
+use super::edit::{add_incoming, add_phi, is_phi, jump, phis, redirect, value_from};
 use crate::analysis::SsaBuilder;
 use crate::ir::{Block, Function, Kind, Type, Value};
 

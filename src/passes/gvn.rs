@@ -13,7 +13,8 @@ use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 
 use super::Target;
-use super::body::{Body, Flow, each_in, replace, terminator};
+use super::body::{Body, Flow};
+use super::edit::{each_in, ending, replace, terminator};
 use crate::analysis::{Location, Memory};
 use crate::ir::{Block, Function, Kind, MemoryEffect, Op, Tail, Type, Value};
 
@@ -68,8 +69,7 @@ struct Numbering<'a> {
 impl Numbering<'_> {
     fn enter(&mut self, function: &Function, block: Block) {
         if let &[from] = self.flow.cfg.predecessors(block)
-            && let (Kind::Branch, &[condition]) =
-                (&function[terminator(function, from)].kind, function.args(terminator(function, from)))
+            && let (Kind::Branch, &[condition]) = (ending(function, from), function.args(terminator(function, from)))
             && function.uses(condition).len() > 1
         {
             self.outcomes.insert(condition, (block, function.successors(from)[0] == block));

@@ -4,7 +4,8 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 use super::Target;
-use super::body::{Body, add_phi, is_constant, jump, split_after};
+use super::body::Body;
+use super::edit::{add_phi, ending, is_constant, jump, split_after};
 use crate::analysis::Globals;
 use crate::ir::{Block, Constant, Function, Inlining, Inst, Kind, SymbolId, Tail, Type, Value};
 
@@ -119,7 +120,7 @@ pub(super) fn run<'a>(body: &mut Body, depth: &mut usize, find: impl Fn(SymbolId
             let (symbol, args) = (&symbols[callee.function.symbol], &function.args(value)[1..]);
             let is_hot = symbol.inlining == Inlining::Hint || body.flow.loops().depth(block) > 0;
             let bonus = limits.constant_bonus * args.iter().filter(|&&arg| is_constant(function, arg)).count();
-            let is_cold = call.cold || function[super::body::terminator(function, block)].kind == Kind::Unreachable;
+            let is_cold = call.cold || *ending(function, block) == Kind::Unreachable;
             let is_only_call = callee.is_called_once && callee.depth < DEPTH_LIMIT;
             let limit = match () {
                 () if symbol.inlining == Inlining::Always || is_only_call && !is_cold => limits.only_call,
@@ -144,10 +145,7 @@ pub(super) fn run<'a>(body: &mut Body, depth: &mut usize, find: impl Fn(SymbolId
     }
     // From the back, so that no instruction moves to a new block twice.
     chosen.iter().rev().for_each(|&(call, callee)| inline(body.function, call, callee));
-    if !chosen.is_empty() {
-        body.update();
-    }
-    chosen.len()
+    body.update_after(chosen.len())
 }
 
 fn inline(function: &mut Function, call: Value, callee: &Function) {

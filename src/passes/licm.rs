@@ -6,7 +6,8 @@
 use cranelift_entity::SecondaryMap;
 
 use super::Target;
-use super::body::{Body, add_phi, can_speculate, each_in, jump, phis, redirect, set_incoming, terminator};
+use super::body::Body;
+use super::edit::{add_phi, can_speculate, each_in, jump, phis, redirect, set_incoming, terminator};
 use crate::analysis::{Frequencies, Location, Loop, Loops, Memory};
 use crate::ir::{Block, Function, Kind, MemoryEffect, Op, Value};
 
@@ -50,8 +51,7 @@ fn hoist(body: &mut Body) -> (usize, Vec<(Block, Vec<Block>)>) {
         writes.truncate(WRITE_LIMIT + 1);
         loops.parent(of).iter().for_each(|&parent| all_writes[parent].extend(&writes));
 
-        let entries: Vec<Block> =
-            cfg.predecessors(header).iter().copied().filter(|&from| !loops.contains(of, from)).collect();
+        let entries = body.flow.entries(of);
         let anchor = Some(terminator(function, entries[0]))
             .filter(|&last| entries.len() == 1 && function[last].kind == Kind::Jump);
         let can_prepare = body.may_change_edges() && entries.iter().all(|&entry| body.can_redirect(entry));

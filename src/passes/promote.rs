@@ -4,7 +4,8 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::Target;
-use super::body::{Body, each_in, replace};
+use super::body::Body;
+use super::edit::{each_in, replace};
 use crate::analysis::{Builtin, SsaBuilder, Variable, byte_size, constant_offset};
 use crate::ir::{Constant, Function, Inst, Kind, Type, Value};
 

@@ -3,8 +3,9 @@
 //! What is hoisted after that runs only if the body does, and loads in the body become sure to run.
 
 use super::Target;
-use super::body::{Body, terminator};
+use super::body::Body;
 use super::duplicate::{Duplicator, can_duplicate};
+use super::edit::ending;
 use crate::ir::{Block, Kind};
 
 pub(super) fn run(body: &mut Body) -> usize {
@@ -19,7 +20,7 @@ pub(super) fn run(body: &mut Body) -> usize {
         // The block after the test becomes the header, so it must not head an inner loop already.
         let is_plain = |&next: &Block| !is_inside(&next) || cfg.predecessors(next).len() == 1;
         if duplicator.is_untouched(header)
-            && function[terminator(function, header)].kind == Kind::Branch
+            && *ending(function, header) == Kind::Branch
             && exits(header)
             && !latches.into_iter().any(exits)
             && function.successors(header).iter().all(is_plain)

@@ -4,8 +4,9 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::body::{Body, is_phi, replace};
+use super::body::Body;
 use super::cfg::{fold_branches, taken};
+use super::edit::{is_phi, replace, value_from};
 use super::fold::{can_evaluate, evaluate};
 use crate::ir::{Block, Constant, Function, Kind, Op, Value};
 
@@ -100,7 +101,7 @@ impl Solver<'_> {
             if self.function.args(phi).len() > EDGE_LIMIT {
                 self.lower(phi, State::Varying);
             } else if self.states[phi] != State::Varying {
-                self.lower(phi, self.state(super::body::value_from(self.function, phi, from)));
+                self.lower(phi, self.state(value_from(self.function, phi, from)));
             }
             next = self.function.next(phi);
         }

@@ -4,7 +4,8 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::Target;
-use super::body::{Body, can_speculate, jump, phis, set_incoming, terminator, value_from};
+use super::body::Body;
+use super::edit::{can_speculate, ending, jump, phis, set_incoming, terminator, value_from};
 use crate::ir::{Block, Cost, Flags, Function, Inst, Kind, Op, Type, Value};
 
 /// The most instructions that may run needlessly, selects included.
@@ -23,10 +24,7 @@ pub(super) fn run(body: &mut Body) -> usize {
             count += 1;
         }
     }
-    if count > 0 {
-        body.update();
-    }
-    count
+    body.update_after(count)
 }
 
 /// Where the two paths from `head` meet, and the last block of each, if they are better run both.
@@ -36,11 +34,8 @@ fn diamond(body: &Body, head: Block) -> Option<(Block, [Block; 2])> {
     let (Kind::Branch, None, &[on, off]) = (&branch.kind, branch.likely, function.successors(head)) else {
         return None;
     };
-    let is_arm = |block| {
-        cfg.predecessors(block).len() == 1
-            && function[terminator(function, block)].kind == Kind::Jump
-            && !body.is_pinned(block)
-    };
+    let is_arm =
+        |block| cfg.predecessors(block).len() == 1 && *ending(function, block) == Kind::Jump && !body.is_pinned(block);
     let [(on, join), (off, other)] =
         [on, off].map(|to| if is_arm(to) { (to, function.successors(to)[0]) } else { (head, to) });
     if join != other || on == off || cfg.predecessors(join).len() > EDGE_LIMIT || cfg.closes_cycle(join) {

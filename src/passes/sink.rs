@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::body::{Body, add_phi, is_constant, phis, replace};
+use super::body::Body;
+use super::edit::{add_phi, is_constant, phis, replace};
 use crate::ir::{Block, Function, Inst, Kind, Value};
 
 pub(super) fn run(body: &mut Body) -> usize {

@@ -3,7 +3,8 @@
 //! A call whose result is only added to or multiplied by something on its way out counts too: wrapping sums and
 //! products can be gathered in any order, so the loop carries them along.
 
-use super::body::{Body, add_incoming, add_phi, is_phi, jump, split_after, terminator, value_from};
+use super::body::Body;
+use super::edit::{add_incoming, add_phi, is_phi, jump, split_after, terminator, value_from};
 use crate::ir::{Block, Flags, Function, Inst, Kind, Op, Tail, Type, Value};
 
 /// A tail call, and the operation and other operand that its result passes through.

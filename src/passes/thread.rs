@@ -3,9 +3,10 @@
 use smallvec::SmallVec;
 
 use super::Target;
-use super::body::{Body, is_constant, terminator};
+use super::body::Body;
 use super::cfg::taken;
 use super::duplicate::{Duplicator, can_duplicate};
+use super::edit::{ending, is_constant};
 use super::fold::evaluate;
 use crate::ir::{Block, Function, Kind, Value};
 
@@ -21,7 +22,7 @@ pub(super) fn run(body: &mut Body) -> usize {
         // Threading through a loop's header gives the loop a second entry. In Bril that pays if the header goes.
         let is_header = body.flow.cfg.closes_cycle(block);
         if !(2..=EDGE_LIMIT).contains(&sources.len())
-            || !matches!(function[terminator(function, block)].kind, Kind::Branch | Kind::Switch(_))
+            || !matches!(ending(function, block), Kind::Branch | Kind::Switch(_))
             || !function.phis(block).any(has_constant)
             || is_header && body.target != Target::Bril
             || !duplicator.is_untouched(block)

@@ -6,6 +6,8 @@
 
 mod bank;
 mod budget;
+mod combine;
+mod coverage;
 mod derive;
 mod descent;
 mod edit;
@@ -20,6 +22,7 @@ mod schedule;
 mod seed;
 mod sharing;
 mod stage;
+mod steps;
 mod synthesis;
 mod team;
 

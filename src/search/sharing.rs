@@ -7,6 +7,7 @@ use super::bank::{Bank, Entry, Term, ids};
 use super::budget::Flow;
 use super::grow::{Recipe, grow};
 use super::judge::Judge;
+use super::kernels;
 use super::seed::FRAGMENT_BITS;
 use super::team::Share;
 use crate::semantics::Word;
@@ -49,7 +50,7 @@ impl Prefix {
             let entry = *bank.entry(id);
             let still_unused = unused & !entry.reused;
             // Instructions that do not depend on each other need just one order, and their values give one.
-            let rank = (id.shelf, super::kernels::hashes(bank.values(id)).1);
+            let rank = (id.shelf, kernels::hashes(bank.values(id)).1);
             let is_in_order = depth == 0 || entry.reused >> (bit - 1) & 1 != 0 || rank > last;
             let is_cheap = u32::from(entry.cost) + 4 * (left as u32 + 1) < judge.bound.0;
             let is_ours = depth > 0 || self.share.has(rank.1 as usize);

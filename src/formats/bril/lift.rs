@@ -1,48 +1,19 @@
 //! From a [`Program`] to the IR, in SSA form.
 //!
-//! `int` is `i64`, `bool` is `i1`, `char` is `i32`, and every item of memory takes 8 bytes. What can fail or has
-//! an effect is a call of a [`Helper`], so that the passes need not know Bril to keep it.
+//! `int` is `i64`, `bool` is `i1`, `char` is `i32`, and every item of memory takes 8 bytes.
 
 use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
 
+use super::helper::{Helper, simplify};
 use super::program::{self, BOOL, CHAR, FLOAT, INT, Instr, Meaning, Opcode, Program, Var};
-use crate::analysis::{Builtin, Cfg, Dominators, SsaBuilder, Variable};
+use crate::analysis::{Cfg, Dominators, SsaBuilder, Variable};
 use crate::ir::{
-    Access, Block, Call, Constant, Definition, Effects, Flags, Function, Gep, Inlining, Inst, Kind, Linkage,
-    MemoryEffect, Module, Op, Origin, Signature, Symbol, SymbolId, Tail, Type, Value, Width,
+    Access, Block, Call, Constant, Definition, Effects, Flags, Function, Gep, Inlining, Inst, Kind, Linkage, Module,
+    Op, Origin, Signature, Symbol, SymbolId, Tail, Type, Value,
 };
 
 pub(super) const ITEM_SIZE: i64 = 8;
-
-/// An operation of Bril that is a call in the IR. They are the first symbols of [`Program::lift`], in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Helper {
-    /// A division that may be by 0, which fails, or by -1, which wraps.
-    Div,
-    IntToChar,
-    Print,
-    Alloc,
-    Free,
-    /// The failure of a function that ends without its result.
-    NoResult,
-}
-
-impl Helper {
-    pub const ALL: [Helper; 6] =
-        [Helper::Div, Helper::IntToChar, Helper::Print, Helper::Alloc, Helper::Free, Helper::NoResult];
-
-    pub fn name(self) -> &'static str {
-        ["bril.div", "bril.int2char", "bril.print", "bril.alloc", "bril.free", "bril.no_result"][self as usize]
-    }
-
-    fn effects(self) -> Effects {
-        match self {
-            Helper::Div | Helper::IntToChar => Effects { memory: MemoryEffect::None, returns: false },
-            _ => Effects::UNKNOWN,
-        }
-    }
-}
 
 /// The symbols that lifted code calls.
 pub(super) struct Callees {
@@ -233,45 +204,4 @@ impl Lifter<'_> {
         };
         self.function.create(Inst::new(kind, ty), &args)
     }
-}
-
-/// The helper that `value` calls, in a module of [`Program::lift`].
-pub(super) fn helper_of(function: &Function, value: Value) -> Option<Helper> {
-    Helper::ALL.get(function.callee(value)?.index()).copied()
-}
-
-/// The symbols of [`Program::lift`] that touch less memory than their calls' effects say.
-pub fn builtins() -> impl Iterator<Item = (SymbolId, Builtin)> {
-    [(Helper::Print, Builtin::Output), (Helper::Alloc, Builtin::Allocate), (Helper::Free, Builtin::Discard)]
-        .into_iter()
-        .map(|(helper, builtin)| (SymbolId::new(helper as usize), builtin))
-}
-
-/// If `value` is a division or an `int2char` whose constant operand shows that it cannot fail, puts the plain
-/// operation in its place and gives that. For modules of [`Program::lift`].
-pub fn simplify(function: &mut Function, value: Value) -> Option<Value> {
-    const MINUS_ONE: u128 = u64::MAX as u128;
-    let (helper, args) = (helper_of(function, value)?, function.args(value));
-    let (first, last) = (*args.get(1)?, *args.last()?);
-    let (op, args) = match (helper, function.as_int(last)?) {
-        (Helper::Div, MINUS_ONE) => (Op::Sub, [function.int(0, 64), first]),
-        (Helper::Div, 1..) => (Op::SDiv, [first, last]),
-        (Helper::IntToChar, code) if super::is_character(code as u64) => {
-            let constant = function.int(code, 32);
-            function.replace_uses(value, constant);
-            function.remove(value);
-            return Some(constant);
-        }
-        _ => return None,
-    };
-    (function[value].kind, function[value].noundef) = (Kind::Op(op, Flags::empty()), false);
-    function.set_args(value, &args);
-    Some(value)
-}
-
-/// Whether Bril can write `op` on operands `width` wide. Operations on characters are left out,
-/// because a constant of their width need not be one.
-pub fn can_write(op: Op, width: Width) -> bool {
-    matches!((op, width), (Op::Freeze, _) | (Op::Xor, 1) | (Op::SDiv, 64))
-        || width != 32 && super::lower::opcode(Meaning::Int(op), Type::Int(width)).is_some()
 }

@@ -11,6 +11,7 @@
 //! ```
 
 mod error;
+mod helper;
 mod interpreter;
 mod json;
 mod lift;
@@ -23,7 +24,8 @@ mod text;
 use std::fmt;
 
 pub use error::{Error, Place, Problem};
-pub use lift::{builtins, can_write, simplify};
+pub use helper::{builtins, simplify};
+pub use lower::can_write;
 pub use program::{Program, Syntax, Type};
 
 impl Program {

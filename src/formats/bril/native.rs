@@ -3,7 +3,8 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use super::lift::{Callees, Helper, call, ir_type, signature};
+use super::helper::Helper;
+use super::lift::{Callees, call, ir_type, signature};
 use super::program::{BOOL, CHAR, FLOAT, INT};
 use super::{Error, Place, Problem, Program};
 use crate::formats::Input;

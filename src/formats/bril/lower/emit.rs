@@ -7,7 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::super::Problem;
-use super::super::lift::{Helper, ITEM_SIZE, helper_of};
+use super::super::helper::{Helper, helper_of};
+use super::super::lift::ITEM_SIZE;
 use super::super::program::{self, CHAR, INT, Instr, Meaning, Opcode, Type, Var, Variable};
 use super::coalesce::{Classes, sink_updates};
 use super::constants::Placer;

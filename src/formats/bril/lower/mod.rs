@@ -13,10 +13,11 @@ mod types;
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
 
-use super::lift::{Helper, ir_type};
+use super::helper::Helper;
+use super::lift::ir_type;
 use super::program::{self, INT, Meaning, Opcode, Program, Variable};
 use super::{Error, Place};
-use crate::ir::{Module, SymbolId, Type};
+use crate::ir::{Module, Op, SymbolId, Type, Width};
 
 /// What the IR does not keep of the program that it was lifted from.
 struct Source<'a> {
@@ -65,7 +66,14 @@ impl Program {
 }
 
 /// The operation that has `meaning` on operands of type `operand`.
-pub(super) fn opcode(meaning: Meaning, operand: Type) -> Option<Opcode> {
+fn opcode(meaning: Meaning, operand: Type) -> Option<Opcode> {
     let fits = |fixed: program::Fixed| fixed.meaning == meaning && ir_type(fixed.args[0]) == operand;
     Opcode::ALL.iter().copied().find(|op| op.fixed().is_some_and(fits))
+}
+
+/// Whether Bril can write `op` on operands `width` wide. Operations on characters are left out,
+/// because a constant of their width need not be one.
+pub fn can_write(op: Op, width: Width) -> bool {
+    matches!((op, width), (Op::Freeze, _) | (Op::Xor, 1) | (Op::SDiv, 64))
+        || width != 32 && opcode(Meaning::Int(op), Type::Int(width)).is_some()
 }

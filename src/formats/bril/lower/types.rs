@@ -2,7 +2,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::super::lift::{Helper, helper_of, ir_type};
+use super::super::helper::{Helper, helper_of};
+use super::super::lift::ir_type;
 use super::super::program::{BOOL, CHAR, FLOAT, INT, Type};
 use super::Source;
 use crate::ir::{self, Function, Kind, Use, Value};
