@@ -36,6 +36,12 @@ def nested_loops(size: int) -> str:
     return bril(iter([f".t{i}: x: int = mul x y;" for i in range(size)] + closing))
 
 
+def ladder(size: int) -> str:
+    """Each test enters a chain one step further on, so the dominance frontiers are quadratic in size."""
+    tests = [f"x: int = add x y; c: bool = lt x y; br c .t{i} .e{i}; .e{i}:" for i in range(size)]
+    return bril(iter(tests + [f".t{i}: x: int = mul x y;" for i in range(size)]))
+
+
 def calls(size: int) -> str:
     step = "@f{}(x: int): int {{ print x; y: int = mul x x; z: int = call @f{} y; z: int = sub z x; ret z; }}\n"
     chain = "".join(step.format(i, i + 1) for i in range(size))
@@ -79,5 +85,6 @@ SHAPES: list[tuple[Callable[[int], str], int]] = [
     (straight, 1_000_000),
     (slots, 1_000_000),
     (switch, 10_000),
+    (ladder, 100_000),
     *((shape, 100_000) for shape in [chain, crowded, diamonds, exits, nested_conditions, loops, nested_loops, calls]),
 ]

@@ -6,6 +6,7 @@ mod dominators;
 mod effects;
 mod facts;
 mod frequency;
+mod frontiers;
 mod guards;
 mod known;
 mod loops;

@@ -6,6 +6,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::SmallVec;
 
+use super::frontiers::Frontiers;
 use super::{Cfg, Dominators};
 use crate::ir::{Block, Constant, Function, Inst, Kind, Type, Value};
 
@@ -25,7 +26,8 @@ struct Accesses {
 }
 
 impl Accesses {
-    /// The lowest block that writes the variable and strictly dominates each that reads it.
+    /// The lowest block that writes the variable and strictly dominates each that reads it. Nothing from outside gets
+    /// past it, so the counter of an inner loop needs no site in the loops around it.
     fn nearest_write_above_reads(&self, dominators: &Dominators) -> Option<Block> {
         let reads = self.reads.iter().map(|&(block, _)| dominators.span(block).start);
         let (first, last) = (reads.clone().min()?, reads.max()?);
@@ -79,14 +81,17 @@ impl SsaBuilder {
 
     /// Places the phis and replaces the stand-ins. Unreachable blocks write nothing and read `undef`.
     pub fn finish(self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
-        let mut placer = Placer { cfg, dominators, frontiers: None, seen: SecondaryMap::new() };
-        let mut found = Vec::new();
-        for (variable, accesses) in self.variables.iter().filter(|(_, accesses)| !accesses.reads.is_empty()) {
+        let (mut frontiers, mut found) = (None, Vec::new());
+        for accesses in self.variables.values().filter(|accesses| !accesses.reads.is_empty()) {
             match (&accesses.writes[..], accesses.nearest_write_above_reads(dominators)) {
                 (&[(_, value)], Some(_)) => {
                     found.extend(accesses.reads.iter().map(|&(_, stand_in)| (stand_in, value)));
                 }
-                (_, scope) => placer.sites(variable, accesses, scope).connect(function, accesses, &mut found),
+                (writes, scope) => {
+                    let frontiers = frontiers.get_or_insert_with(|| Frontiers::new(function, dominators));
+                    let joins = frontiers.iterated(writes.iter().map(|&(block, _)| block), scope);
+                    Sites::new(cfg, dominators, accesses, &joins).connect(function, accesses, &mut found);
+                }
             }
         }
         // A stand-in may lead to another, always of a dominating block, so these chains end.
@@ -105,14 +110,6 @@ impl SsaBuilder {
             function.remove(stand_in);
         }
     }
-}
-
-struct Placer<'a> {
-    cfg: &'a Cfg,
-    dominators: &'a Dominators,
-    frontiers: Option<SecondaryMap<Block, SmallVec<[Block; 2]>>>,
-    /// The last variable for which a block became a site, and the index of that site.
-    seen: SecondaryMap<Block, Option<(Variable, usize)>>,
 }
 
 /// A block that writes a variable, or where several of its values meet, or both.
@@ -135,33 +132,17 @@ struct Sites<'a> {
     unfilled: Vec<(Block, Value)>,
 }
 
-impl<'a> Placer<'a> {
-    /// Nothing from outside gets past `scope`, a write that dominates every read. Without it, the counter of an inner
-    /// loop would have a site in each loop around it.
-    fn sites(&mut self, variable: Variable, accesses: &Accesses, scope: Option<Block>) -> Sites<'a> {
-        let (cfg, dominators) = (self.cfg, self.dominators);
-        let frontiers = self.frontiers.get_or_insert_with(|| frontiers(cfg, dominators));
-        let mut sites = Vec::new();
-        let is_below = |block| scope.is_none_or(|top| block != top && dominators.dominates(top, block));
-        let matters = |block| cfg.is_reachable(block) && (Some(block) == scope || is_below(block));
-        for &(block, value) in accesses.writes.iter().filter(|&&(block, _)| matters(block)) {
-            self.seen[block] = Some((variable, sites.len()));
-            sites.push(Site { block, written: Some(value), merges: false, phi: None });
-        }
-        let mut done = 0;
-        while let Some(site) = sites.get(done) {
-            for &block in frontiers[site.block].iter().filter(|&&block| is_below(block)) {
-                match self.seen[block] {
-                    Some((last, index)) if last == variable => sites[index].merges = true,
-                    _ => {
-                        self.seen[block] = Some((variable, sites.len()));
-                        sites.push(Site { block, written: None, merges: true, phi: None });
-                    }
-                }
-            }
-            done += 1;
-        }
-        sites.sort_unstable_by_key(|site| dominators.span(site.block).start);
+impl<'a> Sites<'a> {
+    fn new(cfg: &'a Cfg, dominators: &'a Dominators, accesses: &Accesses, joins: &[Block]) -> Self {
+        let writes = accesses.writes.iter().filter(|&&(block, _)| cfg.is_reachable(block));
+        let writes = writes.map(|&(block, value)| Site { block, written: Some(value), merges: false, phi: None });
+        let joins = joins.iter().map(|&block| Site { block, written: None, merges: true, phi: None });
+        let mut sites: Vec<Site> = writes.chain(joins).collect();
+        sites.sort_unstable_by_key(|site| (dominators.span(site.block).start, site.merges));
+        sites.dedup_by(|join, write| {
+            write.merges |= join.block == write.block;
+            join.block == write.block
+        });
         let (mut nearest, mut open) = (vec![(0, None)], Vec::<(usize, usize)>::new());
         let spans = sites.iter().map(|site| dominators.span(site.block)).chain(Some(usize::MAX..usize::MAX));
         for (index, span) in spans.enumerate() {
@@ -173,9 +154,7 @@ impl<'a> Placer<'a> {
         }
         Sites { cfg, dominators, ty: accesses.ty, sites, nearest, unfilled: Vec::new() }
     }
-}
 
-impl Sites<'_> {
     fn connect(mut self, function: &mut Function, accesses: &Accesses, found: &mut Vec<(Value, Value)>) {
         for &(block, stand_in) in &accesses.reads {
             let value = match self.nearest(block) {
@@ -214,30 +193,4 @@ impl Sites<'_> {
             phi
         })
     }
-}
-
-/// For each block, the joins where its dominance ends. Those that follow by way of a loop's header are left out,
-/// for nested loops would otherwise list each other once at every depth.
-fn frontiers(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, SmallVec<[Block; 2]>> {
-    let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 2]>>::new();
-    // A block of its frontier that strictly dominates it. Inner loops come first.
-    let mut headers = SecondaryMap::<Block, Option<Block>>::new();
-    for &join in cfg.reverse_postorder().iter().rev() {
-        let Some(top) = dominators.parent(join) else { continue };
-        for &from in cfg.predecessors(join) {
-            let mut block = from;
-            while block != top && frontiers[block].last() != Some(&join) {
-                if let Some(header) = headers[block].filter(|&header| !dominators.dominates(header, top)) {
-                    block = header;
-                    continue;
-                }
-                frontiers[block].push(join);
-                if block != join && dominators.dominates(join, block) {
-                    headers[block] = Some(join);
-                }
-                block = dominators.parent(block).unwrap_or(top);
-            }
-        }
-    }
-    frontiers
 }
