@@ -12,7 +12,7 @@ use crate::ir::{Block, Function, Kind, Value};
 const SINK_DISTANCE: usize = 64;
 
 /// How many edges the search for lifetimes may follow for each instruction. Past that, phis keep their copies.
-const STEPS_PER_INSTRUCTION: usize = 1024;
+const STEPS_PER_INSTRUCTION: usize = 128;
 
 /// Disjoint ranges of positions, from start to end.
 type Lifetime = BTreeMap<u32, u32>;
