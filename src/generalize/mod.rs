@@ -79,14 +79,12 @@ impl Generalizer {
         let quick = reduce::reduce(rewrite, &mut |claim| refute(claim).is_none());
         quick.filter(|rule| self.is_proved(rule, prover)).or_else(|| {
             // There are hundreds of steps, so each gets a glance, and a few stalls end the reduction.
-            let (limits, mut stalls) = (prover.limits, 0);
-            prover.limits.resources = limits.resources.min(GLANCE);
+            let mut stalls = 0;
             let careful = reduce::reduce(rewrite, &mut |claim| {
-                let verdict = if stalls < MAX_STALLS { prover.prove(claim) } else { Verdict::Unknown };
+                let verdict = if stalls < MAX_STALLS { prover.prove_within(claim, GLANCE) } else { Verdict::Unknown };
                 stalls += usize::from(verdict == Verdict::Unknown);
                 verdict == Verdict::Proved
             });
-            prover.limits = limits;
             careful.filter(|rule| stalls < MAX_STALLS && self.is_proved(rule, prover))
         })
     }

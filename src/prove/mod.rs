@@ -96,6 +96,15 @@ impl Prover {
         self.decide(rewrite, Encoding::default())
     }
 
+    /// Like [`Prover::prove`], with no more than these `resources` for each query.
+    pub(crate) fn prove_within(&mut self, rewrite: &Rewrite, resources: u32) -> Verdict {
+        let limits = self.limits;
+        self.limits.resources = limits.resources.min(resources);
+        let verdict = self.prove(rewrite);
+        self.limits = limits;
+        verdict
+    }
+
     /// Like [`Prover::prove`], for a source that is a whole function. Nothing else sees its `freeze`s, so each may
     /// choose the value that suits the replacement.
     pub fn prove_function(&mut self, rewrite: &Rewrite) -> Verdict {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Counterexample, InputValue, Prover, Verdict, refute, solver_name};
-use crate::ir::{Flags, Op, Rewrite, Width, bits};
+use crate::ir::{Flags, Graph, Op, Rewrite, Width, bits};
 use crate::rules::{Literal, Proof, Template, Term, TermId, TermKind, Widths, tuple};
 
 /// Up to this width, a solver copes with multiplying and dividing by an unknown constant.
@@ -76,16 +76,14 @@ pub fn prove_at(prover: &mut Prover, rule: &Template, widths: &[Width]) -> RuleV
         return RuleVerdict::Refuted { widths: widths.into(), counterexample };
     }
     let mut cases = cases(rule, widths);
-    if cases.len() > 1 {
-        let limits = prover.limits;
-        prover.limits.resources = limits.resources.min(GLANCE);
-        if prover.prove(&whole) == Verdict::Proved {
-            cases.clear();
-        }
-        prover.limits = limits;
+    let (limit, count) = (prover.limits.resources, cases.len() as u32);
+    if count > 1 && prover.prove_within(&whole, GLANCE) == Verdict::Proved {
+        cases.clear();
     }
     for case in cases {
-        match prover.prove(&case.claim) {
+        // Cases that each need a whole divider are no easier than the rule was, so they share its limit.
+        let needs_divider = case.fixed.is_some() && divides_by_unknown(&case.claim.fragment.graph);
+        match prover.prove_within(&case.claim, if needs_divider { limit / count } else { limit }) {
             Verdict::Proved => {}
             Verdict::Unknown => return RuleVerdict::Unknown(widths.into()),
             Verdict::Refuted(mut counterexample) => {
@@ -101,6 +99,10 @@ pub fn prove_at(prover: &mut Prover, rule: &Template, widths: &[Width]) -> RuleV
         return RuleVerdict::Vacuous(widths.into());
     }
     RuleVerdict::Proved(Proof { solver: solver_name(), queries: 1 })
+}
+
+fn divides_by_unknown(graph: &Graph) -> bool {
+    graph.iter().any(|(_, node)| node.op().is_some_and(Op::can_trap) && graph[node.args()[1]].constant().is_none())
 }
 
 /// A part of what a rule claims.
