@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::canonical::{SMALL, tree_sizes};
 use super::lex::{COMPARISON, CONJUNCTION, INFIX, Precedence, SUM};
-use super::{Class, Dependence, Literal, Rule, Template, TermId, TermKind, infer};
+use super::{Class, Dependence, Literal, Rule, Template, Term, TermId, TermKind, infer};
 use crate::ir::{Op, Width};
 
 /// Numbers of this magnitude or more are mostly masks, which read better in hexadecimal.
@@ -101,11 +101,21 @@ impl Text {
         let is_logarithm =
             op == Op::Cttz && flags.is_empty() && self.dependence[a.index()] == Dependence::Constants && {
                 let mut powers = self.template.conditions.iter().filter_map(|&condition| self.power_of_two(condition));
-                powers.any(|power| self.term(power) == self.term(a))
+                powers.any(|power| self.is_copy(power, a))
             };
         let flags: String = flags.words().map(|word| format!(".{word}")).collect();
         let args: Vec<String> = term.args().iter().map(|&arg| self.term(arg)).collect();
         format!("{}{flags}({})", if is_logarithm { "log2" } else { op.name() }, args.join(", "))
+    }
+
+    /// Whether two terms are spellings of one.
+    fn is_copy(&self, a: TermId, b: TermId) -> bool {
+        let [first, second] = [a, b].map(|id| &self.template[id]);
+        let head = |term: &Term| term.map_args(|_| TermId(0)).kind;
+        a == b
+            || !self.named.contains(&a)
+                && head(first) == head(second)
+                && first.args().iter().zip(second.args()).all(|(&a, &b)| self.is_copy(a, b))
     }
 
     fn condition(&self, id: TermId) -> String {

@@ -153,3 +153,36 @@ fn damaged_text_never_panics() {
     }
     assert!(refused > 2000);
 }
+
+/// A formula of the constants that uses each of the printer's abbreviations.
+fn formula(rng: &mut Rng, depth: u32) -> String {
+    let leaves = ["C1", "C2", "C1", "0", "1", "-1", "width", "smin", "width(x)"];
+    let forms =
+        ["cttz(A)", "ctpop(A)", "~(A)", "-(A)", "(A + B)", "(A - B)", "(A & B)", "lshr(A, B)", "zext(trunc(A))"];
+    match depth == 0 || rng.u8(..4) == 0 {
+        true => rng.choice(leaves).unwrap().to_owned(),
+        false => {
+            rng.choice(forms).unwrap().replace('A', &formula(rng, depth - 1)).replace('B', &formula(rng, depth - 1))
+        }
+    }
+}
+
+#[test]
+fn abbreviations_read_back_however_they_nest() {
+    let (mut rng, mut checked) = (Rng::with_seed(1), 0);
+    for _ in 0..1500 {
+        let [value, first, second] = [3, 3, 2].map(|depth| formula(&mut rng, depth));
+        let [test, other] = [0, 1].map(|_| rng.choice(["pow2", "mask", "nonneg"]).unwrap());
+        let text = format!("(zext(x) + C1) & C2 => zext(x) ^ {value} if {test}({first}) && {other}({second})");
+        let Ok(rule) = text.parse::<Rule>() else { continue };
+        assert_eq!(rule.to_string().parse::<Rule>().as_ref(), Ok(&rule), "{text}\n{rule}");
+        checked += 1;
+    }
+    assert!(checked > 750, "{checked}");
+}
+
+#[test]
+fn a_count_under_pow2_prints() {
+    let rule: Rule = "x * C => x << cttz(C) if pow2(cttz(C))".parse().unwrap();
+    assert_eq!(format!("{rule:#}"), "x * C => x << cttz(C) if pow2(cttz(C))");
+}
