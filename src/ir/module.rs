@@ -118,7 +118,8 @@ pub struct Symbol {
     pub frame_pointer: bool,
     /// Whether this function must touch each page of its frame, so that it cannot step over the stack's guard.
     pub probes_stack: bool,
-    /// Whether this function must be left as it is: it is `optnone`, or a coroutine that is not yet split.
+    /// Whether this function must be left as it is: it is `optnone`, has code outside its body, or is a coroutine that
+    /// is not yet split.
     pub never_optimize: bool,
     /// The processor features that this function may use, as LLVM lists them: `+bmi,+popcnt,-avx`.
     pub features: String,

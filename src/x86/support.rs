@@ -25,7 +25,6 @@ pub fn is_our_target(triple: &str) -> bool {
 pub fn of_symbol(symbol: &Symbol) -> Option<String> {
     match &symbol.definition {
         Definition::Opaque(what) => Some(what.clone()),
-        Definition::Variable(variable) if variable.size > i32::MAX as u64 => Some("a variable of 2 GiB or more".into()),
         _ if symbol.section.iter().chain([&symbol.name]).any(|name| name.contains(char::is_control)) => {
             Some("a name with a control character".into())
         }

@@ -260,6 +260,53 @@ fn a_reused_value_loses_the_promises_that_its_twin_lacks() {
 }
 
 #[test]
+fn a_constant_address_that_is_out_of_bounds_does_not_stand_for_a_plain_one() {
+    let [poison, plain] = ["inbounds ", ""].map(|flag| format!("getelementptr {flag}(i8, ptr @g, i64 100)"));
+    let returned = |first: &str, second: &str| {
+        llvm(
+            &format!(
+                "@g = global i8 0; define i1 @f(ptr %p) {{ %a = icmp eq ptr %p, {first}; store i1 %a, ptr %p;
+                   %b = icmp eq ptr {second}, %p; ret i1 %b }}"
+            ),
+            &[],
+        )
+    };
+    for (text, kept) in [(returned(&poison, &plain), &plain), (returned(&poison, &poison), &poison)] {
+        assert!(text.contains(&format!("%a = icmp eq ptr %p, {kept}")) && text.contains("ret i1 %a"), "{text}");
+    }
+}
+
+#[test]
+fn an_address_made_from_an_integer_may_reach_any_object() {
+    let beyond = "inttoptr (i64 add (i64 ptrtoint (ptr @g to i64), i64 4) to ptr)";
+    for address in [beyond.to_owned(), format!("getelementptr (i8, ptr {beyond}, i64 4)")] {
+        let text = format!(
+            "@g = global i32 0; @h = global i32 0; define i32 @f() {{ %p = select i1 true, ptr {address}, ptr null;
+               store i32 1, ptr @h; store i32 2, ptr %p; %r = load i32, ptr @h; ret i32 %r }}"
+        );
+        let optimized = llvm(&text, &[]);
+        assert!(optimized.contains(&format!("store i32 2, ptr {address}")), "{optimized}");
+        assert!(optimized.contains("ret i32 %r"), "{optimized}");
+        assert_eq!(count(&native(&text), |kind| matches!(kind, Kind::Load(_))), 1);
+    }
+}
+
+#[test]
+fn a_call_stays_if_its_callee_runs_code_that_the_body_does_not_show() {
+    let stays = |marks| {
+        let text = format!("define void @f() {{ call void @g(); ret void }} define void @g() {marks} {{ ret void }}");
+        llvm(&text, &[]).contains("call void @g")
+    };
+    assert_eq!(["naked", "prologue i8 204", ""].map(stays), [true, true, false]);
+}
+
+#[test]
+fn a_vast_variable_takes_no_memory() {
+    let text = "@g = global { [4000000000000 x i8], i8 } { [4000000000000 x i8] zeroinitializer, i8 1 }";
+    assert!(llvm(text, &[]).contains(text));
+}
+
+#[test]
 fn an_element_stays_in_bounds_unless_it_leads_to_its_neighbour() {
     let beside = |index| {
         let text = format!(

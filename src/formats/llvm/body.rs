@@ -5,6 +5,10 @@
 //! address, which becomes instructions at the top of the entry block. The same function always lifts to the same
 //! numbering, which writing back relies on.
 
+use std::iter::successors;
+
+use cranelift_entity::EntityRef;
+use llvm_sys::LLVMOpcode::{LLVMGetElementPtr, LLVMIntToPtr};
 use llvm_sys::LLVMValueKind::*;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -16,7 +20,7 @@ use super::handle::{Bb, Val};
 use super::instruction::Slots;
 use super::spelling::Spelling;
 use super::types::member_count;
-use crate::ir::{Block, Constant, Flags, Function, Inst, Kind, Signature, Type, Value};
+use crate::ir::{Block, Constant, Flags, Function, Inst, Kind, Origin, Signature, Type, Value};
 
 struct Body<'a> {
     lifter: &'a mut Lifter,
@@ -152,8 +156,9 @@ impl Body<'_> {
         }
         let ty = self.lifter.types.lift(original.ty());
         self.has_foreign_types |= ty == Type::Other;
-        let value = match self.constant(original, ty, depth) {
-            Some(constant) => self.function.constant(constant, ty),
+        let constant = if hides_symbol(original) { None } else { self.constant(original, ty, depth) };
+        let value = match constant {
+            Some(constant) => self.intern(constant, original, ty),
             None => self.expand(original, ty, depth).unwrap_or_else(|| {
                 let origin = self.lifter.origin(original);
                 self.function.constant(Constant::Opaque(origin), ty)
@@ -161,6 +166,18 @@ impl Body<'_> {
         };
         self.values.insert(original, value);
         Some(value)
+    }
+
+    /// An address has an origin while the function spells it in one way, for another spelling may lack `inbounds`.
+    fn intern(&mut self, constant: Constant, original: Val, ty: Type) -> Value {
+        let (has_spellings, count) = (has_spellings(&constant), self.function.values().len());
+        let value = self.function.constant(constant, ty);
+        if has_spellings {
+            let first = self.function[value].origin.filter(|&Origin(at)| self.lifter.origins[at as usize] == original);
+            self.function[value].origin =
+                first.or_else(|| (value.index() == count).then(|| self.lifter.origin(original)));
+        }
+        value
     }
 
     fn constant(&mut self, original: Val, ty: Type, depth: u32) -> Option<Constant> {
@@ -172,7 +189,13 @@ impl Body<'_> {
             (LLVMUndefValueValueKind, _) => Constant::Undef,
             (_, Type::Vector(..) | Type::Aggregate(_)) => {
                 let members = (0..member_count(original.ty()) as u32).map(|index| {
-                    let member = self.value(original.element(index)?, depth + 1)?;
+                    let member = original.element(index)?;
+                    // No pass takes a constant apart, so here an address need not say which object it may reach.
+                    if hides_symbol(member) {
+                        let address = self.constant(member, Type::Ptr, depth + 1)?;
+                        return Some(self.intern(address, member, Type::Ptr));
+                    }
+                    let member = self.value(member, depth + 1)?;
                     matches!(self.function[member].kind, Kind::Const(_)).then_some(member)
                 });
                 Constant::Elements(members.collect::<Option<_>>()?)
@@ -227,4 +250,18 @@ impl Body<'_> {
         self.expansions.iter().for_each(|&value| self.function.move_before(value, top));
         self.function
     }
+}
+
+/// Whether different constants of LLVM can lift to this one.
+pub fn has_spellings(constant: &Constant) -> bool {
+    matches!(constant, Constant::Address(..) | Constant::Elements(_))
+}
+
+/// Whether `constant` is an address made from the integer value of a symbol, and so may reach any object.
+fn hides_symbol(constant: Val) -> bool {
+    let is_expression = |value: Val| value.kind() == LLVMConstantExprValueKind;
+    let operand_of =
+        |opcode, value: Val| (is_expression(value) && value.constant_opcode() == opcode).then(|| value.operand(0));
+    let base = successors(Some(constant), |&address| operand_of(LLVMGetElementPtr, address)).last();
+    base.and_then(|base| operand_of(LLVMIntToPtr, base)).is_some_and(is_expression)
 }

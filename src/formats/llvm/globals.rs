@@ -155,14 +155,16 @@ impl Lifter {
         let whole = Attributes::of_function(function, FUNCTION).marks;
         symbol.inlining = match whole {
             _ if whole.contains(Marks::ALWAYSINLINE) => Inlining::Always,
-            _ if whole.intersects(Marks::NOINLINE | Marks::NAKED | Marks::COLD) => Inlining::Never,
+            _ if whole.intersects(Marks::NOINLINE | Marks::COLD) => Inlining::Never,
             _ if whole.contains(Marks::INLINEHINT) => Inlining::Hint,
             _ => Inlining::Default,
         };
         symbol.frame_pointer = function.string_attribute("frame-pointer").is_some_and(|kept| kept != b"none");
         symbol.probes_stack = function.string_attribute("probe-stack").is_some();
         // A coroutine may resume on another thread, where a pure call such as `pthread_self` has another result.
-        symbol.never_optimize = whole.intersects(Marks::OPTNONE | Marks::PRESPLITCOROUTINE);
+        // A naked function, or one with a prologue, runs code that its body does not show.
+        symbol.never_optimize =
+            whole.intersects(Marks::OPTNONE | Marks::PRESPLITCOROUTINE | Marks::NAKED) || function.has_prologue();
         symbol.features = String::from_utf8_lossy(function.string_attribute("target-features").unwrap_or(b"")).into();
         symbol.entry_count = self.entry_count(function);
         let places = (0..=function.param_count()).map(|place| Attributes::of_function(function, place).marks);
@@ -193,6 +195,9 @@ impl Lifter {
             },
             LLVMGlobalVariableValueKind if self.types.layout.byte_order() == LLVMByteOrdering::LLVMBigEndian => {
                 opaque("big-endian data")
+            }
+            LLVMGlobalVariableValueKind if self.types.size(global.value_type()) > Some(i32::MAX as u64) => {
+                opaque("a variable of 2 GiB or more")
             }
             LLVMGlobalVariableValueKind => self
                 .variable(global, id)

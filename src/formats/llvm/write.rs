@@ -10,6 +10,7 @@ use llvm_sys::LLVMOpcode::*;
 use rustc_hash::FxHashMap;
 
 use super::attributes::{Marks, RESULT, keep_shared_promises};
+use super::body::has_spellings;
 use super::builder::{Builder, constant_aggregate, set_flags};
 use super::globals::Lifter;
 use super::handle::{Bb, Ty, Val};
@@ -103,6 +104,12 @@ impl Writer<'_> {
         Some(self.lifter.origins[index as usize])
     }
 
+    /// Whether `value` is a constant that the function spells in several ways. Only the plainest can stand for all.
+    fn is_respelled(&self, value: Value) -> bool {
+        matches!(&self.new[value].kind, Kind::Const(constant) if has_spellings(constant))
+            && self.original(value).is_none()
+    }
+
     /// Whether `value` was lifted from a `*.with.overflow` call, as one of several values.
     fn is_split(&self, value: Value, original: Val) -> bool {
         original.as_call().is_some()
@@ -123,7 +130,9 @@ impl Writer<'_> {
         for value in old.all_insts().filter(|&value| new.block(value).is_some() && !unfit[value]) {
             let original = self.original(value).expect("a lifted instruction has an origin");
             if original.is_constant() {
-                let is_intact = |&arg: &Value| old.block(arg).is_none() || self.standing[arg] != Standing::Absent;
+                let is_intact = |&arg: &Value| {
+                    old.block(arg).is_none() && !self.is_respelled(arg) || self.standing[arg] != Standing::Absent
+                };
                 // It may have flags that the C API does not show, and that a new user must not meet.
                 let may_be_flagged = matches!(old[value].kind, Kind::Op(op, _) if !op.allowed_flags().is_empty());
                 if !may_be_flagged && is_unchanged(old, new, value) && old.args(value).iter().all(is_intact) {
@@ -352,7 +361,9 @@ impl Writer<'_> {
                 self.builder.locate_as(Some(call));
                 self.builder.extract(call, member)
             })),
-            (Standing::Absent, Kind::Const(constant)) => self.constant(constant, self.new[value].ty),
+            (Standing::Absent, Kind::Const(constant)) => {
+                self.original(value).map_or_else(|| self.constant(constant, self.new[value].ty), Ok)
+            }
             // Only code that never runs can use a value before it is defined.
             (Standing::Absent, _) => Ok(self.lower(self.new[value].ty)?.poison()),
         }
@@ -402,7 +413,7 @@ impl Writer<'_> {
                     Standing::Built(_) => true,
                     // The `extractvalue` that it used has stayed behind.
                     Standing::Member(..) => self.moved[value],
-                    _ => false,
+                    _ => self.is_respelled(is),
                 };
                 if was != is || is_stale {
                     let slot = slots.get_or_insert_with(|| self.slots(value, instruction))[index];
