@@ -260,6 +260,16 @@ fn a_reused_value_loses_the_promises_that_its_twin_lacks() {
 }
 
 #[test]
+fn a_stored_value_gains_no_promise_from_the_load_that_it_replaces() {
+    let text = llvm(
+        "define i32 @f(ptr %from, ptr %to) { %old = load i32, ptr %from; store i32 %old, ptr %to;
+           %copy = load i32, ptr %to, !invariant.group !{}; ret i32 %copy }",
+        &[],
+    );
+    assert!(text.contains("ret i32 %old") && !text.contains("invariant.group"), "{text}");
+}
+
+#[test]
 fn a_constant_address_that_is_out_of_bounds_does_not_stand_for_a_plain_one() {
     let [poison, plain] = ["inbounds ", ""].map(|flag| format!("getelementptr {flag}(i8, ptr @g, i64 100)"));
     let returned = |first: &str, second: &str| {

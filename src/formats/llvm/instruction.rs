@@ -25,19 +25,20 @@ const LIKELY_RATIO: u64 = 16;
 /// For each operand of an IR instruction, its index among the operands of LLVM's.
 pub type Slots = SmallVec<[u32; 8]>;
 
-/// The context's numbers for the kinds of metadata that are read.
+/// The context's numbers for the kinds of metadata that matter here.
 pub struct MetadataKinds {
     pub range: u32,
     pub noundef: u32,
     pub invariant: u32,
+    pub group: u32,
     pub profile: u32,
 }
 
 impl MetadataKinds {
     pub fn new(context: Ctx) -> MetadataKinds {
-        let [range, noundef, invariant, profile] =
-            ["range", "noundef", "invariant.load", "prof"].map(|name| context.metadata_kind(name));
-        MetadataKinds { range, noundef, invariant, profile }
+        let [range, noundef, invariant, group, profile] =
+            ["range", "noundef", "invariant.load", "invariant.group", "prof"].map(|name| context.metadata_kind(name));
+        MetadataKinds { range, noundef, invariant, group, profile }
     }
 }
 

@@ -503,6 +503,8 @@ impl Writer<'_> {
                         if heir.as_call().is_some() {
                             keep_shared_promises(heir, instruction);
                         }
+                        // LLVM would copy this to the heir, which may be a load from another address.
+                        instruction.set_metadata(self.lifter.metadata.group, None);
                         native::weaken_to_replace(instruction, heir);
                     }
                     if heir.as_instruction().is_some() && heir.name().is_empty() {
