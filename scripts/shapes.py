@@ -36,6 +36,20 @@ def nested_loops(size: int) -> str:
     return bril(iter([f".t{i}: x: int = mul x y;" for i in range(size)] + closing))
 
 
+def counters(size: int) -> str:
+    """Each loop of a nest has a counter, which is live through all the loops inside."""
+    opening = [f"i{i}: int = const 0; .t{i}:" for i in range(size)]
+    step = "i{0}: int = add i{0} one; c: bool = lt i{0} y; br c .t{0} .e{0}; .e{0}:"
+    return bril(iter([*opening, "x: int = mul x y;", *map(step.format, reversed(range(size)))]))
+
+
+def entries(size: int) -> str:
+    """One cycle can be entered at each of its blocks."""
+    tests = [f"x: int = add x one; c: bool = lt x y; br c .t{i} .e{i}; .e{i}:" for i in range(size)]
+    step = ".t{0}: x: int = mul x y; c: bool = lt x y; br c .t{1} .u{0}; .u{0}:"
+    return bril(iter(tests + [step.format(i, max(i - 1, 0)) for i in range(size)]))
+
+
 def ladder(size: int) -> str:
     """Each test enters a chain one step further on, so the dominance frontiers are quadratic in size."""
     tests = [f"x: int = add x y; c: bool = lt x y; br c .t{i} .e{i}; .e{i}:" for i in range(size)]
@@ -85,6 +99,6 @@ SHAPES: list[tuple[Callable[[int], str], int]] = [
     (straight, 1_000_000),
     (slots, 1_000_000),
     (switch, 10_000),
-    (ladder, 100_000),
+    *((shape, 100_000) for shape in [ladder, counters, entries]),
     *((shape, 100_000) for shape in [chain, crowded, diamonds, exits, nested_conditions, loops, nested_loops, calls]),
 ]

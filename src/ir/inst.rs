@@ -164,6 +164,26 @@ pub struct Call {
     pub tail: Tail,
     /// Whether it is marked as rarely run.
     pub cold: bool,
+    /// Whether it must stay a call, whatever its callee asks for.
+    pub never_inline: bool,
+}
+
+/// Inline assembly without instructions. It only keeps the compiler from knowing, moving or dropping things.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Barrier {
+    /// In order. Those without an address make up the result.
+    pub outputs: Vec<BarrierOutput>,
+    /// The names of what it claims to overwrite.
+    pub clobbers: Vec<String>,
+}
+
+/// An output of a [`Barrier`]. The numbers are those of operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BarrierOutput {
+    /// Where it is stored.
+    pub address: Option<u32>,
+    /// The input that shares its place, and so is its value. Without one, any value will do.
+    pub source: Option<u32>,
 }
 
 /// An instruction that is not modelled. It passes through untouched, but for its operands.
@@ -175,6 +195,8 @@ pub struct Opaque {
     pub effects: Effects,
     /// Whether it ends its block.
     pub terminator: bool,
+    /// What code generation must know, if it is empty inline assembly. The last operand is then the text.
+    pub barrier: Option<Barrier>,
 }
 
 /// What a value is. The comments give the operands in order.
@@ -255,6 +277,14 @@ impl Kind {
             }
             Kind::Opaque(opaque) => opaque.terminator,
             _ => false,
+        }
+    }
+
+    /// Its description, if it is empty inline assembly.
+    pub fn barrier(&self) -> Option<&Barrier> {
+        match self {
+            Kind::Opaque(opaque) => opaque.barrier.as_ref(),
+            _ => None,
         }
     }
 

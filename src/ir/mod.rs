@@ -21,8 +21,8 @@ pub use fragment::{Definedness, Fragment, Input, Rewrite};
 pub use function::{Block, Function, Use, Value};
 pub use graph::{Graph, Node, NodeId, NodeKind};
 pub use inst::{
-    Access, Call, Constant, Effects, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect, Opaque, Ordering, Origin,
-    RmwOp, Tail,
+    Access, Barrier, BarrierOutput, Call, Constant, Effects, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect,
+    Opaque, Ordering, Origin, RmwOp, Tail,
 };
 pub use module::{Definition, Inlining, Linkage, Module, Relocation, Symbol, SymbolId, Variable, Visibility};
 pub use op::{Flags, Op, Shape};

@@ -162,6 +162,10 @@ pub struct Module {
     pub triple: String,
     /// Assembly text outside any function.
     pub assembly: String,
+    /// Whether each place that an indirect jump or call may reach must be marked (`-fcf-protection=branch`).
+    pub marks_branch_targets: bool,
+    /// Whether its code is declared fit for a shadow stack (`-fcf-protection=return`).
+    pub allows_shadow_stack: bool,
     /// Every function and variable that is defined or declared.
     pub symbols: PrimaryMap<SymbolId, Symbol>,
     /// The functions that have bodies.

@@ -159,11 +159,12 @@ impl Driver<'_> {
         limit: Option<usize>,
     ) -> usize {
         let (mut returns_twice, mut target) = (false, self.options.target);
+        let has_edges = |value| function.block(value).is_some_and(|block| !function.successors(block).is_empty());
         for value in function.values() {
             match &function[value].kind {
                 Kind::Call(call) => returns_twice |= call.returns_twice,
                 // Its edges have rules of their own, so they are left as they are for LLVM.
-                Kind::Opaque(opaque) if opaque.terminator => target = Target::Llvm,
+                Kind::Opaque(opaque) if opaque.terminator && has_edges(value) => target = Target::Llvm,
                 _ => {}
             }
         }

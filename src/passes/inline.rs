@@ -133,7 +133,7 @@ pub(super) fn run<'a>(body: &mut Body, depth: &mut usize, find: impl Fn(SymbolId
                 && call.signature.params.iter().all(|param| param.by_value.is_none())
                 && call.tail != Tail::Required
                 && symbol.features == symbols[function.symbol].features;
-            if fits && callee.size <= limit {
+            if fits && !call.never_inline && callee.size <= limit {
                 let total = total.get_or_insert_with(|| function.all_insts().count());
                 *total += callee.size;
                 if *total <= limits.caller {

@@ -71,7 +71,7 @@ impl Lowered {
         let mut function = Function::new(SymbolId::from_u32(0), signature);
         let (block, params) = (function.add_block(), function.params().collect::<Vec<_>>());
         let opaque = |ty| {
-            let opaque = Opaque { name: String::new(), effects: Effects::UNKNOWN, terminator: false };
+            let opaque = Opaque { name: String::new(), effects: Effects::UNKNOWN, terminator: false, barrier: None };
             Inst::new(Kind::Opaque(Box::new(opaque)), ty)
         };
 

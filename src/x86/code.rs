@@ -131,6 +131,8 @@ pub enum Role {
     Spill,
     /// It stays as it is, next to its pinned neighbours: a call, an atomic, a sequence that the linker rewrites.
     Pinned,
+    /// A pinned call that may return again, by an indirect jump.
+    ReturnsTwice,
 }
 
 /// An instruction with its operands in place.
@@ -148,6 +150,13 @@ pub struct MachineInst {
     pub reads: RegSet,
     /// The registers that allocation gave it to overwrite. Machine rules do not keep this up.
     pub writes: RegSet,
+}
+
+impl MachineInst {
+    /// Whether it stands for empty inline assembly, and has no bytes.
+    pub fn is_barrier(&self) -> bool {
+        self.inst.code() == Code::Zero_bytes
+    }
 }
 
 impl From<Instruction> for MachineInst {

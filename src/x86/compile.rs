@@ -73,6 +73,7 @@ pub(super) struct Context<'a> {
     pub symbols: &'a PrimaryMap<SymbolId, Symbol>,
     pub aggregates: &'a Aggregates,
     pub runtime: Runtime,
+    marks_branch_targets: bool,
 }
 
 impl Context<'_> {
@@ -95,7 +96,12 @@ pub fn compile(mut module: Module, options: &Options, emit: Emit) -> Result<Vec<
         return Err(Error::Unsupported { symbol, what });
     }
     let (runtime, functions) = (Runtime::declare(&mut module), std::mem::take(&mut module.functions));
-    let context = Context { symbols: &module.symbols, aggregates: &module.aggregates, runtime };
+    let context = Context {
+        symbols: &module.symbols,
+        aggregates: &module.aggregates,
+        runtime,
+        marks_branch_targets: module.marks_branch_targets,
+    };
     match emit {
         Emit::Assembly => Ok(gas::write(&module, &each(functions, &context, options, Ok)?).to_string().into()),
         Emit::Object => {
@@ -146,5 +152,5 @@ fn listing(mut function: Function, context: &Context, options: &Options) -> Resu
     if let Some(rules) = options.rules {
         peephole::improve(&mut blocks, rules, Target { features, goal: options.goal });
     }
-    Ok(Listing::new(&blocks, &lay_out(&blocks, &code.order), &frame, code.pools))
+    Ok(Listing::new(&blocks, &lay_out(&blocks, &code.order), &frame, code.pools, context.marks_branch_targets))
 }

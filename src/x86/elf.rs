@@ -78,6 +78,9 @@ pub fn write(module: &Module, functions: &[(SymbolId, Encoded)], find_tls: Symbo
     }
     writer.unwind_tables(functions)?;
     writer.section(&Section { name: ".note.GNU-stack".into(), kind: SectionKind::Other });
+    if let Some(bits) = section::protection(module) {
+        writer.object.add_elf_gnu_property_u32(elf::GNU_PROPERTY_X86_FEATURE_1_AND, bits);
+    }
     Ok(writer.object.write()?)
 }
 

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use cranelift_entity::{EntityRef, EntitySet};
 use iced_x86::{Code, ConditionCode, FormatMnemonicOptions, Formatter as _, GasFormatter, OpKind};
 use object::SectionKind;
+use object::elf::{GNU_PROPERTY_X86_FEATURE_1_AND, NT_GNU_PROPERTY_TYPE_0};
 
 use super::code::{Label, MachineInst, Reference};
 use super::listing::{CODE_ALIGN, Line, Listing, Unwind};
@@ -136,6 +137,11 @@ pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display
         for (home, function) in section::startup_entries(module) {
             enter(f, &home)?;
             writeln!(f, "\t.balign 8\n\t.quad {}", mention(module, function))?;
+        }
+        if let Some(bits) = section::protection(module) {
+            let (note, property) = (NT_GNU_PROPERTY_TYPE_0.0, GNU_PROPERTY_X86_FEATURE_1_AND.0);
+            writeln!(f, "\t.section .note.gnu.property,\"a\",@note\n\t.balign 8")?;
+            writeln!(f, "\t.long 4,16,{note}\n\t.asciz \"GNU\"\n\t.long {property:#x},4,{bits},0")?;
         }
         writeln!(f, "\t.section .note.GNU-stack,\"\",@progbits")
     })

@@ -1,15 +1,18 @@
 //! A function as one sequence of lines, with its frame code and its jumps: what is encoded or printed.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use iced_x86::{Code, ConditionCode, IcedError, Instruction, Register};
 
-use super::code::{Exit, Label, MachineBlock, MachineBlocks, MachineInst, negated};
+use super::code::{Exit, Label, MachineBlock, MachineBlocks, MachineInst, Role, negated};
 use super::frame::Frame;
 use super::shorten::shortest;
 use super::vcode::Pools;
 
 /// The most instructions that are copied to save a jump to an indirect jump, which is then also better predicted.
 const MAX_DISPATCH: usize = 6;
+
+/// The prefix that lets an indirect jump land anywhere.
+const NOTRACK: Register = Register::DS;
 
 /// The alignment of functions and of the loops that are worth it.
 pub const CODE_ALIGN: u32 = 16;
@@ -50,7 +53,17 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub fn new(blocks: &MachineBlocks, order: &[Label], frame: &Frame, pools: Pools) -> Listing {
+    /// With `marks_targets`, an indirect jump or call either lands on `endbr64` or is exempt by `notrack`.
+    pub fn new(blocks: &MachineBlocks, order: &[Label], frame: &Frame, pools: Pools, marks_targets: bool) -> Listing {
+        let landing = marks_targets.then(|| Line::Inst(Instruction::with(Code::Endbr64).into()));
+        let mut addressed = EntitySet::new();
+        addressed.extend(pools.addressed.iter().map(|&(_, label)| label));
+        let add_body = |block: &MachineBlock, lines: &mut Vec<Line>| {
+            for &machine in block.insts.iter().filter(|machine| !machine.is_barrier()) {
+                lines.push(Line::Inst(shortest(machine)));
+                lines.extend(landing.filter(|_| machine.role == Role::ReturnsTwice));
+            }
+        };
         let mut lines = Vec::with_capacity(blocks.values().map(|block| block.insts.len() + 2).sum());
         let aligned = loop_heads(blocks, order);
         for (position, &label) in order.iter().enumerate() {
@@ -59,16 +72,17 @@ impl Listing {
                 lines.push(Line::Align);
             }
             lines.push(Line::Label(label));
+            lines.extend(landing.filter(|_| position == 0 || addressed.contains(label)));
             if position == 0 {
                 frame.prologue(blocks.next_key(), &mut lines);
             }
-            lines.extend(block.insts.iter().copied().map(shortest).map(Line::Inst));
+            add_body(block, &mut lines);
             if let Exit::Jump(target) = block.exit
                 && Some(target) != next
                 && is_worth_copying(&blocks[target], frame, &pools)
             {
                 block = &blocks[target];
-                lines.extend(block.insts.iter().copied().map(shortest).map(Line::Inst));
+                add_body(block, &mut lines);
             }
             match block.exit {
                 Exit::Jump(target) if Some(target) == next => {}
@@ -80,7 +94,13 @@ impl Listing {
                     lines.push(Line::Jump(condition, taken));
                     lines.extend((Some(other) != next).then_some(Line::Jump(ConditionCode::None, other)));
                 }
-                Exit::Indirect(register, _) => lines.push(Line::of(Instruction::with1(Code::Jmp_rm64, register))),
+                Exit::Indirect(register, ref targets) => {
+                    let is_exempt = marks_targets && !targets.iter().all(|&target| addressed.contains(target));
+                    lines.push(Line::of(Instruction::with1(Code::Jmp_rm64, register).map(|mut jump| {
+                        jump.set_segment_prefix(if is_exempt { NOTRACK } else { Register::None });
+                        jump
+                    })));
+                }
                 Exit::Return => frame.epilogue(Line::Inst(Instruction::with(Code::Retnq).into()), &mut lines),
                 Exit::TailCall(jump) => frame.epilogue(Line::Inst(jump), &mut lines),
                 // A return address or a label at the very end would belong to the next function.

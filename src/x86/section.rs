@@ -1,7 +1,10 @@
 //! Which section each definition goes in.
 
 use object::SectionKind;
-use object::elf::{SHT_FINI_ARRAY, SHT_INIT_ARRAY, SHT_PREINIT_ARRAY, SectionType};
+use object::elf::{
+    GNU_PROPERTY_X86_FEATURE_1_IBT, GNU_PROPERTY_X86_FEATURE_1_SHSTK, SHT_FINI_ARRAY, SHT_INIT_ARRAY,
+    SHT_PREINIT_ARRAY, SectionType,
+};
 
 use crate::ir::{Definition, Module, Symbol, SymbolId};
 
@@ -80,6 +83,14 @@ pub fn startup_entries(module: &Module) -> impl Iterator<Item = (Section, Symbol
             })
         },
     )
+}
+
+/// The bits of the note that tells the linker which control-flow protection the code is fit for, if any.
+pub fn protection(module: &Module) -> Option<u32> {
+    let bit = |is_set, bit| if is_set { bit } else { 0 };
+    let bits = bit(module.marks_branch_targets, GNU_PROPERTY_X86_FEATURE_1_IBT)
+        | bit(module.allows_shadow_stack, GNU_PROPERTY_X86_FEATURE_1_SHSTK);
+    (bits != 0).then_some(bits)
 }
 
 /// The symbol that an alias stands for in the end, and the distance from it.

@@ -35,7 +35,7 @@ pub fn of_symbol(symbol: &Symbol) -> Option<String> {
 /// What in `function` cannot be compiled.
 pub fn of_function(function: &Function, context: &Context) -> Option<String> {
     let named = |value| match &function[value].kind {
-        Kind::Opaque(opaque) => Some(opaque.name.clone()),
+        Kind::Opaque(opaque) if opaque.barrier.is_none() => Some(opaque.name.clone()),
         _ => None,
     };
     let vague = function.all_insts().find_map(|value| named(value).or_else(|| of_inst(function, value, context)));
@@ -96,6 +96,7 @@ fn of_inst(function: &Function, value: Value, context: &Context) -> Option<Strin
         }
         _ => None,
     };
+    let args = &args[..args.len() - usize::from(inst.kind.barrier().is_some())];
     let intrinsic = || context.runtime.intrinsic(function, args[0]);
     let specific = match &inst.kind {
         Kind::Assume => return None,
@@ -109,6 +110,10 @@ fn of_inst(function: &Function, value: Value, context: &Context) -> Option<Strin
         }
         Kind::Call(call) if intrinsic().is_none() => of_signature(&call.signature, context.aggregates),
         _ if let Some(what) = of_type(inst.ty, context.aggregates, 0) => Some(what),
+        kind if let Some(barrier) = kind.barrier() => {
+            let mut stored = barrier.outputs.iter().filter_map(|output| output.address.and(output.source));
+            stored.find_map(|source| in_memory(function[args[source as usize]].ty, Access::default()))
+        }
         Kind::Load(access) => in_memory(inst.ty, *access),
         Kind::Store(access) => {
             of_type(function[args[0]].ty, context.aggregates, 0).or_else(|| in_memory(function[args[0]].ty, *access))

@@ -63,7 +63,7 @@ pub enum Motion {
     Store,
     /// From such a value.
     Load,
-    /// Into a fixed register for the next instruction.
+    /// Into a fixed register for the next instruction, or into an argument of the next block.
     Pass,
 }
 
@@ -180,6 +180,14 @@ impl VCode {
         let index = self.inst(inst).operands.start + operand;
         let operand = &mut self.operands[index as usize];
         *operand = Operand::new(vreg, operand.constraint(), operand.kind(), operand.pos());
+    }
+
+    /// Makes an argument of `block` a new register, and gives the copy that must define it.
+    pub fn copy_argument(&mut self, block: Block, index: usize, motion: Motion) -> Transfer {
+        let from = self.block(block).args[index];
+        let to = self.fresh(from.class());
+        self.blocks[self.order[block.index()]].args[index] = to;
+        Transfer { before: Inst(self.starts[block.index() + 1] - 1), motion, from, to }
     }
 
     /// Adds `transfers` to sealed code.

@@ -41,7 +41,7 @@ pub(super) fn call(function: &mut Function, callee: SymbolId, effects: Effects, 
     let signature = signature(args.iter().map(|&arg| function[arg].ty), result);
     let mut operands: SmallVec<[Value; 4]> = smallvec![function.constant(Constant::Address(callee, 0), Type::Ptr)];
     operands.extend_from_slice(args);
-    let call = Call { signature, effects, returns_twice: false, tail: Tail::None, cold: false };
+    let call = Call { signature, effects, returns_twice: false, tail: Tail::None, cold: false, never_inline: false };
     function.create(Inst::new(Kind::Call(Box::new(call)), result), &operands)
 }
 

@@ -65,6 +65,8 @@ bitflags::bitflags! {
         const SHADOWCALLSTACK = 1 << 41;
         const SPECULATIVE_LOAD_HARDENING = 1 << 42;
         const FN_RET_THUNK_EXTERN = 1 << 43;
+        const ELEMENTTYPE = 1 << 44;
+        const NOCF_CHECK = 1 << 45;
     }
 }
 
@@ -86,6 +88,7 @@ impl Marks {
         .union(Marks::SAFESTACK)
         .union(Marks::SHADOWCALLSTACK)
         .union(Marks::SPECULATIVE_LOAD_HARDENING)
+        .union(Marks::NOCF_CHECK)
         .union(Marks::FN_RET_THUNK_EXTERN);
 
     /// LLVM's number for a single mark.
@@ -212,7 +215,6 @@ pub fn unmodelled_request(module: Mod, function: Val, features: &str) -> Option<
         "zero-call-used-regs",
     ];
     const FEATURES: [&str; 5] = ["+soft-float", "+retpoline", "+lvi-", "+harden-sls", "+reserve-"];
-    const MODULE_FLAGS: [&str; 2] = ["cf-protection-branch", "kcfi"];
     let is_on = |value: &[u8]| !matches!(value, b"0" | b"false" | b"skip" | b"xray-never");
     let attribute = ATTRIBUTES.into_iter().find(|name| function.string_attribute(name).is_some_and(is_on));
     let is_request = |feature: &&str| {
@@ -220,9 +222,7 @@ pub fn unmodelled_request(module: Mod, function: Val, features: &str) -> Option<
     };
     (attribute.map(|name| format!("the `{name}` attribute")))
         .or_else(|| features.split(',').find(is_request).map(|name| format!("the target feature `{name}`")))
-        .or_else(|| {
-            MODULE_FLAGS.into_iter().find(|name| module.has_flag(name)).map(|name| format!("the module flag `{name}`"))
-        })
+        .or_else(|| module.has_flag("kcfi").then(|| "the module flag `kcfi`".to_owned()))
 }
 
 #[cfg(test)]

@@ -80,6 +80,8 @@ impl Lifter {
         let mut module = Module {
             triple: borrowed_text(self.module.raw_triple()),
             assembly: String::from_utf8_lossy(self.module.assembly()).into_owned(),
+            marks_branch_targets: self.module.has_flag("cf-protection-branch"),
+            allows_shadow_stack: self.module.has_flag("cf-protection-return"),
             ..Module::default()
         };
         for function in self.module.functions().filter(|&function| is_defined_here(function)) {

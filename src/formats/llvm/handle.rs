@@ -337,6 +337,8 @@ impl Val {
     strings! {
         name = LLVMGetValueName2;
         raw_data = raw_data_values;
+        template = LLVMGetInlineAsmAsmString;
+        constraints = LLVMGetInlineAsmConstraintString;
         metadata_string = LLVMGetMDString;
         file = LLVMGetDebugLocFilename;
         directory = LLVMGetDebugLocDirectory;

@@ -9,14 +9,15 @@ use llvm_sys::LLVMValueKind::LLVMInlineAsmValueKind;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::assembly;
 use super::attributes::{Attributes, FUNCTION, Marks, RESULT, unmodelled_convention};
 use super::builder::int_bits;
 use super::globals::Lifter;
 use super::handle::{Bb, Ctx, Ty, Val, owned_text};
 use super::spelling::Spelling;
 use crate::ir::{
-    Access, Block, Call, Effects, Flags, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect, Op, Opaque, Ordering,
-    RmwOp, Signature, Tail, Type, bits,
+    Access, Barrier, Block, Call, Effects, Flags, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect, Op, Opaque,
+    Ordering, RmwOp, Signature, Tail, Type, bits,
 };
 
 /// How many times as often as the other an edge must be taken to count as likely.
@@ -98,7 +99,7 @@ impl Lifter {
             inst.likely = Some(taken > not_taken);
         }
         let slots;
-        (inst.kind, slots) = described.unwrap_or_else(|name| opaque(value, name, Effects::UNKNOWN));
+        (inst.kind, slots) = described.unwrap_or_else(|name| opaque(value, name, Effects::UNKNOWN, None));
         (inst, slots)
     }
 
@@ -112,7 +113,7 @@ impl Lifter {
         let operands = value.operands().take(value.operand_count() as usize - usize::from(is_intrinsic));
         let mut types = operands.filter(|operand| !operand.is_block()).chain([value]).map(Val::ty);
         let foreign = types.find(|&ty| self.types.lift(ty) == Type::Other && ty.kind() != LLVMMetadataTypeKind)?;
-        Some(opaque(value, name_of_type(foreign), kind.effects()))
+        Some(opaque(value, name_of_type(foreign), kind.effects(), None))
     }
 
     /// An instruction or constant expression other than a call or a phi, if it is modelled.
@@ -243,7 +244,8 @@ impl Lifter {
             return Ok((Kind::Assume, (0..callee_slot).collect()));
         }
         if call.callee().kind() == LLVMInlineAsmValueKind {
-            return Err("inline assembly".to_owned());
+            let barrier = assembly::barrier(call, &mut self.types)?;
+            return Ok(opaque(call, "inline assembly".to_owned(), Effects::UNKNOWN, Some(barrier)));
         } else if call.bundle_count() > 0 {
             return Err("a call with an operand bundle".to_owned());
         }
@@ -258,6 +260,9 @@ impl Lifter {
             return Err(format!("a call with {name}"));
         }
         let whole = callee.map(|callee| callee.whole).unwrap_or_default().with_call(call, FUNCTION);
+        if callee.is_none() && whole.marks.contains(Marks::NOCF_CHECK) {
+            return Err("an indirect call with the `nocf_check` attribute".to_owned());
+        }
         let mut effects = whole.effects();
         if marks.contains(Marks::BYVAL) {
             effects.memory = effects.memory.max(MemoryEffect::Read);
@@ -274,7 +279,9 @@ impl Lifter {
         let (result, variadic) = (self.types.param(call.ty(), &result), call.called_type().is_variadic());
         let returns_twice = whole.marks.contains(Marks::RETURNS_TWICE);
         let cold = whole.marks.contains(Marks::COLD);
-        let call = Call { signature: Signature { params, result, variadic }, effects, returns_twice, tail, cold };
+        let never_inline = whole.marks.contains(Marks::NOINLINE);
+        let signature = Signature { params, result, variadic };
+        let call = Call { signature, effects, returns_twice, tail, cold, never_inline };
         Ok((Kind::Call(Box::new(call)), [callee_slot].into_iter().chain(0..callee_slot).collect()))
     }
 
@@ -312,9 +319,9 @@ fn flags(value: Val, op: Op) -> Flags {
     op.allowed_flags().iter().filter(is_set).collect()
 }
 
-fn opaque(value: Val, name: String, effects: Effects) -> (Kind, Slots) {
+fn opaque(value: Val, name: String, effects: Effects, barrier: Option<Barrier>) -> (Kind, Slots) {
     let slots = (0..value.operand_count()).filter(|&slot| !value.operand(slot).is_block()).collect();
-    (Kind::Opaque(Box::new(Opaque { name, effects, terminator: value.as_terminator().is_some() })), slots)
+    (Kind::Opaque(Box::new(Opaque { name, effects, terminator: value.as_terminator().is_some(), barrier })), slots)
 }
 
 fn name_of_type(ty: Ty) -> String {

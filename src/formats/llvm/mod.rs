@@ -14,6 +14,7 @@
 //! # Ok::<(), peepsmith::formats::llvm::Error>(())
 //! ```
 
+mod assembly;
 mod attributes;
 mod body;
 mod builder;

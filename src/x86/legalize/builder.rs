@@ -216,6 +216,7 @@ impl<'a> Builder<'a> {
                 returns_twice: false,
                 tail: Tail::None,
                 cold: false,
+                never_inline: false,
             })),
             ty,
             &[&[callee], args].concat(),

@@ -73,7 +73,7 @@ impl Builder<'_> {
     }
 
     /// A value of `ty` whose single-register parts come from `leaf`, in order.
-    fn build(&self, ty: Type, leaf: &mut impl FnMut(Type) -> Value) -> Value {
+    pub fn build(&self, ty: Type, leaf: &mut impl FnMut(Type) -> Value) -> Value {
         if !is_composite(ty) {
             return leaf(ty);
         }
@@ -81,7 +81,7 @@ impl Builder<'_> {
     }
 
     /// The single-register parts of `value`, in order.
-    fn leaves(&self, value: Value) -> Parts {
+    pub fn leaves(&self, value: Value) -> Parts {
         if !is_composite(self.ty(value)) {
             return [value].into_iter().collect();
         }

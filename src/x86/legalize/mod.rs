@@ -5,9 +5,11 @@
 //! list their operands piece by piece. `CmpXchg` gives the old value alone, and `InsertElement` joins two doubles
 //! into an SSE register. An address has at most one index, scaled as x86 can.
 
+mod atomic;
+mod barrier;
 mod builder;
 mod composite;
-mod control;
+mod demote;
 mod divide;
 mod float;
 mod integer;
@@ -27,9 +29,10 @@ pub use intrinsics::INLINE_BYTES;
 
 /// Legalizes the reachable part of `function`, and gives its control-flow graph.
 pub fn legalize(function: &mut Function, context: &Context, features: Features) -> Cfg {
-    control::expand_atomic_loops(function);
+    atomic::expand_atomic_loops(function);
     let cfg = Cfg::new(function);
-    control::keep_values_across_setjmp(function, &cfg, context.aggregates);
+    demote::across_setjmp(function, &cfg, context.aggregates);
+    demote::long_lived(function, &cfg, context.aggregates);
     let first = |function: &Function, block| function.insts(block).next();
     let entry = first(function, function.entry()).expect("a block has a terminator");
     let builder = Builder::new(function, context, features, entry);
@@ -95,7 +98,7 @@ impl Builder<'_> {
             Kind::Call(_) => {
                 self.context.runtime.intrinsic(&function, args[0]).is_none_or(|it| self.is_selected(it, args))
             }
-            Kind::Assume => false,
+            Kind::Assume | Kind::Opaque(_) => false,
             _ => true,
         }
     }
@@ -146,6 +149,7 @@ impl Builder<'_> {
             Kind::InsertElement => self.insert_element(args[0], args[1], args[2]),
             Kind::Shuffle(mask) => self.shuffle(&mask, ty, args),
             Kind::Assume => self.poison(ty),
+            _ if let Some(barrier) = kind.barrier() => self.lower_barrier(&kind, barrier, ty, args),
             _ => unreachable!("{kind:?} is legal or refused"),
         }
     }

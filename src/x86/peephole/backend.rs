@@ -88,7 +88,7 @@ fn blocks_of(function: &MachineBlocks) -> (Vec<Block>, Vec<MachineInst>) {
                 }
             }
             match inst.role {
-                Role::Pinned => item.restrict(Freedom::Barrier),
+                Role::Pinned | Role::ReturnsTwice => item.restrict(Freedom::Barrier),
                 Role::Spill if item.freedom == Freedom::Free => item.memory = Memory::Spill,
                 // A vector spill must keep its order with both kinds of access.
                 Role::Spill => item.restrict(Freedom::Barrier),

@@ -10,7 +10,7 @@ use super::float::precision;
 use super::{Selector, class};
 use crate::ir::{Call, Constant, Extension, Kind, Tail, Type, Value, bits};
 use crate::x86::abi::{Arguments, CALLER_SAVED, INTEGER_ARGUMENTS, Location, SSE_ARGUMENTS, XMM, result_registers};
-use crate::x86::code::{Exit, Reference, RegSet};
+use crate::x86::code::{Exit, Reference, RegSet, Role};
 use crate::x86::intrinsic::Intrinsic;
 use crate::x86::legalize::is_composite;
 use crate::x86::vcode::{Area, Form, StackObject};
@@ -165,6 +165,9 @@ impl Selector<'_> {
         let inst = self.emit_pinned(if reference.is_some() { Code::Call_rel32_64 } else { Code::Call_rm64 }, &args);
         inst.machine.reference = reference.or(inst.machine.reference);
         inst.clobbers = clobbers.0 as u32;
+        if call.returns_twice {
+            inst.machine.role = Role::ReturnsTwice;
+        }
         let frame = &mut self.code.frame;
         frame.makes_calls = true;
         frame.outgoing_bytes = frame.outgoing_bytes.max(arguments.stack_bytes);

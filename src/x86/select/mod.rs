@@ -5,6 +5,7 @@
 //! that they are zero. The flags are set just before they are read, and never live from one pattern to the next.
 
 mod address;
+mod barrier;
 mod branch;
 mod call;
 mod condition;
@@ -153,6 +154,7 @@ impl Selector<'_> {
                 Some(intrinsic) => self.intrinsic(intrinsic, &args[1..]),
                 None => self.call(value, call),
             },
+            kind if let Some(barrier) = kind.barrier() => self.barrier(barrier, inst.ty, args.first().copied()),
             kind => unreachable!("{kind:?} is not legal"),
         };
         if let Some(result) = result {

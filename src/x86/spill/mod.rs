@@ -9,6 +9,7 @@ mod isolate;
 mod live;
 mod pressure;
 mod reload;
+mod sever;
 mod web;
 
 use regalloc2::{Function, RegClass};
@@ -40,6 +41,7 @@ struct Candidate {
 
 /// Adds the stores and loads after which no point of `code` wants more registers than there are.
 pub fn spill(code: &mut VCode) {
+    sever::sever(code);
     let mut liveness = Liveness::new(code);
     let mut pressure = Pressure::new(code, &liveness);
     let is_crowded = (1..=MAX_EXCESS).contains(&pressure.peak());

@@ -79,10 +79,8 @@ impl<'a> Reloader<'a> {
                 let from = self.code.block(block).args[index];
                 let is_store = is_spilled[self.code.block_params(self.code.block_succs(block)[0])[index].vreg()];
                 if is_store != is_spilled[from.vreg()] {
-                    let (to, before) = (self.code.fresh(from.class()), self.code.block_insns(block).last());
                     let motion = if is_store { Motion::Store } else { Motion::Load };
-                    self.transfers.push(Transfer { before, motion, from, to });
-                    self.code.blocks[self.code.order[block.index()]].args[index] = to;
+                    self.transfers.push(self.code.copy_argument(block, index, motion));
                 }
             }
         }

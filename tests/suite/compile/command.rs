@@ -26,6 +26,10 @@ fn refusal(scratch: &Scratch, line: &str) -> String {
 fn what_is_not_supported_is_refused_by_name() {
     let cases = [
         ("c", "void culprit(void) { __asm__ volatile(\"nop\"); }", "inline assembly"),
+        ("c", "void culprit(void) { __asm__ volatile(\"# comment\\n/**/ nop\"); }", "inline assembly"),
+        ("c", "long culprit(void) { long x; __asm__(\"\" : \"=b\"(x)); return x; }", "`={bx}`"),
+        ("c", "int culprit(void) { int x; __asm__(\"\" : \"=@ccz\"(x)); return x; }", "@ccz"),
+        ("c", "void culprit(void) { __asm__ goto(\"\" :::: out); out:; }", "callbr"),
         ("c", "long double culprit(long double x) { return x * x; }", "long double"),
         ("c", "void culprit(void) { __builtin_ia32_pause(); }", "llvm.x86.sse2.pause"),
         ("c", "__attribute__((ms_abi)) int culprit(int x) { return x; }", "calling convention"),
@@ -70,7 +74,7 @@ fn a_request_that_would_not_be_met_is_refused() {
         ("-mstackrealign", "stackrealign"),
         ("-pg", "instrument-function-entry"),
         ("-fpatchable-function-entry=5", "patchable-function-entry"),
-        ("-fcf-protection", "cf-protection"),
+        ("-fcf-protection -Dculprit=__attribute__((nocf_check))culprit", "nocf_check"),
         ("-fzero-call-used-regs=all", "zero-call-used-regs"),
         ("-fstack-clash-protection", "stack probes"),
         ("-Dculprit=__attribute__((no_caller_saved_registers))culprit -w", "no_caller_saved_registers"),
@@ -175,6 +179,72 @@ fn volatile_and_atomic_accesses_stay_as_they_are() {
         accesses,
         ["mov from 32", "mov from 32", "mov 32", "mov 32", "mov from 64", "movups from 128", "xchg 16"]
     );
+}
+
+#[test]
+fn nothing_is_known_moved_or_dropped_across_empty_assembly() {
+    let code = |body: &str| instructions(&format!("define i32 @f(ptr %p, i32 %x) {{\n{}\n}}", body.replace(';', "\n")));
+    let count = |body: &str, part: &str| code(body).iter().filter(|line| line.contains(part)).count();
+    let fence = r#"call void asm sideeffect "", "~{memory}"()"#;
+    let stores =
+        format!("store i32 1, ptr %p; {fence}; store i32 2, ptr %p; {fence}; %r = load i32, ptr %p; ret i32 %r");
+    assert_eq!(count(&stores, "(%rdi)"), 3);
+    assert_eq!(count(r#"%h = call i32 asm "", "=r,0"(i32 8); %r = udiv i32 %x, %h; ret i32 %r"#, "div"), 1);
+    assert_eq!(count(r#"%m = mul i32 %x, %x; call void asm sideeffect "", "r"(i32 %m); ret i32 0"#, "imul"), 1);
+    let lent =
+        r#"%s = alloca i32; store i32 77, ptr %s; call void asm sideeffect "", "r,~{memory}"(ptr %s); ret i32 0"#;
+    assert_eq!(count(lent, "$77"), 1);
+    assert_eq!(count(r#"call void asm sideeffect "", "~{ebx},~{r12},~{bp}"(); ret i32 0"#, "push"), 3);
+    assert_eq!(code(&format!("{fence}; ret i32 %x")), ["mov %rsi, %rax", "ret"]);
+}
+
+/// Unoptimized Rust has such blocks even with `-C panic=abort`.
+#[test]
+fn a_cleanup_that_nothing_reaches_is_no_obstacle() {
+    let source = "define void @f() personality ptr null {\n ret void\ncleanup:\n resume { ptr, i32 } poison\n}";
+    assert_eq!(instructions(source), ["ret"]);
+}
+
+#[test]
+fn a_call_marked_noinline_stays() {
+    let calls = |attribute| {
+        let code = instructions(&format!(
+            "define internal i32 @g(i32 %x) alwaysinline {{\n store volatile i32 %x, ptr @v\n ret i32 %x\n}}
+             define i32 @f(i32 %x) {{\n %r = call i32 @g(i32 %x) {attribute}\n ret i32 %r\n}}
+             @v = global i32 0"
+        ));
+        code.iter().filter(|line| *line == "call g").count()
+    };
+    assert_eq!([calls(""), calls("noinline")], [0, 1]);
+}
+
+#[test]
+fn control_flow_protection_marks_every_indirect_target() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "f.c",
+        "int g(int); __attribute__((returns_twice)) int twice(void);
+         int again(void) { return twice() + 1; }
+         int computed(int i) { static void *to[] = {&&a, &&b}; goto *to[i]; a: return g(1) + 1; b: return g(2) * 3; }
+         void table(int i) { switch (i) { case 0: g(7); case 1: g(3); case 2: g(9); case 3: g(1); case 4: g(4); case 5: g(0); } }",
+    );
+    for (kind, landings, exempt, features) in
+        [("full", 6, 1, "IBT, SHSTK"), ("branch", 6, 1, "IBT"), ("return", 0, 0, "SHSTK"), ("none", 0, 0, "")]
+    {
+        scratch.run(&format!("clang-22 -O1 -fcf-protection={kind} -c -emit-llvm f.c"));
+        scratch.run("peepsmith compile f.bc -o direct.o");
+        scratch.run("peepsmith compile f.bc --emit asm -o f.s");
+        scratch.run("gcc -c f.s -o assembled.o");
+        for object in ["direct.o", "assembled.o"] {
+            let code = scratch.run(&format!("objdump -d {object}"));
+            assert_eq!(["endbr64", "notrack"].map(|word| code.matches(word).count()), [landings, exempt], "{code}");
+            let mut after_call = code.lines().skip_while(|line| !line.contains("call")).skip(1);
+            assert_eq!(after_call.next().unwrap().contains("endbr64"), landings > 0, "{code}");
+            let notes = scratch.run(&format!("readelf -n {object}"));
+            let noted = notes.lines().find_map(|line| line.split_once("x86 feature: "));
+            assert_eq!(noted.map_or("", |(_, list)| list), features, "{notes}");
+        }
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod command;
 mod expressions;
 mod programs;
 mod proofs;
+mod scale;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -21,7 +21,7 @@ fn compare(name: &str, levels: &[&str]) {
 
 #[test]
 fn control_flow_and_the_stack() {
-    compare("control.c", &["-O0", "-O2 -fPIC", "-O3 -g -fno-omit-frame-pointer"]);
+    compare("control.c", &["-O0", "-O2 -fPIC", "-O3 -g -fno-omit-frame-pointer -fcf-protection"]);
 }
 
 #[test]
@@ -37,6 +37,11 @@ fn bit_fields_in_integers_wider_than_128_bits() {
 #[test]
 fn symbols_threads_and_atomics() {
     compare("symbols.c", &["-O0 -fcommon", "-O2 -fPIC", "-O2 -fno-pic"]);
+}
+
+#[test]
+fn empty_inline_assembly() {
+    compare("barriers.c", &["-O0", "-O2 -fPIC"]);
 }
 
 #[test]
@@ -64,7 +69,7 @@ fn each_linker_makes_a_shared_library_and_a_program() {
 fn the_stack_unwinds_from_every_instruction() {
     let scratch = Scratch::with_case("unwind.c");
     scratch.run("gcc -O1 -DSTEPPER -c unwind.c -o stepper.o");
-    for level in ["-O0", "-O2", "-O2 -fstack-clash-protection -DLENGTH=1"] {
+    for level in ["-O0", "-O2", "-O2 -fstack-clash-protection -fcf-protection -DLENGTH=1"] {
         scratch.run(&format!("clang-22 {level} -c -emit-llvm unwind.c"));
         for (emit, file) in [("obj", "unwind.o"), ("asm", "unwind.s")] {
             scratch.run(&format!("peepsmith compile unwind.bc --emit {emit} -o {file}"));
