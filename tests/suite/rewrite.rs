@@ -110,6 +110,7 @@ fn facts_hold_only_where_their_test_ran() {
     becomes(rule, &format!("{branch}; {divide}; ret i8 %r; no:; ret i8 0"), "lshr");
     stays(rule, &format!("{branch}; ret i8 0; no:; {divide}; ret i8 %r"));
     stays(rule, &format!("{branch}; br label %no; no:; {divide}; ret i8 %r"));
+    stays(rule, &format!("{test}; br i1 %t, label %join, label %no; no:; br label %join; join:; {divide}; ret i8 %r"));
     stays(rule, &format!("%a = and i8 %x, 127; %f = freeze i8 %a; {}; ret i8 %r", divide.replace("%x", "%f")));
 }
 

@@ -54,6 +54,9 @@ fn grow(graph: &mut Graph, rng: &mut Rng, width: Width, depth: u32) -> NodeId {
     if depth == 0 {
         return graph.push(Node { kind: NodeKind::Input(rng.u32(..INPUTS as u32)), width });
     }
+    if matches!(width, 32 | 64) && rng.u8(..8) == 0 {
+        return scaled_field(graph, rng, width, depth - 1);
+    }
     loop {
         let ops = if rng.bool() { COMMON } else { Op::ALL };
         let (op, other) = (*rng.choice(ops).unwrap(), *rng.choice(WIDTHS).unwrap());
@@ -79,6 +82,22 @@ fn grow(graph: &mut Graph, rng: &mut Rng, width: Width, depth: u32) -> NodeId {
         let flags = if rng.u8(..3) == 0 { op.allowed_flags() } else { Flags::empty() };
         return graph.push(Node::new(op, flags, &args, width));
     }
+}
+
+/// Most of `(zext((x >> a) & b) << c) + d`, which indexes tables. The selector has patterns for it that chance seldom meets.
+fn scaled_field(graph: &mut Graph, rng: &mut Rng, width: Width, depth: u32) -> NodeId {
+    let step = |graph: &mut Graph, rng: &mut Rng, op, node, constant| {
+        if rng.u8(..5) == 0 { node } else { graph.apply_constant(op, node, constant) }
+    };
+    let constants = [rng.u128(..32), number(rng, 32), rng.u128(..5), number(rng, width)];
+    let mut node = grow(graph, rng, 32, depth);
+    node = step(graph, rng, Op::LShr, node, constants[0]);
+    node = step(graph, rng, Op::And, node, constants[1]);
+    if width > 32 {
+        node = graph.push(Node::new(Op::ZExt, Flags::empty(), &[node], width));
+    }
+    node = step(graph, rng, Op::Shl, node, constants[2]);
+    step(graph, rng, Op::Add, node, constants[3])
 }
 
 /// Adds the nodes of `graph` to the entry block of `function`. `input` makes the value of an input.

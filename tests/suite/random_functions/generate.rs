@@ -317,9 +317,15 @@ impl Generator<'_> {
         self.define(a.width, &format!("phi i{} [{}, %b{from_a}], [{}, %b{from_b}]", a.width, a.text, b.text))
     }
 
-    /// Splits control in two and joins it again. Gives the join's predecessors.
+    /// Splits control in two and joins it again; one arm may be a bare edge. Gives the join's predecessors.
     fn fork(&mut self, depth: u8) -> [usize; 2] {
-        let ([first, second, join], width) = ([0; 3].map(|_| self.fresh()), self.width());
+        let ([mut first, mut second, join], width) = ([0; 3].map(|_| self.fresh()), self.width());
+        match self.rng.u8(..6) {
+            0 => first = join,
+            1 => second = join,
+            _ => {}
+        }
+        let earlier = (depth > 0).then(|| self.operand(width));
         let split = if self.one_in(5) {
             let (value, case) = (self.operand(width), self.constant(width));
             format!("switch i{width} {}, label %b{first} [i{width} {}, label %b{second}]", value.text, case.text)
@@ -327,8 +333,11 @@ impl Generator<'_> {
             format!("br i1 {}, label %b{first}, label %b{second}", self.operand(1).text)
         };
         self.line(&split);
-        let outer = self.scope.len();
+        let (outer, from) = (self.scope.len(), self.block);
         let ends = [first, second].map(|block| {
+            if block == join {
+                return (earlier.clone(), from);
+            }
             self.start(block);
             if depth > 0 && self.rng.bool() {
                 self.region(depth - 1);
