@@ -90,6 +90,19 @@ fn data_is_laid_out_with_its_relocations() {
 }
 
 #[test]
+fn an_integer_of_any_width_gives_its_bytes() {
+    for width in [65, 128, 129, 200, 1 << 22] {
+        let digits = "0102030405060708090a0b0c0d0e0f101112131415161718";
+        let digits = &digits[..digits.len().min(width / 8 * 2)];
+        let module = parse(&format!("@g = global i{width} u0x{digits}")).lift();
+        let Definition::Variable(data) = &module.symbols.values().next().unwrap().definition else { panic!() };
+        let mut expected: Vec<u8> = (1..=digits.len() as u8 / 2).rev().collect();
+        expected.resize(width.div_ceil(8), 0);
+        assert!(data.bytes == expected, "i{width}");
+    }
+}
+
+#[test]
 fn effects_come_from_the_callee_and_the_call() {
     for (declared, called, memory, returns) in [
         ("", "", MemoryEffect::Write, false),

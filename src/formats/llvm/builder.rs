@@ -195,21 +195,23 @@ pub fn constant_aggregate(ty: Ty, members: &mut [Val]) -> Val {
     })
 }
 
-/// The 64 bits of an integer constant from bit `64 * index` up. The C API reads only the lowest.
-pub fn word(constant: Val, index: u32) -> u64 {
+/// The bits of an integer constant, the lowest 64 first. The C API reads only those, so the constant is halved: LLVM
+/// keeps each one that is made, and a shift for each word would take quadratic memory.
+pub fn words(constant: Val) -> Vec<u64> {
     let ty = constant.ty();
     if ty.width() <= 64 {
-        return if index == 0 { constant.low_bits() } else { 0 };
+        return vec![constant.low_bits()];
     }
-    let builder = Builder::new(ty.context());
-    let shifted = builder.binary(LLVMOpcode::LLVMLShr, constant, ty.int(64 * u128::from(index)));
-    builder.cast(LLVMOpcode::LLVMTrunc, shifted, ty.context().int_type(64)).low_bits()
+    let (builder, low) = (Builder::new(ty.context()), ty.width().div_ceil(128) * 64);
+    let shifted = builder.binary(LLVMOpcode::LLVMLShr, constant, ty.int(low.into()));
+    let half = |(bits, width)| words(builder.cast(LLVMOpcode::LLVMTrunc, bits, ty.context().int_type(width)));
+    [(constant, low), (shifted, ty.width() - low)].map(half).concat()
 }
 
 /// The low 128 bits of an integer constant.
 pub fn int_bits(constant: Val) -> u128 {
     match constant.ty().width() {
         ..=64 => constant.low_bits().into(),
-        _ => u128::from(word(constant, 0)) | u128::from(word(constant, 1)) << 64,
+        _ => words(constant)[..2].iter().rev().fold(0, |bits, &word| bits << 64 | u128::from(word)),
     }
 }

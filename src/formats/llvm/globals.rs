@@ -10,7 +10,7 @@ use llvm_sys::target::LLVMByteOrdering;
 use rustc_hash::FxHashMap;
 
 use super::attributes::{Attributes, FUNCTION, Marks, unmodelled_convention, unmodelled_request};
-use super::builder::{int_bits, word};
+use super::builder::{int_bits, words};
 use super::handle::{Bb, Mod, Val, borrowed_text};
 use super::instruction::{Callee, MetadataKinds};
 use super::types::{Types, member_count};
@@ -240,8 +240,7 @@ impl Lifter {
                 LLVMConstantIntValueKind | LLVMConstantFPValueKind => {
                     let width = self.types.layout.bits(ty) as u32;
                     let int = constant.constant_bitcast(ty.context().int_type(width)).as_int()?;
-                    let bytes: Vec<u8> =
-                        (0..width.div_ceil(64)).flat_map(|index| word(int, index).to_le_bytes()).collect();
+                    let bytes: Vec<u8> = words(int).into_iter().flat_map(u64::to_le_bytes).collect();
                     put(&bytes[..width.div_ceil(8) as usize]);
                 }
                 _ => {

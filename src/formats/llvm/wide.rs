@@ -9,7 +9,7 @@ use llvm_sys::LLVMValueKind::{
 };
 use rustc_hash::FxHashMap;
 
-use super::builder::{Builder, word};
+use super::builder::{Builder, words};
 use super::handle::{Bb, Mod, Ty, Val};
 use crate::ir::{Flags, Op};
 
@@ -200,7 +200,7 @@ impl Splitter {
             LLVMSub => self.sum(Op::Sub, operand(0), operand(1)),
             LLVMTrunc | LLVMFreeze => self.words(operand(0)),
             _ => {
-                let amount = || word(operand(1), 0).min(MAX_WIDTH.into()) as i64;
+                let amount = || words(operand(1))[0].min(MAX_WIDTH.into()) as i64;
                 let start = match opcode {
                     LLVMShl => -amount(),
                     LLVMLShr | LLVMAShr => amount(),
