@@ -102,6 +102,14 @@ impl Function {
         value
     }
 
+    /// Whether `value` is the result or the overflow bit of one LLVM call that is also used whole. The two must see
+    /// the same choice of an `undef` operand, so neither may be computed apart from the other.
+    pub fn is_paired(&self, value: Value) -> bool {
+        let joins =
+            |user: Value| matches!(self[user].kind, Kind::InsertValue(_)) && self[user].origin == self[value].origin;
+        self[value].origin.is_some() && self.uses(value).iter().any(|slot| joins(slot.user))
+    }
+
     /// The integer constant with the low `width` bits of `value`.
     pub fn int(&mut self, value: u128, width: Width) -> Value {
         self.constant(Constant::Bits(value & bits::mask(width)), Type::Int(width))

@@ -102,7 +102,7 @@ impl Numbering<'_> {
             | Kind::ExtractElement => self.expression(function, value, block),
             _ => None,
         };
-        let Some(twin) = twin else { return false };
+        let Some(twin) = twin.filter(|_| !function.is_paired(value)) else { return false };
         replace(function, value, twin);
         true
     }

@@ -142,7 +142,7 @@ impl Trip<'_> {
             }
             _ => false,
         };
-        can_speculate(function, value) || self.is_sure && is_met && may_move_if_sure()
+        (can_speculate(function, value) || self.is_sure && is_met && may_move_if_sure()) && !function.is_paired(value)
     }
 }
 

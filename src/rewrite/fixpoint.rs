@@ -163,7 +163,9 @@ impl Rewriter<'_> {
     }
 
     fn apply_best_rule(&mut self, root: Value) -> SmallVec<[Value; 4]> {
-        let Some(best) = self.best_replacement(root) else { return SmallVec::new() };
+        let Some(best) = self.best_replacement(root).filter(|_| !self.function.is_paired(root)) else {
+            return SmallVec::new();
+        };
         let (made, value) = best.insert(self.function, &mut self.facts, root);
         if best.saving == 0 {
             self.made_by.extend(made.iter().map(|&value| (value, self.report.applied.len())));

@@ -270,6 +270,19 @@ fn a_stored_value_gains_no_promise_from_the_load_that_it_replaces() {
 }
 
 #[test]
+fn a_result_and_its_overflow_bit_that_are_used_whole_stay_one_call() {
+    for other in ["%x", "%y"] {
+        let text = format!(
+            "define {{ i8, i1 }} @f(i8 %x, i8 %y, ptr %p) {{ %plain = sub i8 %x, %y; store i8 %plain, ptr %p; br label %loop;
+               loop: %both = call {{ i8, i1 }} @llvm.usub.with.overflow.i8(i8 %x, i8 {other});
+               %again = load volatile i1, ptr %p; br i1 %again, label %loop, label %end; end: ret {{ i8, i1 }} %both }}"
+        );
+        let text = llvm(&text, &["--passes", "gvn,rules,licm,dce"]);
+        assert!(text.contains("ret { i8, i1 } %both") && !text.contains("insertvalue"), "{text}");
+    }
+}
+
+#[test]
 fn a_constant_address_that_is_out_of_bounds_does_not_stand_for_a_plain_one() {
     let [poison, plain] = ["inbounds ", ""].map(|flag| format!("getelementptr {flag}(i8, ptr @g, i64 100)"));
     let returned = |first: &str, second: &str| {
