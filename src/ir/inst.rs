@@ -195,6 +195,8 @@ pub struct Opaque {
     pub effects: Effects,
     /// Whether it ends its block.
     pub terminator: bool,
+    /// Whether it is a call that can return again later, as `setjmp` does.
+    pub returns_twice: bool,
     /// What code generation must know, if it is empty inline assembly. The last operand is then the text.
     pub barrier: Option<Barrier>,
 }

@@ -163,8 +163,13 @@ impl Driver<'_> {
         for value in function.values() {
             match &function[value].kind {
                 Kind::Call(call) => returns_twice |= call.returns_twice,
-                // Its edges have rules of their own, so they are left as they are for LLVM.
-                Kind::Opaque(opaque) if opaque.terminator && has_edges(value) => target = Target::Llvm,
+                Kind::Opaque(opaque) => {
+                    returns_twice |= opaque.returns_twice;
+                    // Its edges have rules of their own, so they are left as they are for LLVM.
+                    if opaque.terminator && has_edges(value) {
+                        target = Target::Llvm;
+                    }
+                }
                 _ => {}
             }
         }

@@ -71,7 +71,13 @@ impl Lowered {
         let mut function = Function::new(SymbolId::from_u32(0), signature);
         let (block, params) = (function.add_block(), function.params().collect::<Vec<_>>());
         let opaque = |ty| {
-            let opaque = Opaque { name: String::new(), effects: Effects::UNKNOWN, terminator: false, barrier: None };
+            let opaque = Opaque {
+                name: String::new(),
+                effects: Effects::UNKNOWN,
+                terminator: false,
+                returns_twice: false,
+                barrier: None,
+            };
             Inst::new(Kind::Opaque(Box::new(opaque)), ty)
         };
 

@@ -227,6 +227,23 @@ fn the_result_of_an_invoke_is_no_constant() {
 }
 
 #[test]
+fn a_slot_is_read_again_after_an_invoke_that_returns_twice() {
+    for (attribute, loads) in [("", 0), ("returns_twice", 1)] {
+        let text = llvm(
+            &format!(
+                "declare void @mark() {attribute}; declare void @jump(i32); declare i32 @personality(...);
+                 define void @f() personality ptr @personality {{ %slot = alloca i32; store i32 1, ptr %slot;
+                   invoke void @mark() to label %on unwind label %pad;
+                   on: %v = load i32, ptr %slot; store i32 2, ptr %slot; call void @jump(i32 %v); ret void;
+                   pad: %caught = landingpad {{ ptr, i32 }} cleanup; ret void }}"
+            ),
+            &[],
+        );
+        assert_eq!(text.matches("load i32").count(), loads, "{text}");
+    }
+}
+
+#[test]
 fn a_reused_value_loses_the_promises_that_its_twin_lacks() {
     for (first, second, ty, promise) in [
         ("add nsw i32 %x, %y", "add i32 %y, %x", "i32", "nsw"),

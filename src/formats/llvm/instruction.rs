@@ -321,7 +321,13 @@ fn flags(value: Val, op: Op) -> Flags {
 
 fn opaque(value: Val, name: String, effects: Effects, barrier: Option<Barrier>) -> (Kind, Slots) {
     let slots = (0..value.operand_count()).filter(|&slot| !value.operand(slot).is_block()).collect();
-    (Kind::Opaque(Box::new(Opaque { name, effects, terminator: value.as_terminator().is_some(), barrier })), slots)
+    let is_call = value.as_instruction().is_some_and(|it| matches!(it.opcode(), LLVMCall | LLVMInvoke));
+    let returns_twice = is_call && {
+        let declared = value.direct_callee().map(|callee| Attributes::of_function(callee, FUNCTION));
+        declared.unwrap_or_default().with_call(value, FUNCTION).marks.contains(Marks::RETURNS_TWICE)
+    };
+    let terminator = value.as_terminator().is_some();
+    (Kind::Opaque(Box::new(Opaque { name, effects, terminator, returns_twice, barrier })), slots)
 }
 
 fn name_of_type(ty: Ty) -> String {
