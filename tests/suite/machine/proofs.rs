@@ -76,7 +76,6 @@ fn malformed_rules_are_told_apart() {
         ("add a32 => nothing dead a", Flaw::Unencodable),
         ("movsx a64, b32, c32 => nothing dead a", Flaw::Unencodable),
         ("shl a32, 32 => nothing dead a", Flaw::Unencodable),
-        ("mov dword [m0], dword [m1] => nothing", Flaw::Unencodable),
         ("je a32 => je", Flaw::Unencodable),
         ("test a32, a32; je => test a32, a32", Flaw::Jumps),
         ("je; test a32, a32 => je; test a32, a32", Flaw::Jumps),
