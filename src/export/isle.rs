@@ -33,8 +33,12 @@ pub(super) fn export(rule: &Rule, prover: &mut Prover) -> Result<String, Skip> {
     let meaning = clif::meaning(&stated);
     // Tuples that give the same text share one ISLE rule.
     let mut groups: Vec<(Text, Vec<&Widths>)> = Vec::new();
-    let mut skip = Skip::FalseThere;
+    let mut stalled: Vec<&Widths> = Vec::new();
     for (widths, extended) in stated.widths.iter().zip(&meaning.widths) {
+        // Where one proof stalls, wider ones would too.
+        if stalled.iter().any(|narrower| narrower.iter().zip(widths).all(|(narrow, wide)| narrow <= wide)) {
+            continue;
+        }
         match prove_at(prover, &meaning, extended) {
             RuleVerdict::Proved(_) => {
                 let text = Printer::new(rule, &stated, widths).text();
@@ -43,7 +47,7 @@ pub(super) fn export(rule: &Rule, prover: &mut Prover) -> Result<String, Skip> {
                     None => groups.push((text, vec![widths])),
                 }
             }
-            RuleVerdict::Unknown(_) => skip = Skip::Undecided,
+            RuleVerdict::Unknown(_) => stalled.push(widths),
             _ => {}
         }
     }
@@ -54,6 +58,7 @@ pub(super) fn export(rule: &Rule, prover: &mut Prover) -> Result<String, Skip> {
         guard.iter().chain(&text.guards).for_each(|guard| _ = writeln!(out, "      {guard}"));
         let _ = writeln!(out, "      {})", text.replacement);
     }
+    let skip = if stalled.is_empty() { Skip::FalseThere } else { Skip::Undecided };
     if groups.is_empty() { Err(skip) } else { Ok(out) }
 }
 

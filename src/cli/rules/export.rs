@@ -14,6 +14,8 @@ use crate::cli::overwrite;
 
 /// Writes rules for other tools
 #[derive(clap::Args)]
+// A hard proof is better skipped here, since it costs only one rule of the export.
+#[command(mut_arg("rlimit", |limit| limit.default_value("1500000")))]
 pub struct Args {
     /// Only these rules
     #[arg(value_name = "ID")]
