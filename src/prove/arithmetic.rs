@@ -7,11 +7,10 @@ use rustc_hash::FxHashSet;
 use z3::DeclKind;
 use z3::ast::{Ast, BV, Bool, Dynamic};
 
+use super::EASY_WIDTH;
 use crate::ir::Width;
 use crate::semantics::{Domain, Smt};
 
-/// Up to this width the circuits are small.
-const EASY_WIDTH: u32 = 8;
 /// Laws relate each pair of operations, so they are stated only for a few.
 const MAX_OPERATIONS: usize = 12;
 
@@ -19,7 +18,8 @@ const MAX_OPERATIONS: usize = 12;
 /// hard division.
 pub(super) fn without_division(formula: &Bool) -> Option<Bool> {
     let own = operations(formula);
-    let is_hard = |operation: &Operation| operation.kind != DeclKind::Bmul && operation.result.get_size() > EASY_WIDTH;
+    let is_hard =
+        |operation: &Operation| operation.kind != DeclKind::Bmul && operation.result.get_size() > EASY_WIDTH.into();
     if !own.iter().any(is_hard) || own.len() > MAX_OPERATIONS {
         return None;
     }

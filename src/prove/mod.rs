@@ -20,8 +20,11 @@ pub use solver::solver_name;
 pub(crate) use solver::{Answer, Solver, isolated};
 pub(crate) use testing::{Test, Tests, by_word};
 
-use crate::ir::{Fragment, Node, NodeKind, Rewrite};
+use crate::ir::{Fragment, Node, NodeKind, Rewrite, Width};
 use query::{Encoding, Query};
+
+/// Up to this width, a solver copes with multiplying and dividing unknown values.
+const EASY_WIDTH: Width = 8;
 
 /// How a proof ended.
 #[derive(Clone, Debug, PartialEq, Eq)]

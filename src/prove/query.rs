@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 use z3::ast::{BV, Bool, Dynamic};
 
+use super::EASY_WIDTH;
 use super::refinement::{facts_of, fails, is_not_false, obliged, runs};
 use crate::ir::{Definedness, Flags, Fragment, Graph, NodeId, NodeKind, Op, Rewrite, Width};
 use crate::semantics::{Domain, Smt, Val, apply, evaluate_graph};
@@ -319,7 +320,7 @@ pub(super) fn undef_matters(rewrite: &Rewrite, encoding: Encoding) -> bool {
 pub(super) fn is_hard(graph: &Graph, id: NodeId) -> bool {
     let node = &graph[id];
     node.op().is_some_and(Op::is_nonlinear)
-        && graph.operand_width(id) > 8
+        && graph.operand_width(id) > EASY_WIDTH
         && !graph[node.args()[1]].constant().is_some_and(u128::is_power_of_two)
 }
 

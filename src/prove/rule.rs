@@ -2,13 +2,11 @@
 
 use std::fmt;
 
-use super::{Counterexample, InputValue, Prover, Verdict, refute, solver_name};
+use super::{Counterexample, EASY_WIDTH, InputValue, Prover, Verdict, refute, solver_name};
 use crate::ir::{Flags, Graph, Op, Rewrite, Width, bits};
 use crate::rules::{Literal, Proof, Template, Term, TermId, TermKind, Widths, tuple};
 
-/// Up to this width, a solver copes with multiplying and dividing by an unknown constant.
-const EASY_WIDTH: Width = 8;
-/// Up to this width, it copes with shifts by two unknown constants.
+/// Up to this width, a solver copes with shifts by two unknown constants.
 const EASY_SHIFT_WIDTH: Width = 16;
 /// The work that a rule gets as a whole before it is split into cases.
 const GLANCE: u32 = 200_000;
