@@ -28,6 +28,10 @@ pub mod passes;
 
 pub mod x86;
 
+pub mod machine;
+
+pub mod backend;
+
 pub mod curate;
 
 pub mod export;

@@ -8,7 +8,7 @@ use crate::ir::{Block, Function};
 /// Predecessors and block orders. It stays valid until an edge changes.
 #[derive(Clone, Debug, Default)]
 pub struct Cfg {
-    predecessors: SecondaryMap<Block, SmallVec<[Block; 4]>>,
+    predecessors: SecondaryMap<Block, SmallVec<Block, 4>>,
     reverse_postorder: Vec<Block>,
     positions: SecondaryMap<Block, Option<u32>>,
     closes_cycle: SecondaryMap<Block, bool>,

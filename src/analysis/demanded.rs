@@ -17,7 +17,7 @@ pub struct Demand {
     /// The bits that can reach an effect.
     pub bits: u128,
     /// The instructions whose operands can change if the other bits do.
-    pub affected: SmallVec<[Value; 8]>,
+    pub affected: SmallVec<Value, 8>,
 }
 
 impl Demand {

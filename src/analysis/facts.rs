@@ -163,7 +163,7 @@ impl Facts {
 
     /// The walk stops at values of which nothing is stored, so each step was paid for by a [`Facts::refresh`].
     fn forget_users(&mut self, function: &Function, value: Value) {
-        let mut pending: SmallVec<[Value; 16]> = SmallVec::from_elem(value, 1);
+        let mut pending: SmallVec<Value, 16> = SmallVec::from([value]);
         while let Some(value) = pending.pop() {
             let users = function.uses(value).iter().map(|slot| slot.user);
             pending.extend(users.filter(|&user| std::mem::take(&mut self.entries[user].slot) != 0));
@@ -325,7 +325,7 @@ fn with_promises(function: &Function, value: Value, mut known: Known) -> Known {
 }
 
 /// The constants that `phi` or its next values are compared with, and their neighbours: where a loop may end.
-fn exit_bounds(function: &Function, phi: Value) -> SmallVec<[u128; 8]> {
+fn exit_bounds(function: &Function, phi: Value) -> SmallVec<u128, 8> {
     let mask = function[phi].ty.width().map_or(0, bits::mask);
     let variables = function.args(phi).iter().copied().filter(|&arg| function.block(arg).is_some()).chain([phi]);
     let users = variables.flat_map(|value| function.uses(value).iter().take(MAX_EXIT_TESTS));

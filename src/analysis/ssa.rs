@@ -20,9 +20,9 @@ struct Accesses {
     /// Its value at the point that the scan has reached, and the block of that point.
     current: Option<(Block, Value)>,
     /// Its value at the end of each block that writes it.
-    writes: SmallVec<[(Block, Value); 2]>,
+    writes: SmallVec<(Block, Value), 2>,
     /// The stand-ins for its value at the start of a block.
-    reads: SmallVec<[(Block, Value); 2]>,
+    reads: SmallVec<(Block, Value), 2>,
 }
 
 impl Accesses {

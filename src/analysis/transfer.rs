@@ -27,7 +27,7 @@ pub fn transfer(op: Op, flags: Flags, args: &[Known], width: Width) -> Known {
     let result = if args.iter().any(Known::is_never) || op.is_shift() && b.umin >= width.into() {
         Known::never(width)
     } else if args.iter().all(|arg| arg.as_constant().is_some()) {
-        let values: SmallVec<[Outcome; 3]> = args.iter().map(|arg| Outcome::Value(arg.umin)).collect();
+        let values: SmallVec<Outcome, 3> = args.iter().map(|arg| Outcome::Value(arg.umin)).collect();
         fold(op, flags, c.width, width, &values)
             .value()
             .map_or(Known::never(width), |bits| Known::constant(bits, width))
@@ -287,6 +287,6 @@ pub(super) fn low_bits(count: u32) -> u128 {
 
 /// Runs an operation that only moves bits, on masks.
 pub(super) fn run(op: Op, width: Width, args: &[u128]) -> u128 {
-    let args: SmallVec<[Outcome; 3]> = args.iter().map(|&arg| Outcome::Value(arg)).collect();
+    let args: SmallVec<Outcome, 3> = args.iter().map(|&arg| Outcome::Value(arg)).collect();
     fold(op, Flags::empty(), width, width, &args).value().expect("moving bits makes no poison")
 }

@@ -13,14 +13,14 @@ use super::jobs::Jobs;
 use super::machine::TargetArgs;
 use super::passes::{Lifted, PassArgs};
 use super::rule_args::RuleArgs;
+use peepsmith::backend::{self, Product};
 use peepsmith::formats::bril::Program;
 use peepsmith::formats::llvm::Source;
 use peepsmith::formats::{Input, write_output};
 use peepsmith::ir::Module;
+use peepsmith::machine::{MachineRules, Target};
 use peepsmith::passes;
 use peepsmith::rewrite::RuleSet;
-use peepsmith::x86::peephole::{MachineRules, Target};
-use peepsmith::x86::{self, Product};
 
 /// Apply rules to programs and compile them for x86-64 Linux
 #[derive(clap::Args)]
@@ -116,7 +116,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let objects: Vec<_> =
             names.iter().map(|name| name.display().to_string()).zip(results.into_iter().flatten()).collect();
         let product = if args.emit == Emit::Exe { Product::Executable } else { Product::Object };
-        x86::link(linker, &objects, &extra, product, &destinations[0])?;
+        backend::link(linker, &objects, &extra, product, &destinations[0])?;
     }
     Ok(super::status(is_clean))
 }
@@ -162,15 +162,15 @@ fn compile(args: &Args, rules: &RuleSet, machine_rules: &MachineRules, path: &Pa
     let optimized = start.elapsed();
 
     let Target { features, goal } = args.target.target()?;
-    let options = x86::Options { features, verify: args.verify, rules: Some(machine_rules), goal, harvest: None };
-    let emit = if args.emit == Emit::Asm { x86::Emit::Assembly } else { x86::Emit::Object };
-    let bytes = x86::compile(module, &options, emit).map_err(|error| match error {
-        x86::Error::Unsupported { .. } => anyhow!("{}: {error}; use `peepsmith opt`, then llc", input.name),
-        x86::Error::Foreign(_) => anyhow!(
+    let options = backend::Options { features, verify: args.verify, rules: Some(machine_rules), goal, harvest: None };
+    let emit = if args.emit == Emit::Asm { backend::Emit::Assembly } else { backend::Emit::Object };
+    let bytes = backend::compile(module, &options, emit).map_err(|error| match error {
+        backend::Error::Unsupported { .. } => anyhow!("{}: {error}; use `peepsmith opt`, then llc", input.name),
+        backend::Error::Foreign(_) => anyhow!(
             "{}: {error}; make it again with --target=x86_64-unknown-linux-gnu, or use `peepsmith opt`, then llc",
             input.name
         ),
-        x86::Error::Internal(_) => anyhow!("{}: {error}", input.name),
+        backend::Error::Internal(_) => anyhow!("{}: {error}", input.name),
     })?;
     if args.passes.stats {
         let [before, after] = [optimized, start.elapsed() - optimized].map(|time| time.as_secs_f64() * 1e3);

@@ -12,9 +12,9 @@ use super::machine::TargetArgs;
 use peepsmith::formats::Input;
 use peepsmith::harvest::{Harvest, Shard};
 use peepsmith::learn::{self, Event, Funnel, Options, Seconds};
+use peepsmith::machine::{self, Ambition, is_machine_code};
 use peepsmith::rules::{DEFAULT_PATH, Store};
 use peepsmith::search::Effort;
-use peepsmith::x86::peephole::{self, Ambition, is_machine_code};
 
 /// Find the rewrites that programs could use, prove them, and store them as general rules
 #[derive(clap::Args)]
@@ -101,7 +101,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             funnels.push(("IR", with_progress(|notify| learn::learn(&ir, &store, &options, notify))?));
         }
         if !code.is_empty() {
-            let funnel = with_progress(|notify| peephole::learn(&code, &store, &options, ambition, notify))?;
+            let funnel = with_progress(|notify| machine::learn(&code, &store, &options, ambition, notify))?;
             funnels.push(("Machine code", funnel));
         }
     }

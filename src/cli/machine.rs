@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use peepsmith::machine::{Finding, Goal, MachineRules, Target};
 use peepsmith::x86::Features;
-use peepsmith::x86::peephole::{Finding, Goal, MachineRules, Target};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Machine code")]

@@ -14,8 +14,8 @@ use peepsmith::formats::bril::{self, Program, Syntax};
 use peepsmith::formats::llvm::Source;
 use peepsmith::formats::{Format, Input, write_output};
 use peepsmith::ir::Module;
+use peepsmith::machine::Assembly;
 use peepsmith::passes::Target;
-use peepsmith::x86::peephole::Assembly;
 
 /// Apply rules to a program until none applies, and write it in the format it came in
 #[derive(clap::Args)]

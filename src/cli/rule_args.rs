@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use peepsmith::machine::MachineRules;
 use peepsmith::rewrite::{Report, RuleSet, Stop};
 use peepsmith::rules::{self, Kind, Loaded, RuleId};
-use peepsmith::x86::peephole::MachineRules;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Rules")]

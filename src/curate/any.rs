@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
+use crate::machine::{Claim, MachineRule, PREFIX};
 use crate::prove::rule::{RuleVerdict, cases, prove_rule};
 use crate::prove::{Prover, Verdict, smtlib, solver_name};
 use crate::rules::{Entry, ParseError, Proof, Rule};
-use crate::x86::peephole::{Claim, MachineRule, PREFIX};
 
 /// A rule that a database can hold.
 #[derive(Clone, Debug)]

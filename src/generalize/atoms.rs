@@ -38,7 +38,7 @@ pub(super) fn enumerate(
         for (&compound, &literal) in pairs(&compounds, &level.literals) {
             let is_number = matches!(atoms.bank.terms[literal].kind, TermKind::Literal(Literal::Int(_)));
             atoms.claim(Op::Eq, Some(compound), literal);
-            atoms.claim(Op::Ule, Some(compound).filter(|_| !is_number), literal);
+            atoms.claim(Op::Ule, (!is_number).then_some(compound), literal);
         }
         pairs(&subjects, &subjects).filter(|(a, b)| a != b).for_each(|(&a, &b)| atoms.exactness(a, b));
         pairs(&level.unary, &level.unary).for_each(|(&a, &b)| atoms.counts(a, b));

@@ -55,9 +55,9 @@ enum Unary {
 }
 
 impl Unary {
-    fn on(self, operand: TermId) -> (Op, SmallVec<[TermId; 2]>) {
+    fn on(self, operand: TermId) -> (Op, SmallVec<TermId, 2>) {
         match self {
-            Unary::Plain(op) => (op, SmallVec::from_slice(&[operand])),
+            Unary::Plain(op) => (op, SmallVec::from(&[operand])),
             Unary::Right(op, right) => (op, [operand, right].into()),
             Unary::Left(op, left) => (op, [left, operand].into()),
         }
@@ -292,7 +292,7 @@ impl Bank {
             TermKind::Literal(literal) => Some(literal.value(term.class, widths) as u64),
             _ => {
                 let operand = |&arg: &TermId| Some(Outcome::Value(self.value(arg, widths, symbols)?.into()));
-                let args: SmallVec<[Outcome; 2]> = term.args().iter().map(operand).collect::<Option<_>>()?;
+                let args: SmallVec<Outcome, 2> = term.args().iter().map(operand).collect::<Option<_>>()?;
                 let w = self.class(term.args()[0]).width(widths);
                 Some(fold(term.op()?, Flags::empty(), w, term.class.width(widths), &args).value()? as u64)
             }

@@ -147,7 +147,7 @@ impl<O: Oracle> Induction<O> {
 
     /// Takes note that the rule fails at `widths` for these free symbols of `definitions`.
     pub fn refuted(&mut self, widths: &[Width], definitions: &[Option<TermId>], free: &[u64]) {
-        let mut choice = Choice::from_slice(&free[..self.symbols]);
+        let mut choice = Choice::from(&free[..self.symbols]);
         // A definition may use symbols that are defined themselves.
         for number in (0..self.symbols).cycle().take(self.symbols * self.symbols) {
             let defined = definitions[number].and_then(|id| self.bank.value(id, widths, &choice));

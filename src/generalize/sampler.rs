@@ -10,7 +10,7 @@ use crate::ir::{Width, bits};
 use crate::rules::{Class, TermId, Widths};
 
 /// A value for each symbol.
-pub(super) type Choice = SmallVec<[u64; 8]>;
+pub(super) type Choice = SmallVec<u64, 8>;
 
 /// Draws fail when they repeat a choice, and narrow spaces run out.
 const ATTEMPTS_PER_CHOICE: usize = 3;
@@ -109,7 +109,7 @@ impl Sampler {
 
     /// Makes each symbol but `spared` follow one of its relations, with a chance of so many `quarters`.
     fn relate(&mut self, bank: &Bank, widths: &[Width], choice: &mut Choice, quarters: u8, spared: Option<usize>) {
-        let mut order: SmallVec<[usize; 8]> = (0..choice.len()).filter(|&number| Some(number) != spared).collect();
+        let mut order: SmallVec<usize, 8> = (0..choice.len()).filter(|&number| Some(number) != spared).collect();
         self.rng.shuffle(&mut order);
         for number in order {
             let relations = &self.symbols[number].relations;
@@ -142,7 +142,7 @@ impl Sampler {
             (false, (noise % 4).wrapping_sub(1)),
         ];
         let any_kind = self.rng.bool();
-        let fitting: SmallVec<[u64; 12]> = kinds.iter().filter(|kind| any_kind || kind.0).map(|kind| kind.1).collect();
+        let fitting: SmallVec<u64, 12> = kinds.iter().filter(|kind| any_kind || kind.0).map(|kind| kind.1).collect();
         fitting[self.rng.usize(..fitting.len())] & bits::mask(width) as u64
     }
 }

@@ -74,7 +74,7 @@ impl Sketch {
 
     /// The two narrowest tuples of widths that are in the same order as the original, and well typed.
     pub fn narrow_widths(&self) -> Vec<Widths> {
-        let tuples = LADDER.windows(self.constants.widths.len().max(1)).map(Widths::from_slice);
+        let tuples = LADDER.windows(self.constants.widths.len().max(1)).map(Widths::from);
         tuples.filter(|tuple| self.template.ill_typed(tuple).is_none()).take(2).collect()
     }
 

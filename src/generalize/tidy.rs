@@ -60,7 +60,7 @@ fn behaviours(template: &Template, tuples: &[Widths]) -> Vec<Vec<Outcome>> {
                     Outcome::Value(choices[rng.usize(..choices.len())] & bits::mask(width))
                 }
                 TermKind::Op(op, flags, _) => {
-                    let args: SmallVec<[Outcome; 3]> = term.args().iter().map(|arg| all[arg.index()][sample]).collect();
+                    let args: SmallVec<Outcome, 3> = term.args().iter().map(|arg| all[arg.index()][sample]).collect();
                     fold(op, flags, template[term.args()[args.len() - 1]].class.width(widths), width, &args)
                 }
             }

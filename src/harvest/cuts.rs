@@ -3,7 +3,7 @@
 //! A cut is a connected set of instructions that ends in one root. Every smaller cut within an offered cut is
 //! offered too. A fragment says only what the rewriter's matcher can find out again.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::canonical;
 use crate::analysis::{Demand, Facts, Known};
@@ -15,7 +15,7 @@ const MAX_CUTS: usize = 48;
 const MAX_USERS: usize = 32;
 
 /// Instructions, in ascending order.
-type Cut = SmallVec<[Value; 8]>;
+type Cut = SmallVec<Value, 8>;
 
 /// Calls `offer` with each root of `function` and each of its canonical fragments of up to `max_size` operations.
 pub fn fragments(function: &Function, max_size: usize, mut offer: impl FnMut(Value, Fragment)) {
@@ -59,7 +59,7 @@ impl Scope<'_> {
     fn cuts(&self, root: Value, max_size: usize) -> Vec<Cut> {
         let can_join =
             |value: Value| (self.function.int_op(value).is_some() || self.arms(value).is_some()) && self.is_open(value);
-        let mut cuts: Vec<Cut> = vec![smallvec![root]];
+        let mut cuts: Vec<Cut> = vec![SmallVec::from([root])];
         let mut next = 0;
         while let Some(cut) = cuts.get(next).filter(|cut| cut.len() < max_size).cloned() {
             for &operand in cut.iter().flat_map(|&member| self.function.args(member)) {
@@ -86,9 +86,9 @@ struct Builder<'a> {
     root: Value,
     fragment: Fragment,
     /// The node of each value that is no constant.
-    nodes: SmallVec<[(Value, NodeId); 12]>,
+    nodes: SmallVec<(Value, NodeId), 12>,
     /// The input that stands for the edge into each block.
-    selectors: SmallVec<[(Option<Block>, NodeId); 2]>,
+    selectors: SmallVec<(Option<Block>, NodeId), 2>,
 }
 
 impl<'a> Builder<'a> {
@@ -138,8 +138,8 @@ impl<'a> Builder<'a> {
         }
         let id = if self.cut.contains(&value) {
             let (op, flags) = function.int_op(value).unwrap_or((Op::Phi, Flags::empty()));
-            let args: SmallVec<[NodeId; 3]> = match self.scope.arms(value) {
-                Some([a, b]) => smallvec![self.selector(function.block(value)), self.node(a)?, self.node(b)?],
+            let args: SmallVec<NodeId, 3> = match self.scope.arms(value) {
+                Some([a, b]) => SmallVec::from([self.selector(function.block(value)), self.node(a)?, self.node(b)?]),
                 None => function.args(value).iter().map(|&arg| self.node(arg)).collect::<Option<_>>()?,
             };
             let id = self.fragment.graph.push(Node::new(op, flags, &args, width));

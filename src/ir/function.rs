@@ -34,10 +34,10 @@ pub struct Use {
 /// A value's place in the use graph and in its block.
 #[derive(Clone, Debug, Default)]
 struct Links {
-    args: SmallVec<[Value; 4]>,
+    args: SmallVec<Value, 4>,
     /// For each operand, the position of this use in that operand's `uses`.
-    positions: SmallVec<[u32; 4]>,
-    uses: SmallVec<[Use; 2]>,
+    positions: SmallVec<u32, 4>,
+    uses: SmallVec<Use, 2>,
     block: PackedOption<Block>,
     prev: PackedOption<Value>,
     next: PackedOption<Value>,
@@ -48,7 +48,7 @@ struct Links {
 struct BlockData {
     first: PackedOption<Value>,
     last: PackedOption<Value>,
-    successors: SmallVec<[Block; 2]>,
+    successors: SmallVec<Block, 2>,
 }
 
 /// A function with a body. The first block is its entry. Values and blocks keep their numbers when others go.
@@ -256,7 +256,7 @@ impl Function {
     }
 
     /// The same, to change. The caller keeps the successors' phis in step.
-    pub fn successors_mut(&mut self, block: Block) -> &mut SmallVec<[Block; 2]> {
+    pub fn successors_mut(&mut self, block: Block) -> &mut SmallVec<Block, 2> {
         &mut self.blocks[block].successors
     }
 

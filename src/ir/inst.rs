@@ -136,7 +136,7 @@ pub struct Gep {
     /// The constant part, in bytes.
     pub offset: i64,
     /// The bytes that one step of each index moves.
-    pub scales: SmallVec<[i64; 2]>,
+    pub scales: SmallVec<i64, 2>,
 }
 
 /// Whether a call may take over its caller's frame. Inlining the caller makes that untrue.
@@ -243,9 +243,9 @@ pub enum Kind {
     /// condition, then the operands of any bundles: undefined behaviour unless the condition is true.
     Assume,
     /// aggregate: the member at this path.
-    ExtractValue(SmallVec<[u32; 2]>),
+    ExtractValue(SmallVec<u32, 2>),
     /// aggregate, member
-    InsertValue(SmallVec<[u32; 2]>),
+    InsertValue(SmallVec<u32, 2>),
     /// vector, index
     ExtractElement,
     /// vector, lane, index
@@ -253,7 +253,7 @@ pub enum Kind {
     /// vector, vector: these lanes of the two together, and poison for `None`.
     Shuffle(Box<[Option<u32>]>),
     /// One value for each of these incoming edges. A block with several edges here is listed once for each.
-    Phi(SmallVec<[Block; 4]>),
+    Phi(SmallVec<Block, 4>),
     /// Goes to the block's only successor.
     Jump,
     /// condition: goes to the first successor if it is true, else to the second.

@@ -3,7 +3,7 @@
 //! `a[i + 1]` becomes `&a[i]` plus some bytes, which is no more instructions. Value numbering can then share `&a[i]`,
 //! and the rules about sums merge the bytes with a field's.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::body::Body;
 use super::edit::replace;
@@ -43,7 +43,7 @@ fn split(function: &mut Function, address: Value) -> Option<()> {
     }
     let gep = |offset, scales| Inst::new(Kind::Gep(Box::new(Gep { offset, scales })), Type::Ptr);
     let (start, bytes) = inner.unwrap_or((base, 0));
-    let element = function.insert_before(address, gep(0, smallvec![scale]), &[start, variable]);
+    let element = function.insert_before(address, gep(0, SmallVec::from([scale])), &[start, variable]);
     let whole = match offset.wrapping_add(bytes).wrapping_add(constant.wrapping_mul(scale)) {
         0 => element,
         bytes => function.insert_before(address, gep(bytes, SmallVec::new()), &[element]),

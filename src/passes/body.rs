@@ -98,7 +98,7 @@ impl<'a> Body<'a> {
         for &block in cfg.reverse_postorder() {
             let predecessors = cfg.predecessors(block);
             let stale = function.phis(block).filter(|&phi| function.args(phi).len() != predecessors.len());
-            for phi in stale.collect::<SmallVec<[_; 4]>>() {
+            for phi in stale.collect::<SmallVec<_, 4>>() {
                 predecessors.iter().for_each(|&from| edges[from] += 1);
                 let mut is_left = |from| edges[from].checked_sub(1).map(|fewer| edges[from] = fewer).is_some();
                 let kept: Vec<_> = function.incoming(phi).filter(|&(from, _)| is_left(from)).collect();

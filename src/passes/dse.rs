@@ -61,7 +61,7 @@ struct Search<'a> {
 impl Search<'_> {
     fn is_dead(&mut self, function: &Function, store: Value, location: &Location) -> bool {
         let is_private = self.memory.is_private(function, location);
-        let mut pending = SmallVec::<[Value; 16]>::from_iter(function.next(store));
+        let mut pending = SmallVec::<Value, 16>::from_iter(function.next(store));
         for _ in 0..SEARCH_LIMIT {
             let Some(value) = pending.pop() else { return true };
             let kind = &function[value].kind;

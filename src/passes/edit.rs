@@ -1,6 +1,6 @@
 //! The small queries and edits of a function that passes share.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::ir::{Block, Constant, Function, Inst, Kind, Op, Type, Value, bits};
 
@@ -40,7 +40,7 @@ pub(super) fn is_constant(function: &Function, value: Value) -> bool {
     matches!(function[value].kind, Kind::Const(_))
 }
 
-pub(super) fn phis(function: &Function, block: Block) -> SmallVec<[Value; 8]> {
+pub(super) fn phis(function: &Function, block: Block) -> SmallVec<Value, 8> {
     function.phis(block).collect()
 }
 
@@ -50,7 +50,7 @@ pub(super) fn jump(function: &mut Function, block: Block, to: Block) {
         function.remove(last);
     }
     function.append(block, Inst::new(Kind::Jump, Type::Void), &[]);
-    *function.successors_mut(block) = smallvec![to];
+    *function.successors_mut(block) = SmallVec::from([to]);
 }
 
 /// Sends the edges from `from` to `old` to `new` instead.

@@ -31,7 +31,7 @@ pub(super) fn run(body: &mut Body) -> usize {
             }
             (Kind::Load(_), _) if target == Target::Native => load(function, value, globals),
             _ if args.iter().all(|&arg| is_constant(function, arg)) => {
-                let args = SmallVec::<[Value; 3]>::from_slice(args);
+                let args = SmallVec::<Value, 3>::from(args);
                 evaluate(function, value, &args)
             }
             _ => None,
@@ -54,12 +54,12 @@ pub(super) fn evaluate(function: &mut Function, value: Value, args: &[Value]) ->
         Kind::Const(Constant::Bits(bits)) => Some(bits),
         _ => None,
     };
-    let operands: SmallVec<[u128; 3]> = args.iter().map(bits_of).collect::<Option<_>>()?;
+    let operands: SmallVec<u128, 3> = args.iter().map(bits_of).collect::<Option<_>>()?;
     let (ty, from) = (function[value].ty, function[*args.last()?].ty);
     let result = match function[value].kind {
         Kind::Op(op, flags) => {
             let width = if from == Type::Ptr && matches!(op, Op::Eq | Op::Ne) { 64 } else { from.width()? };
-            let operands: SmallVec<[Outcome; 3]> = operands.into_iter().map(Outcome::Value).collect();
+            let operands: SmallVec<Outcome, 3> = operands.into_iter().map(Outcome::Value).collect();
             match fold(op, flags, width, ty.width()?, &operands) {
                 Outcome::Value(bits) => Constant::Bits(bits),
                 Outcome::Poison => Constant::Poison,
@@ -110,7 +110,7 @@ fn is_hint(function: &Function, call: Value, globals: &Globals) -> bool {
 /// Marks the branches whose outcome follows from `value` being the constant `expected`.
 fn expect(function: &mut Function, value: Value, expected: Value, depth: u32) {
     for slot in function.uses(value).to_vec() {
-        let mut args = SmallVec::<[Value; 3]>::from_slice(function.args(slot.user));
+        let mut args = SmallVec::<Value, 3>::from(function.args(slot.user));
         args[slot.index as usize] = expected;
         if function[slot.user].kind == Kind::Branch {
             function[slot.user].likely = function.as_int(expected).map(|bit| bit == 1);

@@ -192,7 +192,7 @@ fn is_clear(
     [earlier, later]: [Value; 2],
     interferes: impl Fn(Value) -> bool,
 ) -> bool {
-    let (mut pending, mut budget) = (SmallVec::<[Value; 16]>::from_elem(later, 1), SEARCH_LIMIT);
+    let (mut pending, mut budget) = (SmallVec::<Value, 16>::from([later]), SEARCH_LIMIT);
     while let Some(value) = pending.pop() {
         if value == earlier {
             continue;

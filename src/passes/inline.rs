@@ -176,7 +176,7 @@ fn inline(function: &mut Function, call: Value, callee: &Function) {
         for value in callee.insts(block) {
             let args =
                 callee.args(value).iter().map(|&arg| *values[arg].get_or_insert_with(|| import(function, callee, arg)));
-            let args: SmallVec<[Value; 4]> = args.collect();
+            let args: SmallVec<Value, 4> = args.collect();
             match values[value] {
                 Some(copy) => function.set_args(copy, &args),
                 None => {

@@ -15,9 +15,9 @@ struct Uses {
     /// Loads and stores, with their offsets and types.
     accesses: Vec<(i64, Type, Value)>,
     /// Lifetime markers.
-    markers: SmallVec<[Value; 2]>,
+    markers: SmallVec<Value, 2>,
     /// The slot and the addresses in it, each before those made from it.
-    addresses: SmallVec<[(Value, i64); 2]>,
+    addresses: SmallVec<(Value, i64), 2>,
 }
 
 pub(super) fn run(body: &mut Body) -> usize {
@@ -28,7 +28,7 @@ pub(super) fn run(body: &mut Body) -> usize {
         return 0;
     }
     let mut ssa = SsaBuilder::default();
-    let mut variables = SecondaryMap::<Value, SmallVec<[(Variable, Type); 1]>>::new();
+    let mut variables = SecondaryMap::<Value, SmallVec<(Variable, Type), 1>>::new();
     for slot in &slots {
         for member in slot.accesses.chunk_by(|a, b| a.0 == b.0) {
             let (ty, accesses) = (member[0].1, member.iter().map(|access| access.2));

@@ -163,7 +163,7 @@ impl Solver<'_> {
         let constant =
             |&arg: &Value| if let State::Constant(constant) = self.state(arg) { Some(constant) } else { None };
         let condition = || self.function.as_int(constant(&args[0])?);
-        let state = match (kind, args.iter().map(constant).collect::<Option<SmallVec<[Value; 3]>>>()) {
+        let state = match (kind, args.iter().map(constant).collect::<Option<SmallVec<Value, 3>>>()) {
             (Kind::Op(Op::Select, _), _) if let Some(bit) = condition() => self.state(args[2 - bit as usize]),
             (_, Some(constants)) => evaluate(self.function, value, &constants).map_or(State::Varying, State::Constant),
             (_, None) => State::Varying,

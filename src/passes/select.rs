@@ -73,8 +73,7 @@ fn flatten(function: &mut Function, head: Block, join: Block, sides: [Block; 2])
     let branch = terminator(function, head);
     let condition = function.args(branch)[0];
     for arm in sides.into_iter().filter(|&side| side != head) {
-        let values: SmallVec<[Value; 4]> =
-            function.insts(arm).filter(|&value| function.next(value).is_some()).collect();
+        let values: SmallVec<Value, 4> = function.insts(arm).filter(|&value| function.next(value).is_some()).collect();
         values.into_iter().for_each(|value| function.move_before(value, branch));
     }
     for phi in phis(function, join) {

@@ -42,8 +42,8 @@ fn sink(function: &mut Function, block: Block, phi: Value, anchor: Value) -> Opt
         (is_private && function.args(value).iter().zip(function.args(model)).enumerate().all(agrees)).then_some(())?;
     }
 
-    let incoming: SmallVec<[_; 4]> = function.incoming(phi).map(|(from, it)| (from, function.args(it)[slot])).collect();
-    let mut args = SmallVec::<[Value; 3]>::from_slice(function.args(model));
+    let incoming: SmallVec<_, 4> = function.incoming(phi).map(|(from, it)| (from, function.args(it)[slot])).collect();
+    let mut args = SmallVec::<Value, 3>::from(function.args(model));
     args[slot] = add_phi(function, block, ty, &incoming);
     let sunk = function.insert_before(anchor, Inst::new(Kind::Op(op, flags), function[phi].ty), &args);
     function[sunk].location = function[model].location;

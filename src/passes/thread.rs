@@ -50,8 +50,8 @@ pub(super) fn run(body: &mut Body) -> usize {
 
 /// Where `block` goes when it is entered from `from`, if constants alone decide that.
 fn outcome(function: &mut Function, from: Block, block: Block) -> Option<Block> {
-    let mut known = SmallVec::<[(Value, Value); 8]>::new();
-    let values: SmallVec<[Value; 16]> = function.insts(block).collect();
+    let mut known = SmallVec::<(Value, Value), 8>::new();
+    let values: SmallVec<Value, 16> = function.insts(block).collect();
     let (&last, values) = values.split_last()?;
     let resolve = |known: &[(Value, Value)], arg| known.iter().find(|pair| pair.0 == arg).map_or(arg, |pair| pair.1);
     for &value in values {
@@ -59,7 +59,7 @@ fn outcome(function: &mut Function, from: Block, block: Block) -> Option<Block> 
         let constant = match entry {
             Some((_, arg)) => Some(arg).filter(|&arg| is_constant(function, arg)),
             None => {
-                let args: SmallVec<[Value; 3]> = function.args(value).iter().map(|&arg| resolve(&known, arg)).collect();
+                let args: SmallVec<Value, 3> = function.args(value).iter().map(|&arg| resolve(&known, arg)).collect();
                 evaluate(function, value, &args)
             }
         };

@@ -79,7 +79,7 @@ impl Solver<'_> {
                 left => params.set_u32("timeout", left.try_into().unwrap_or(u32::MAX)),
             }
         }
-        solver.set_params(&params);
+        solver.set_params(&params).expect("Z3 knows these parameters");
         solver.assert(formula);
         let answer = match solver.check() {
             SatResult::Unsat => Answer::Unsat,
@@ -102,7 +102,7 @@ fn thorough() -> Tactic {
         let mut params = Params::new();
         switches.iter().for_each(|&(switch, value)| params.set_bool(switch, value));
         limits.iter().for_each(|&(limit, value)| params.set_u32(limit, value));
-        Tactic::new(name).with(&params)
+        Tactic::new(name).with(&params).expect("Z3 knows these parameters")
     };
     let simplify = |switches: &[(&str, bool)], limits| {
         let usual = [("elim_and", true), ("push_ite_bv", true), ("blast_distinct", true)];
@@ -123,8 +123,7 @@ fn thorough() -> Tactic {
         Tactic::new("bit-blast"),
         simplify(&[("local_ctx", true)], &[]),
         Tactic::new("solve-eqs"),
-        // Later versions reject this switch.
-        with("aig", if solver_name().starts_with("Z3 4.8.") { &[("aig_per_assertion", false)] } else { &[] }, &[]),
+        Tactic::new("aig"),
         Tactic::new("sat"),
     ])
 }

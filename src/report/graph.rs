@@ -68,7 +68,7 @@ impl Layout<'_> {
         }
         self.shapes.push(shape);
         // A constant is drawn at each use, which saves long edges.
-        self.placed[id.index()] = Some(self.shapes.len() - 1).filter(|_| style != "constant");
+        self.placed[id.index()] = (style != "constant").then_some(self.shapes.len() - 1);
         self.shapes.len() - 1
     }
 }

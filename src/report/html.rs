@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use super::{Opportunity, Site, TRIPS, rank, saving, score};
-use crate::x86::peephole::PREFIX;
+use crate::machine::PREFIX;
 
 /// So many opportunities are unfolded when the page opens.
 const UNFOLDED: usize = 3;

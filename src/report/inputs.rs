@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Survey;
 use crate::formats::llvm::{self, Source};
 use crate::formats::{Format, Input, InputError, find_programs, unpack};
-use crate::x86::peephole::{Code, ReadError, Target};
+use crate::machine::{Code, ReadError, Target};
 
 /// Why an input is not in the report. Each message names it.
 #[derive(Debug, thiserror::Error)]

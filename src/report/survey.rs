@@ -12,9 +12,9 @@ use crate::analysis::{Cfg, Dominators, Loops};
 use crate::curate::{self, Comparison, instance_text};
 use crate::formats::llvm::{Source, print_rewrite};
 use crate::ir::NodeId;
+use crate::machine::{Code, Finding, MachineRule, MachineRules, Target};
 use crate::rewrite::{Instance, Options, RuleSet, rewrite_module};
 use crate::rules::{Entry, RuleId};
-use crate::x86::peephole::{Code, Finding, MachineRule, MachineRules, Target};
 
 /// The rewrites found so far in the modules of one program.
 pub struct Survey<'a> {
@@ -81,7 +81,7 @@ impl<'a> Survey<'a> {
             let site = Site {
                 file: code.name.clone(),
                 line: u32::try_from(finding.place).ok().filter(|_| code.by_line),
-                address: Some(finding.place).filter(|_| !code.by_line),
+                address: (!code.by_line).then_some(finding.place),
                 source: Some(one_line(&finding)),
                 function: demangled(&finding.function),
                 // The rule was applied because it saves here, whatever it does with typical registers.

@@ -19,7 +19,7 @@ pub(super) struct Binding<'a> {
     pub plan: &'a Plan,
     pub widths: &'a [Width],
     values: &'a [Value],
-    folded: SmallVec<[(TermId, Outcome); 8]>,
+    folded: SmallVec<(TermId, Outcome), 8>,
     visits: u32,
 }
 
@@ -82,7 +82,7 @@ impl<'a> Binding<'a> {
                 if let Some(&(_, outcome)) = self.folded.iter().find(|entry| entry.0 == id) {
                     return outcome;
                 }
-                let args: SmallVec<[Outcome; 3]> = term.args().iter().map(|&arg| self.constant(arg)).collect();
+                let args: SmallVec<Outcome, 3> = term.args().iter().map(|&arg| self.constant(arg)).collect();
                 let outcome = fold(op, flags, self.width(term.args()[args.len() - 1]), self.width(id), &args);
                 self.folded.push((id, outcome));
                 outcome

@@ -149,7 +149,7 @@ impl Rewriter<'_> {
     }
 
     /// Rewrites `root` if it can, and gives the instructions that this made.
-    fn visit(&mut self, root: Value, may_be_stale: bool) -> SmallVec<[Value; 4]> {
+    fn visit(&mut self, root: Value, may_be_stale: bool) -> SmallVec<Value, 4> {
         if let Some((cause, value)) = self.fold(root, may_be_stale) {
             let (dying, cost) = dying(self.function, root, &[value]);
             self.replace(root, value, cause, cost.0 as i32, dying.len() as i32);
@@ -157,12 +157,12 @@ impl Rewriter<'_> {
         }
         if let Some(phi) = fold::through_phi(self.function, &mut self.facts, root) {
             self.replace(root, phi, Cause::Constant, view::cost(self.function, root).unwrap_or_default().0 as i32, 1);
-            return SmallVec::from_elem(phi, 1);
+            return SmallVec::from([phi]);
         }
         self.apply_best_rule(root)
     }
 
-    fn apply_best_rule(&mut self, root: Value) -> SmallVec<[Value; 4]> {
+    fn apply_best_rule(&mut self, root: Value) -> SmallVec<Value, 4> {
         let Some(best) = self.best_replacement(root).filter(|_| !self.function.is_paired(root)) else {
             return SmallVec::new();
         };
@@ -206,7 +206,7 @@ impl Rewriter<'_> {
     fn is_progress(&mut self, offer: &Replacement) -> bool {
         let mut can_die = |&shared: &Value| {
             let uses = self.function.uses(shared);
-            let users: SmallVec<[Value; MAX_USERS]> = uses.iter().take(MAX_USERS).map(|slot| slot.user).collect();
+            let users: SmallVec<Value, MAX_USERS> = uses.iter().take(MAX_USERS).map(|slot| slot.user).collect();
             users.len() == uses.len()
                 && users.into_iter().all(|user| offer.dying.contains(&user) || self.can_let_go(user, shared))
         };
@@ -231,7 +231,7 @@ impl Rewriter<'_> {
     fn is_last_generation(&mut self, value: Value) -> bool {
         let maker = |value: Value| self.made_by.get(&value).map(|&index| &self.report.applied[index]);
         let line = successors(maker(value), |applied| maker(applied.root));
-        let line: SmallVec<[RuleId; MAX_GENERATIONS]> =
+        let line: SmallVec<RuleId, MAX_GENERATIONS> =
             line.filter_map(|applied| Some(applied.instance()?.rule)).collect();
         if line.len() < MAX_GENERATIONS {
             return false;
@@ -266,12 +266,12 @@ impl Rewriter<'_> {
         if !function.uses(value).is_empty() || view::cost(function, value).is_none() {
             return 0;
         }
-        let (mut pending, mut count) = (SmallVec::<[Value; 8]>::from_elem(value, 1), 0);
+        let (mut pending, mut count) = (SmallVec::<Value, 8>::from([value]), 0);
         while let Some(value) = pending.pop() {
             // Debug records may still name a stack slot.
             let can_go = function[value].kind.is_removable() && !matches!(function[value].kind, Kind::Alloca { .. });
             if can_go && function.uses(value).is_empty() && function.block(value).is_some() {
-                pending.extend_from_slice(function.args(value));
+                pending.extend(function.args(value));
                 self.edited.extend_from_slice(function.args(value));
                 function.remove(value);
                 count += 1;

@@ -17,8 +17,8 @@ pub(super) fn through_phi(function: &mut Function, facts: &mut Facts, root: Valu
     let is_private_phi = |&&arg: &&Value| matches!(function[arg].kind, Kind::Phi(_)) && function.uses(arg).len() == 1;
     let phi = *function.args(root).iter().find(is_private_phi)?;
     let given = |&incoming: &Value| outcome(function, root, |arg| if arg == phi { incoming } else { arg });
-    let outcomes: SmallVec<[Outcome; 4]> = function.args(phi).iter().map(given).collect::<Option<_>>()?;
-    let args: SmallVec<[Value; 4]> = outcomes.into_iter().map(|outcome| value(function, root, outcome)).collect();
+    let outcomes: SmallVec<Outcome, 4> = function.args(phi).iter().map(given).collect::<Option<_>>()?;
+    let args: SmallVec<Value, 4> = outcomes.into_iter().map(|outcome| value(function, root, outcome)).collect();
     let folded = function.insert_before(phi, Inst::new(function[phi].kind.clone(), function[root].ty), &args);
     facts.inserted(function, folded, phi);
     Some(folded)
@@ -54,7 +54,7 @@ fn outcome(function: &Function, root: Value, stand_in: impl Fn(Value) -> Value) 
     if args.iter().enumerate().any(|(slot, arg)| op.passes_poison(slot) && operand(arg) == Some(Outcome::Poison)) {
         return Some(Outcome::Poison);
     }
-    let operands: SmallVec<[Outcome; 3]> = args.iter().map(operand).collect::<Option<_>>()?;
+    let operands: SmallVec<Outcome, 3> = args.iter().map(operand).collect::<Option<_>>()?;
     let (operand_width, width) = (function[*args.last()?].ty.width()?, function[root].ty.width()?);
     Some(fold(op, flags, operand_width, width, &operands)).filter(|&outcome| outcome != Outcome::Undefined)
 }

@@ -24,7 +24,7 @@ enum Token {
 #[derive(Clone, Debug, Default)]
 struct Node {
     /// The rules whose spelling ends here.
-    rules: SmallVec<[u32; 4]>,
+    rules: SmallVec<u32, 4>,
     /// The children by [`Token::Anything`] and [`Token::Constant`]; zero for none.
     anything: u32,
     constant: u32,
@@ -112,9 +112,9 @@ impl Index {
     }
 }
 
-fn spell(rule: &Rule) -> SmallVec<[Token; MAX_TOKENS]> {
+fn spell(rule: &Rule) -> SmallVec<Token, MAX_TOKENS> {
     let dependence = rule.dependence();
-    let (mut tokens, mut pending) = (SmallVec::new(), SmallVec::<[_; MAX_TOKENS]>::from_elem(rule.pattern, 1));
+    let (mut tokens, mut pending) = (SmallVec::new(), SmallVec::<_, MAX_TOKENS>::from([rule.pattern]));
     while let Some(id) = pending.pop().filter(|_| tokens.len() < MAX_TOKENS) {
         let term = &rule[id];
         let fits = |value, widths: &[_]| {

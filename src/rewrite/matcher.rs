@@ -134,7 +134,7 @@ impl Attempt<'_> {
         let Attempt { function, facts, id, rule, plan, demand, .. } = *self;
         let values = &*self.values;
         // The width of each class that the pattern has; zero for the others.
-        let mut seen = Widths::from_elem(0, rule.widths[0].len());
+        let mut seen = Widths::from_iter(std::iter::repeat_n(0, rule.widths[0].len()));
         for &term in &plan.bound {
             let Some(width) = view::width(function, values[term.index()]) else { return };
             let class = rule[term].class;

@@ -34,7 +34,7 @@ pub(super) struct Plan {
     /// Whether each term is made of constants alone.
     pub is_constant: Vec<bool>,
     /// The conditions, those on constants first.
-    pub conditions: SmallVec<[TermId; 4]>,
+    pub conditions: SmallVec<TermId, 4>,
     /// The tuples at which the rule may be applied.
     pub widths: Vec<Widths>,
     /// One bit for each width that the root's last operand has in some tuple.
@@ -76,7 +76,7 @@ impl Plan {
             steps.push(Step { term: id, binds, extra });
         }
 
-        let mut conditions = SmallVec::from_slice(&rule.conditions);
+        let mut conditions = SmallVec::from(rule.conditions.as_slice());
         conditions.sort_by_key(|id: &TermId| !is_constant[id.index()]);
         let widths: Vec<Widths> = rule.widths.iter().filter(|widths| allowed(widths)).cloned().collect();
         let last = rule[rule.pattern].args().last().map_or(rule.pattern, |&last| last);

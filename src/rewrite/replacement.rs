@@ -29,7 +29,7 @@ enum Operand {
 struct NewInst {
     op: Op,
     flags: Flags,
-    args: SmallVec<[Operand; 3]>,
+    args: SmallVec<Operand, 3>,
     width: Width,
 }
 
@@ -52,19 +52,19 @@ pub(super) struct Replacement {
     pub saving: i32,
     pub removed: i32,
     /// The instructions that go.
-    pub dying: SmallVec<[Value; 8]>,
+    pub dying: SmallVec<Value, 8>,
     /// The existing values that it uses.
-    pub kept: SmallVec<[Value; 8]>,
+    pub kept: SmallVec<Value, 8>,
     /// The instructions of the pattern that stay only because others use them.
-    pub left: SmallVec<[Value; 4]>,
+    pub left: SmallVec<Value, 4>,
     /// Whether it would save something if they went too.
     pub is_cheaper: bool,
-    new: SmallVec<[NewInst; 2]>,
+    new: SmallVec<NewInst, 2>,
     result: Operand,
     /// Instructions that keep only these flags.
-    weakened: SmallVec<[(Value, Flags); 2]>,
+    weakened: SmallVec<(Value, Flags), 2>,
     /// For a rule that changes undemanded bits, the instructions that see them.
-    affected: Option<SmallVec<[Value; 8]>>,
+    affected: Option<SmallVec<Value, 8>>,
 }
 
 impl Replacement {
@@ -110,7 +110,7 @@ impl Replacement {
         Some(Replacement {
             instance: Instance {
                 rule: rule_id,
-                widths: SmallVec::from_slice(binding.widths),
+                widths: SmallVec::from(binding.widths),
                 constants: symbols.filter_map(|&term| Some((term, function.as_int(binding.value(term))?))).collect(),
             },
             saving: cost.0 as i32 - added.0 as i32,
@@ -136,7 +136,7 @@ impl Replacement {
 
     /// Puts the new instructions before `root`, and readies the code around it. Gives them, and the value that is
     /// to take over from `root`.
-    pub fn insert(&self, function: &mut Function, facts: &mut Facts, root: Value) -> (SmallVec<[Value; 4]>, Value) {
+    pub fn insert(&self, function: &mut Function, facts: &mut Facts, root: Value) -> (SmallVec<Value, 4>, Value) {
         for &(value, flags) in &self.weakened {
             keep_flags(function, facts, value, flags);
         }
@@ -150,7 +150,7 @@ impl Replacement {
             let gep = Box::new(Gep { offset: bytes as i64, scales: SmallVec::new() });
             return (SmallVec::new(), function.insert_before(root, Inst::new(Kind::Gep(gep), Type::Ptr), &[base]));
         }
-        let mut made = SmallVec::<[Value; 4]>::new();
+        let mut made = SmallVec::<Value, 4>::new();
         let resolve = |function: &mut Function, made: &[Value], operand| match operand {
             Operand::Value(value) => value,
             Operand::Int(bits, width) => function.int(bits, width),
@@ -158,7 +158,7 @@ impl Replacement {
             Operand::New(index) => made[index],
         };
         for inst in &self.new {
-            let args: SmallVec<[Value; 3]> = inst.args.iter().map(|&arg| resolve(function, &made, arg)).collect();
+            let args: SmallVec<Value, 3> = inst.args.iter().map(|&arg| resolve(function, &made, arg)).collect();
             let value =
                 function.insert_before(root, Inst::new(Kind::Op(inst.op, inst.flags), Type::Int(inst.width)), &args);
             facts.inserted(function, value, root);
@@ -178,10 +178,10 @@ fn keep_flags(function: &mut Function, facts: &mut Facts, value: Value, kept: Fl
 
 struct Builder<'a, 'b> {
     binding: &'a mut Binding<'b>,
-    new: SmallVec<[NewInst; 2]>,
-    built: SmallVec<[(TermId, Operand); 4]>,
+    new: SmallVec<NewInst, 2>,
+    built: SmallVec<(TermId, Operand), 4>,
     /// The existing values that the new instructions use.
-    kept: SmallVec<[Value; 8]>,
+    kept: SmallVec<Value, 8>,
 }
 
 impl Builder<'_, '_> {
@@ -207,7 +207,7 @@ impl Builder<'_, '_> {
         let args = term.args().iter().map(|&arg| self.operand(arg)).collect::<Option<_>>()?;
         let mut inst = NewInst { op: term.op()?, flags: term.flags(), args, width };
         let constant = |arg: &Operand| if let Operand::Int(bits, _) = *arg { Some(Outcome::Value(bits)) } else { None };
-        if let Some(args) = inst.args.iter().map(constant).collect::<Option<SmallVec<[_; 3]>>>() {
+        if let Some(args) = inst.args.iter().map(constant).collect::<Option<SmallVec<_, 3>>>() {
             return of_outcome(fold(inst.op, inst.flags, self.binding.width(*term.args().last()?), width, &args));
         }
         if let (Some(swapped), Operand::Int(..)) = (inst.op.swapped(), inst.args[0]) {
@@ -253,8 +253,8 @@ fn computes(function: &Function, facts: &Facts, value: Value, inst: &NewInst) ->
 }
 
 /// The instructions that patterns see and that go with `root` if `kept` stay, and their cost.
-pub(super) fn dying(function: &Function, root: Value, kept: &[Value]) -> (SmallVec<[Value; 8]>, Cost) {
-    let (mut dying, mut released) = (SmallVec::<[Value; 8]>::from_elem(root, 1), SmallVec::<[Value; 16]>::new());
+pub(super) fn dying(function: &Function, root: Value, kept: &[Value]) -> (SmallVec<Value, 8>, Cost) {
+    let (mut dying, mut released) = (SmallVec::<Value, 8>::from([root]), SmallVec::<Value, 16>::new());
     let mut next = 0;
     while let Some(&value) = dying.get(next).filter(|_| next < MAX_DYING) {
         for &arg in function.args(value).iter().take(MAX_USERS).filter(|&&arg| view::cost(function, arg).is_some()) {

@@ -14,7 +14,7 @@ pub struct Instance {
     /// One of its tuples of widths.
     pub widths: Widths,
     /// The bits of each of its symbolic constants.
-    pub constants: SmallVec<[(TermId, u128); 2]>,
+    pub constants: SmallVec<(TermId, u128), 2>,
 }
 
 impl Instance {

@@ -159,7 +159,7 @@ impl Ordering<'_> {
         let copy = new.push(term);
         // A shared literal would tie together widths that have nothing else in common.
         let repeated = self.dependence[id.index()] == Dependence::Widths && self.sizes[id.index()] <= SMALL;
-        self.copies[id.index()] = Some(copy).filter(|_| !repeated || term.op() == Some(Op::Freeze));
+        self.copies[id.index()] = (!repeated || term.op() == Some(Op::Freeze)).then_some(copy);
         copy
     }
 }

@@ -105,7 +105,7 @@ impl Template {
 /// The value of an operation whose operands are constants, unless it is poison or undefined.
 fn folded(graph: &Graph, node: &Node) -> Option<u128> {
     let constant = |&arg: &NodeId| graph[arg].constant().map(Outcome::Value);
-    let args: SmallVec<[Outcome; 3]> = node.args().iter().map(constant).collect::<Option<_>>()?;
+    let args: SmallVec<Outcome, 3> = node.args().iter().map(constant).collect::<Option<_>>()?;
     fold(node.op()?, node.flags(), graph[*node.args().last()?].width, node.width, &args).value()
 }
 

@@ -60,7 +60,7 @@ pub(super) fn unpack(bytes: &[u8], text: &[u8]) -> Option<Rule> {
     let mut ids = |count: usize| (0..count).map(|_| input.id()).collect::<Option<Vec<_>>>();
     let (conditions, noundef, demanded) = (ids(conditions)?, ids(noundef)?, ids(demanded)?.pop());
     let (tuples, classes) = (input.small()?, input.small()?);
-    let tuple = |at: usize| input.0.get(at * classes..(at + 1) * classes).map(Widths::from_slice);
+    let tuple = |at: usize| input.0.get(at * classes..(at + 1) * classes).map(Widths::from);
     let widths = (0..tuples).map(tuple).collect::<Option<_>>()?;
     Some(Rule(Template { terms, pattern, replacement, conditions, noundef, demanded, widths }))
 }

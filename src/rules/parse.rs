@@ -371,7 +371,7 @@ impl<'a> Parser<'a> {
             let at = parser.cursor.offset();
             let stated: Widths = match parser.cursor.sees("(") {
                 true => parser.enclosed(|parser| parser.list(Self::width))?,
-                false => Widths::from_elem(parser.width()?, 1),
+                false => Widths::from([parser.width()?]),
             };
             if stated.len() != count {
                 return Err(wrong_count(parser, at));

@@ -195,7 +195,7 @@ fn spell(rule: &Template, id: TermId, copies: &mut [Option<TermId>], spelled: &m
     copies[id.index()].unwrap_or_else(|| {
         let term = rule[id].map_args(|arg| spell(rule, arg, copies, spelled));
         let copy = spelled.push(term);
-        copies[id.index()] = Some(copy).filter(|_| term.is_input());
+        copies[id.index()] = term.is_input().then_some(copy);
         copy
     })
 }

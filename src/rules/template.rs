@@ -10,7 +10,7 @@ use crate::ir::{Cost, Flags, Op, Shape, Width, bits};
 pub const USUAL_WIDTHS: [Width; 4] = [8, 16, 32, 64];
 
 /// One width for each [`Class`] of a rule.
-pub type Widths = SmallVec<[Width; 8]>;
+pub type Widths = SmallVec<Width, 8>;
 
 /// A term's position in its [`Template`]. Operands come before their users.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -121,7 +121,7 @@ pub(super) fn random_rules(count: usize) -> impl Iterator<Item = Rule> {
         template.replacement = grow(rng, &mut template, class, depth, false);
         template.conditions = (0..rng.u8(..3)).map(|_| grow(rng, &mut template, Class::BOOL, 2, false)).collect();
         let tuples = [[16, 32], [32, 64], [16, 128]];
-        template.widths = tuples[..rng.usize(1..4)].iter().map(|tuple| Widths::from_slice(tuple)).collect();
+        template.widths = tuples[..rng.usize(1..4)].iter().map(Widths::from).collect();
         Rule::new(&template).ok()
     };
     (0..).filter_map(generate).take(count)

@@ -68,7 +68,7 @@ pub struct Bank<W> {
 }
 
 /// One expression's values on all tests.
-pub type Values<W> = SmallVec<[Chunk<W>; 4]>;
+pub type Values<W> = SmallVec<Chunk<W>, 4>;
 
 impl<W: Word> Bank<W> {
     pub fn new(chunks: usize, widths: &[Width]) -> Self {
@@ -225,7 +225,7 @@ impl<W: Word> Bank<W> {
     /// Adds a constant. All come before anything else.
     pub fn insert_constant(&mut self, shelf: u8, value: W) -> Id {
         let entry = Entry { term: Term::Constant, fresh: 0, cost: 0, reused: 0 };
-        self.insert(shelf, entry, &Values::from_elem([value; LANES], self.chunks))
+        self.insert(shelf, entry, &Values::from_iter(std::iter::repeat_n([value; LANES], self.chunks)))
     }
 }
 

@@ -273,8 +273,8 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
         }
         // Some goals ask less than the operation above them needs.
         let values_of = |operand: Operand<W>, hole: &Values<W>| match operand {
-            Operand::Known(id) => Values::from_slice(bank.values(id)),
-            Operand::Constant(value) => Values::from_elem([value; LANES], bank.chunks),
+            Operand::Known(id) => Values::from(bank.values(id)),
+            Operand::Constant(value) => Values::from_iter(std::iter::repeat_n([value; LANES], bank.chunks)),
             Operand::Hole => hole.clone(),
         };
         let mut values = values_of(filling, &Values::new());

@@ -20,7 +20,7 @@ impl<W: Word> Goal<W> {
     /// A goal from the wanted bits and the bits that matter, for each of the lanes of `chunks` chunks.
     #[inline]
     pub fn from_fn(width: Width, chunks: usize, mut lane: impl FnMut(usize) -> (W, W)) -> Self {
-        let blank = Values::from_elem([W::ZERO; LANES], chunks);
+        let blank = Values::from_iter(std::iter::repeat_n([W::ZERO; LANES], chunks));
         let mut goal = Goal { width, want: blank.clone(), care: blank, is_exact: true };
         for (index, (want, care)) in
             goal.want.as_flattened_mut().iter_mut().zip(goal.care.as_flattened_mut()).enumerate()

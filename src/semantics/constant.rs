@@ -49,8 +49,8 @@ impl Outcome {
 /// `freeze` chooses zero for poison.
 pub fn fold(op: Op, flags: Flags, w: Width, to: Width, args: &[Outcome]) -> Outcome {
     let choice = (op == Op::Freeze).then_some(&Outcome::Value(0));
-    let vals: SmallVec<[Val<Constants>; 3]> = args.iter().chain(choice).map(|arg| arg.val()).collect();
-    Outcome::of_lane(&apply(op, flags, w, to, &vals.iter().collect::<SmallVec<[_; 3]>>()), 0)
+    let vals: SmallVec<Val<Constants>, 3> = args.iter().chain(choice).map(|arg| arg.val()).collect();
+    Outcome::of_lane(&apply(op, flags, w, to, &vals.iter().collect::<SmallVec<_, 3>>()), 0)
 }
 
 /// The outcome of each node of `graph` on `inputs`. `freeze` chooses zero for poison.

@@ -55,7 +55,7 @@ pub struct Piece {
 /// Where all the arguments of a call travel.
 #[derive(Clone, Debug, Default)]
 pub struct Arguments {
-    pub pieces: SmallVec<[Piece; 8]>,
+    pub pieces: SmallVec<Piece, 8>,
     pub stack_bytes: u64,
     pub integer_registers: usize,
     pub sse_registers: u32,
@@ -130,7 +130,7 @@ impl Arguments {
 }
 
 /// The registers that hold the pieces of a result, unless there are too many pieces.
-pub fn result_registers(ty: Type, aggregates: &Aggregates) -> Option<SmallVec<[Register; 4]>> {
+pub fn result_registers(ty: Type, aggregates: &Aggregates) -> Option<SmallVec<Register, 4>> {
     let mut integers = [Register::RAX, Register::RDX, Register::RCX].into_iter();
     let mut floats = [Register::XMM0, Register::XMM1].into_iter();
     let mut registers = Some(SmallVec::new());

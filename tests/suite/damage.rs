@@ -10,10 +10,10 @@ use fastrand::Rng;
 use peepsmith::curate::AnyRule;
 use peepsmith::formats::{Input, souper, unpack};
 use peepsmith::harvest::{Harvest, Shard};
+use peepsmith::machine::{Assembly, Code, MachineRules, Target};
 use peepsmith::prove::refute;
 use peepsmith::rules::{Kind, Query, Rule, Store, load, load_texts};
 use peepsmith::x86::Features;
-use peepsmith::x86::peephole::{Assembly, Code, MachineRules, Target};
 
 use crate::common::Folder;
 use crate::rules::with_rules;

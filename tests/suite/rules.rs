@@ -243,7 +243,7 @@ fn exports_read_back() {
     let queries = rules(&folder, &["export", "--format", "smtlib", "--width", "32"], 0).stdout;
     let answers = queries.split_terminator("(reset)\n").map(|query| {
         let solver = z3::Solver::new();
-        solver.from_string(query);
+        solver.load_smtlib2(query).unwrap();
         (solver.get_assertions().len(), solver.check())
     });
     assert_eq!(answers.collect::<Vec<_>>(), [(1, z3::SatResult::Unsat); 2]);

@@ -3,7 +3,7 @@
 //! `int` is `i64`, `bool` is `i1`, `char` is `i32`, and every item of memory takes 8 bytes.
 
 use cranelift_entity::EntityRef;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::helper::{Helper, simplify};
 use super::program::{self, BOOL, CHAR, FLOAT, INT, Instr, Meaning, Opcode, Program, Var};
@@ -39,8 +39,8 @@ pub(super) fn signature(params: impl Iterator<Item = Type>, result: Type) -> Sig
 /// A call of `callee` that is in no block yet.
 pub(super) fn call(function: &mut Function, callee: SymbolId, effects: Effects, args: &[Value], result: Type) -> Value {
     let signature = signature(args.iter().map(|&arg| function[arg].ty), result);
-    let mut operands: SmallVec<[Value; 4]> = smallvec![function.constant(Constant::Address(callee, 0), Type::Ptr)];
-    operands.extend_from_slice(args);
+    let mut operands: SmallVec<Value, 4> = SmallVec::from([function.constant(Constant::Address(callee, 0), Type::Ptr)]);
+    operands.extend(args);
     let call = Call { signature, effects, returns_twice: false, tail: Tail::None, cold: false, never_inline: false };
     function.create(Inst::new(Kind::Call(Box::new(call)), result), &operands)
 }
@@ -153,7 +153,7 @@ impl Lifter<'_> {
     }
 
     fn instr(&mut self, block: Block, instr: &Instr, origin: Origin) {
-        let args: SmallVec<[Value; 4]> = instr.args.iter().map(|&var| self.read(var, block)).collect();
+        let args: SmallVec<Value, 4> = instr.args.iter().map(|&var| self.read(var, block)).collect();
         let ty = instr.dest.map_or(Type::Void, |dest| ir_type(self.source.variable(dest).ty));
         let value = match instr.op {
             Opcode::Nop => return,
@@ -173,7 +173,7 @@ impl Lifter<'_> {
     }
 
     fn operation(&mut self, instr: &Instr, args: &[Value], ty: Type) -> Value {
-        let mut args = SmallVec::<[Value; 4]>::from_slice(args);
+        let mut args = SmallVec::<Value, 4>::from(args);
         let kind = match (instr.op, instr.op.fixed().map_or(Meaning::Special, |fixed| fixed.meaning)) {
             (_, Meaning::Int(op)) => Kind::Op(op, Flags::empty()),
             (_, Meaning::Float(op)) => Kind::Float(op),
@@ -185,7 +185,7 @@ impl Lifter<'_> {
             (Opcode::Jmp, _) => Kind::Jump,
             (Opcode::Br, _) => Kind::Branch,
             (Opcode::Ret, _) => Kind::Return,
-            (Opcode::PtrAdd, _) => Kind::Gep(Box::new(Gep { offset: 0, scales: smallvec![ITEM_SIZE] })),
+            (Opcode::PtrAdd, _) => Kind::Gep(Box::new(Gep { offset: 0, scales: SmallVec::from([ITEM_SIZE]) })),
             (Opcode::Load, _) => Kind::Load(Access::default()),
             (Opcode::Store, _) => {
                 args.reverse();

@@ -186,7 +186,7 @@ pub(super) type Var = u32;
 pub(super) struct Instr {
     pub op: Opcode,
     pub dest: Option<Var>,
-    pub args: SmallVec<[Var; 2]>,
+    pub args: SmallVec<Var, 2>,
     /// The blocks of a `jmp` or `br`, or first the function of a `call`.
     pub targets: [u32; 2],
     /// The value of a `const`: an integer, 0 or 1, a float's bits or a code point.
@@ -247,7 +247,7 @@ impl Function {
         self.blocks.iter().flat_map(|block| &block.code)
     }
 
-    pub fn successors(&self, block: usize) -> SmallVec<[u32; 2]> {
+    pub fn successors(&self, block: usize) -> SmallVec<u32, 2> {
         match self.blocks[block].terminator() {
             Some(last) => last.labels().into(),
             None => (block as u32 + 1..self.blocks.len() as u32).take(1).collect(),
@@ -275,8 +275,8 @@ pub struct Program {
 pub(super) struct Spelling<'a> {
     pub dest: Option<&'a Variable>,
     pub callee: Option<&'a str>,
-    pub args: SmallVec<[&'a str; 4]>,
-    pub labels: SmallVec<[&'a str; 2]>,
+    pub args: SmallVec<&'a str, 4>,
+    pub labels: SmallVec<&'a str, 2>,
 }
 
 impl Program {

@@ -26,9 +26,9 @@ pub(super) enum Item<'a> {
 pub(super) struct RawInstr<'a> {
     pub op: Opcode,
     pub dest: Option<(&'a str, Type)>,
-    pub args: SmallVec<[&'a str; 2]>,
-    pub funcs: SmallVec<[&'a str; 1]>,
-    pub labels: SmallVec<[&'a str; 2]>,
+    pub args: SmallVec<&'a str, 2>,
+    pub funcs: SmallVec<&'a str, 1>,
+    pub labels: SmallVec<&'a str, 2>,
     pub bits: u64,
 }
 
@@ -195,7 +195,7 @@ impl<'a> Scope<'a, '_> {
             None => Ok(INT),
         };
         let first = instr.args.first().copied();
-        let list = SmallVec::<[Type; 4]>::from_slice;
+        let list = |types: &[Type]| SmallVec::<Type, 4>::from(types);
         let (args, result) = match (instr.op.fixed(), instr.op) {
             (Some(fixed), _) => (list(fixed.args), Some(fixed.result)),
             (_, Opcode::Const | Opcode::Undef) => (list(&[]), Some(ty(instr.dest))),

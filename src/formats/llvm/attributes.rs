@@ -149,7 +149,7 @@ impl Attributes {
         if count == 0 {
             return self;
         }
-        let mut list = SmallVec::<[Attr; 16]>::from_elem(Attr(std::ptr::null_mut()), count as usize);
+        let mut list = SmallVec::<Attr, 16>::from_iter(std::iter::repeat_n(Attr(std::ptr::null_mut()), count as usize));
         fill(list.as_mut_ptr());
         for &attribute in list.iter().filter(|attribute| !attribute.is_string()) {
             let mark = MARKS[attribute.kind() as usize];

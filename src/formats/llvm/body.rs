@@ -11,7 +11,7 @@ use cranelift_entity::EntityRef;
 use llvm_sys::LLVMOpcode::{LLVMGetElementPtr, LLVMIntToPtr};
 use llvm_sys::LLVMValueKind::*;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::attributes::{Attributes, Marks, RESULT};
 use super::builder::int_bits;
@@ -105,7 +105,8 @@ impl Body<'_> {
             if original.users().any(|user| user.as_extract_value().is_none()) {
                 let poison = self.function.constant(Constant::Poison, inst.ty);
                 let whole = parts.into_iter().zip(0..).fold(poison, |whole, (part, member)| {
-                    let insert = Inst { kind: Kind::InsertValue(smallvec![member]), noundef: false, ..inst.clone() };
+                    let insert =
+                        Inst { kind: Kind::InsertValue(SmallVec::from([member])), noundef: false, ..inst.clone() };
                     self.function.append(block, insert, &[whole, part])
                 });
                 self.values.insert(original, whole);
@@ -129,7 +130,7 @@ impl Body<'_> {
 
     /// Gives `value` the operands of `original`, unless one of them is still to come.
     fn connect(&mut self, value: Value, original: Val, slots: &[u32]) -> bool {
-        let mut args = SmallVec::<[Value; 8]>::new();
+        let mut args = SmallVec::<Value, 8>::new();
         for &slot in slots {
             let Some(arg) = self.value(original.operand(slot), 0) else { return false };
             args.push(arg);
@@ -232,7 +233,7 @@ impl Body<'_> {
             return None;
         }
         let args = slots.iter().map(|&slot| self.value(original.operand(slot), depth + 1));
-        let args = args.collect::<Option<SmallVec<[Value; 4]>>>()?;
+        let args = args.collect::<Option<SmallVec<Value, 4>>>()?;
         if ty == Type::Other || args.iter().any(|&arg| self.function[arg].ty == Type::Other) {
             return None;
         }

@@ -7,7 +7,7 @@ use llvm_sys::LLVMTailCallKind::{LLVMTailCallKindMustTail, LLVMTailCallKindTail}
 use llvm_sys::LLVMTypeKind::{LLVMIntegerTypeKind, LLVMMetadataTypeKind, LLVMStructTypeKind};
 use llvm_sys::LLVMValueKind::LLVMInlineAsmValueKind;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::assembly;
 use super::attributes::{Attributes, FUNCTION, Marks, RESULT, unmodelled_convention};
@@ -24,7 +24,7 @@ use crate::ir::{
 const LIKELY_RATIO: u64 = 16;
 
 /// For each operand of an IR instruction, its index among the operands of LLVM's.
-pub type Slots = SmallVec<[u32; 8]>;
+pub type Slots = SmallVec<u32, 8>;
 
 /// The context's numbers for the kinds of metadata that matter here.
 pub struct MetadataKinds {
@@ -174,12 +174,12 @@ impl Lifter {
             LLVMUnreachable => (Kind::Unreachable, 0),
             _ => return None,
         };
-        Some((kind, Slots::from_buf_and_len([0, 1, 2, 0, 0, 0, 0, 0], arity as usize)))
+        Some((kind, Slots::inline_with_length([0, 1, 2, 0, 0, 0, 0, 0], arity as usize)))
     }
 
     /// The byte arithmetic of a `getelementptr`, with its constant indices folded in.
     pub fn gep(&mut self, value: Val) -> Option<(Gep, Slots)> {
-        let (mut gep, mut slots) = (Gep { offset: 0, scales: SmallVec::new() }, smallvec![0]);
+        let (mut gep, mut slots) = (Gep { offset: 0, scales: SmallVec::new() }, SmallVec::from([0]));
         let mut ty = value.indexed_type();
         let mut stride = self.types.size(ty)?;
         for slot in 1..value.operand_count() {

@@ -252,7 +252,7 @@ impl Machine {
             Op::Xor if args[0] == args[1] => return self.constant(0, width),
             _ => {}
         }
-        let values: Option<SmallVec<[Outcome; 3]>> = (0..args.len()).map(|at| known(at).map(Outcome::Value)).collect();
+        let values: Option<SmallVec<Outcome, 3>> = (0..args.len()).map(|at| known(at).map(Outcome::Value)).collect();
         let last = self.width(args[args.len() - 1]);
         match values.and_then(|values| fold(op, Flags::empty(), last, width, &values).value()) {
             Some(value) => self.constant(value, width),

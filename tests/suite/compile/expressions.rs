@@ -1,12 +1,13 @@
 //! Random integer expressions of every operation and width, run natively and compared with the semantics.
 
 use fastrand::Rng;
+use peepsmith::backend::{self, Emit, Options};
 use peepsmith::ir::{
     Access, Definition, Flags, Function, Gep, Graph, Inst, Kind, Module, Node, NodeId, NodeKind, Op, Relocation, Shape,
     Signature, Symbol, Type, Value, Variable, Width, bits,
 };
 use peepsmith::semantics::{Outcome, evaluate};
-use peepsmith::x86::{self, Emit, Features, Options};
+use peepsmith::x86::Features;
 
 use super::Scratch;
 
@@ -217,7 +218,7 @@ fn check(seed: u64, count: usize, features: Features) {
     let scratch = Scratch::new();
     scratch.write(
         "cases.o",
-        x86::compile(module, &Options { features, verify: true, ..Options::default() }, Emit::Object).unwrap(),
+        backend::compile(module, &Options { features, verify: true, ..Options::default() }, Emit::Object).unwrap(),
     );
     scratch.write("driver.c", DRIVER);
     scratch.write("calls", calls);

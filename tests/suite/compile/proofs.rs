@@ -4,10 +4,11 @@
 
 use iced_x86::{Code, Decoder, DecoderOptions, Register};
 use object::{Object, ObjectSection};
+use peepsmith::backend::{self, Emit, Options};
 use peepsmith::ir::{Definedness, Flags, Fragment, Graph, Kind, Module, Node, NodeId, Op, Rewrite, Shape, Type, Width};
 use peepsmith::prove::{Limits, Prover, Verdict};
+use peepsmith::x86::Features;
 use peepsmith::x86::semantics::Machine;
-use peepsmith::x86::{self, Emit, Features, Options};
 
 use super::expressions::{append, append_graph, declare};
 
@@ -42,7 +43,7 @@ impl Case {
         append(&mut function, Kind::Return, Type::Void, &[values[root.index()]]);
         module.functions.push(function);
         let object =
-            x86::compile(module, &Options { features, verify: true, ..Options::default() }, Emit::Object).unwrap();
+            backend::compile(module, &Options { features, verify: true, ..Options::default() }, Emit::Object).unwrap();
         object::File::parse(&*object).unwrap().section_by_name(".text").unwrap().data().unwrap().to_vec()
     }
 

@@ -1,8 +1,8 @@
 //! The pass over assembly: what it rewrites, and above all what it leaves.
 
+use peepsmith::machine::{Assembly, Goal, MachineRule, MachineRules, Target};
 use peepsmith::prove::Prover;
 use peepsmith::x86::Features;
-use peepsmith::x86::peephole::{Assembly, Goal, MachineRule, MachineRules, Target};
 
 /// A few rules, so that these tests do not depend on which are shipped.
 const RULES: &[&str] = &[

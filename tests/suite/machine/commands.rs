@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use peepsmith::learn::{Event, Options};
+use peepsmith::machine::{Ambition, Target, learn};
 use peepsmith::rules::Store;
 use peepsmith::search::Effort;
-use peepsmith::x86::peephole::{Ambition, Target, learn};
 
 use super::tool;
 use crate::common::Folder;

@@ -4,11 +4,11 @@ use cranelift_entity::EntityRef;
 use fastrand::Rng;
 use iced_x86::{Instruction, Mnemonic};
 use peepsmith::ir::{Op, bits};
+use peepsmith::machine::{Goal, MachineRule, MachineRules, Parts, Target, encode, improve};
 use peepsmith::prove::{InputValue, Prover, Verdict};
 use peepsmith::rules::{Kind, load_texts};
 use peepsmith::x86::Features;
 use peepsmith::x86::code::{Exit, Label, MachineBlock, MachineBlocks, RegSet, conditional};
-use peepsmith::x86::peephole::{Goal, MachineRule, MachineRules, Parts, Target, encode, improve};
 use peepsmith::x86::semantics::{Address, Flag, Inst, Machine, Operand, Source};
 
 use crate::processor::{Program, Snapshot, interesting};

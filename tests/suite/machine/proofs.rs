@@ -1,7 +1,7 @@
 //! What the text of a machine rule says, and what its proof covers.
 
+use peepsmith::machine::{Flaw, MachineRule};
 use peepsmith::prove::{Prover, Verdict};
-use peepsmith::x86::peephole::{Flaw, MachineRule};
 
 fn rule(text: &str) -> MachineRule {
     let text = format!("x86: {text}");

@@ -248,7 +248,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// The operation that computes `value`, and which of its operands that takes.
-    fn select(&self, value: Value) -> Option<(Opcode, SmallVec<[usize; 4]>)> {
+    fn select(&self, value: Value) -> Option<(Opcode, SmallVec<usize, 4>)> {
         let (function, args) = (self.function, self.function.args(value));
         let (all, operand) = ((0..args.len()).collect(), function[*args.first()?].ty);
         Some(match (&function[value].kind, operand) {
