@@ -1,4 +1,4 @@
-//! Links LLVM into the release binary statically, where the system allows that.
+//! Compiles the C++ shim over LLVM, and links LLVM into the release binary statically, where the system allows that.
 //!
 //! Loading the shared libLLVM takes longer than compiling a small file does. Only the binary is linked so: the
 //! library leaves the choice to llvm-sys, and the plugin must share the LLVM of its host.
@@ -7,15 +7,31 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-/// The parts of LLVM that `formats::llvm` calls.
+/// Each `.cpp` file in this folder is part of the shim.
+const SHIM: &str = "src/formats/llvm/shim";
+
+/// The parts of LLVM that `formats::llvm` and the shim call.
 const COMPONENTS: [&str; 3] = ["irreader", "bitwriter", "passes"];
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed={SHIM}");
+    let config = PathBuf::from(env::var_os("DEP_LLVM_22_CONFIG_PATH").expect("llvm-sys names its llvm-config"));
+    compile_shim(&config);
     let is_release = env::var("PROFILE").is_ok_and(|profile| profile == "release");
-    let attributes = is_release.then(static_llvm).flatten().unwrap_or_default();
+    let attributes = is_release.then(|| static_llvm(&config)).flatten().unwrap_or_default();
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo names a folder"));
     fs::write(folder.join("link_llvm.rs"), attributes + "unsafe extern \"C\" {}\n").expect("that folder is writable");
+}
+
+/// The shim only passes calls on, so optimizing it would cost build time and gain nothing.
+fn compile_shim(config: &Path) {
+    let files = fs::read_dir(SHIM).expect("the shim is in the package").map(|file| file.expect("it is listed").path());
+    let mut sources: Vec<PathBuf> = files.filter(|path| path.extension().is_some_and(|it| it == "cpp")).collect();
+    sources.sort();
+    let flags = words(Command::new(config).arg("--cxxflags")).expect("llvm-config runs");
+    let mut build = cc::Build::new();
+    build.cpp(true).flags(flags).warnings(false).opt_level(0).define("NDEBUG", None).files(sources).compile("shim");
 }
 
 fn words(command: &mut Command) -> Option<Vec<String>> {
@@ -27,9 +43,8 @@ fn words(command: &mut Command) -> Option<Vec<String>> {
 ///
 /// The binary's own libraries come first on the linker's command line. Taken whole, they define every symbol before
 /// the shared library is seen, so that one is dropped and two copies of LLVM never mix.
-fn static_llvm() -> Option<String> {
-    let config = env::var_os("DEP_LLVM_22_CONFIG_PATH")?;
-    let ask = |question| words(Command::new(&config).args(["--link-static", question]).args(COMPONENTS));
+fn static_llvm(config: &Path) -> Option<String> {
+    let ask = |question| words(Command::new(config).args(["--link-static", question]).args(COMPONENTS));
     let mut attributes = String::new();
     for archive in ask("--libnames")? {
         attributes +=
