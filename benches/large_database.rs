@@ -1,4 +1,4 @@
-//! Writes a database of 100,000 rules, on which `scripts/check-rules queries` times the commands.
+//! Writes a database of 100,000 rules, on which `scripts/bench commands queries` times the commands.
 //!
 //! Each rule is a stored one with both sides put under the same operations, so it is as true as that one.
 

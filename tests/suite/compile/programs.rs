@@ -107,8 +107,8 @@ fn a_probed_frame_does_not_step_over_the_guard() {
 
 #[test]
 fn csmith_programs_give_clangs_checksum() {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/csmith");
-    let options = ["--count", "10", "--route", "compile", "--rules", "shipped"];
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/campaign");
+    let options = ["csmith", "--count", "10", "--route", "compile", "--rules", "shipped"];
     let output = std::process::Command::new(script).args(options).env("PEEPSMITH", super::PEEPSMITH).output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.contains("10 agreed, 0 failed"), "{report}{}", String::from_utf8_lossy(&output.stderr));

@@ -1,4 +1,4 @@
-//! Rewrites random functions, and runs each against its source. `scripts/fuzz-opt` runs the long campaign.
+//! Rewrites random functions, and runs each against its source. `scripts/campaign functions` runs the long campaign.
 
 mod generate;
 mod interpret;
@@ -135,7 +135,7 @@ fn wrong_rules_are_caught() {
 }
 
 #[test]
-#[ignore = "run by scripts/fuzz-opt"]
+#[ignore = "run by scripts/campaign functions"]
 fn campaign() {
     let number = |name| env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let (first, count) = (number("FUZZ_FIRST").unwrap_or(0), number("FUZZ_COUNT").unwrap_or(1000));

@@ -1,40 +1,39 @@
-#!/usr/bin/env python3
 """Kills, interrupts and crowds `peepsmith learn`, and checks that the database loses nothing.
 
 Each trial ends in the rules and counts of one undisturbed run on the same inputs.
 """
 
-import argparse
 import random
 import resource
 import signal
 import sqlite3
 import subprocess
-import sys
-import tempfile
 import time
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+
+from tooling import corpus
+from tooling.process import require, run
+from tooling.project import peepsmith
 
 Rules = dict[str, int]
 
 
 @dataclass
 class Trials:
-    binary: str
-    inputs: list[str]
+    inputs: list[Path]
     folder: Path
 
     def start(self, name: str, *options: str, prepare: Callable[[], None] | None = None) -> subprocess.Popen[str]:
-        command = [self.binary, "learn", "--effort", "quick", "--db", str(self.folder / name), *options, *self.inputs]
         return subprocess.Popen(
-            command,
+            [peepsmith(), "learn", "--effort", "quick", "--db", self.folder / name, *options, *self.inputs],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
-            preexec_fn=prepare,  # noqa: PLW1509 (this script has one thread)
+            preexec_fn=prepare,  # noqa: PLW1509 (no other thread holds a lock)
         )
 
     def read(self, name: str) -> tuple[Rules, int]:
@@ -51,11 +50,6 @@ class Trials:
     def finish(self, name: str) -> Rules:
         wait(self.start(name))
         return self.read(name)[0]
-
-
-def require(condition: bool, complaint: str) -> None:
-    if not condition:
-        sys.exit(f"FAILED: {complaint}")
 
 
 def wait(process: subprocess.Popen[str]) -> None:
@@ -102,15 +96,14 @@ def fill_disk(trials: Trials, expected: Rules) -> None:
     print(f"no room to write: exit 2 with {message!r}; resumed to the same rules and counts")
 
 
-def crowd(trials: Trials, expected: Rules, program: str, sharded: bool) -> None:
+def crowd(trials: Trials, expected: Rules, sharded: bool) -> None:
     name = f"crowded-{sharded}.db"
     writers = [trials.start(name, "-j1", *([f"--shard={index}/4"] if sharded else [])) for index in range(1, 5)]
     reads = 0
     while any(writer.poll() is None for writer in writers):
         if (trials.folder / name).exists():
-            command = [trials.binary, "opt", program, "--db", str(trials.folder / name), "-o", "/dev/null"]
-            reader = subprocess.run(command, capture_output=True, text=True, check=False)
-            require((reader.returncode, reader.stderr) == (0, ""), f"opt failed: {reader.stderr}")
+            reader = run([peepsmith(), "opt", trials.inputs[0], "--db", trials.folder / name, "-o", "/dev/null"])
+            require(not reader.stderr, f"opt failed: {reader.stderr}")
             reads += 1
         time.sleep(0.05)
     for writer in writers:
@@ -119,27 +112,25 @@ def crowd(trials: Trials, expected: Rules, program: str, sharded: bool) -> None:
     print(f"four {'shards' if sharded else 'whole runs'} on one database, read {reads} times: same rules and counts")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("inputs", nargs="+", help="LLVM files that take a few seconds to learn from")
-    parser.add_argument("--peepsmith", default="target/release/peepsmith", help="the binary")
-    parser.add_argument("--kills", type=int, default=100, help="how many runs get SIGKILL")
-    parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
+def options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("for crashes")
+    group.add_argument(
+        "--inputs", nargs="+", type=Path, metavar="FILE", help="LLVM files to learn from (default: zlib)"
+    )
+
+
+def crashes(args: Namespace) -> None:
+    """`learn` is killed, interrupted, crowded and left without room, and its database loses nothing."""
     random.seed(args.seed)
-    with tempfile.TemporaryDirectory() as folder:
-        trials = Trials(args.peepsmith, args.inputs, Path(folder))
-        start = time.monotonic()
-        expected = trials.finish("whole.db")
-        seconds = time.monotonic() - start
-        require(bool(expected), "the inputs give no rule, so there is nothing to lose")
-        print(f"undisturbed: {len(expected)} rules, {sum(expected.values())} occurrences")
-        kill(trials, expected, signal.SIGKILL, args.kills, seconds * 0.7)
-        kill(trials, expected, signal.SIGINT, max(1, args.kills // 10), seconds * 0.7)
-        fill_disk(trials, expected)
-        for sharded in (True, False):
-            crowd(trials, expected, args.inputs[0], sharded)
-
-
-if __name__ == "__main__":
-    main()
+    trials, kills = Trials(args.inputs or corpus.files("O2", "zlib"), args.scratch), args.count or 100
+    peepsmith()  # It is built before the clock starts.
+    start = time.monotonic()
+    expected = trials.finish("whole.db")
+    seconds = time.monotonic() - start
+    require(expected, "the inputs give no rule, so there is nothing to lose")
+    print(f"undisturbed: {len(expected)} rules, {sum(expected.values())} occurrences")
+    kill(trials, expected, signal.SIGKILL, kills, seconds * 0.7)
+    kill(trials, expected, signal.SIGINT, max(1, kills // 10), seconds * 0.7)
+    fill_disk(trials, expected)
+    for sharded in (True, False):
+        crowd(trials, expected, sharded)

@@ -1,15 +1,11 @@
-#!/usr/bin/env python3
 """Builds random C programs from Csmith by way of peepsmith, and compares their checksums with clang's.
 
 A program's seed decides how it is optimized before peepsmith sees it. Programs, bitcode, assembly and clang's checksums
-are kept under target/, so a second run costs only peepsmith's part. The exit status is 1 if any checksum differs.
+are kept under target/, so a second run costs only peepsmith's part.
 """
 
-import argparse
-import os
-import shutil
-import sys
 import tempfile
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -18,16 +14,17 @@ from itertools import repeat
 from pathlib import Path
 from typing import TypeVar
 
-import measure
+from tooling.process import Command, require, run
+from tooling.project import PLUGIN_POSITIONS, TARGET, peepsmith, plugin, setup
 
-CACHE = measure.ROOT / "target/csmith-programs"
+CACHE = TARGET / "csmith-programs"
+LEARNED = TARGET / "campaign.db"
 LIMITS = ["--max-funcs", "4", "--max-block-depth", "4", "--max-array-dim", "2", "--no-argc"]
 C_FLAGS = ["-w", "-fPIC", "-I/usr/include/csmith"]
 # The last leaves all the arithmetic in place: in registers for odd seeds, and in stack slots for the others.
 LEVELS = ["-O0", "-O1", "-O2", "-O3", "-O2 -Xclang -disable-llvm-passes"]
 COMPILERS = ["gcc -O0", "gcc -O1", "gcc -O2", "clang-22 -O2"]
 PLUGIN_LEVELS = ["-O1", "-O2", "-Os"]
-PLUGIN_POSITIONS = ["last", "peephole", "scalar-late", "vectorizer-start"]
 # Csmith's programs need not end. One that takes clang's build more CPU time than this is skipped.
 SECONDS = 0.1
 
@@ -42,19 +39,18 @@ def pick(seed: int, choices: list[T]) -> T:
 class Trial:
     """One generated program, the tool to try on it, and the rules to use: the shipped ones, or a database alone."""
 
-    peepsmith: Path
     seed: int
     database: Path | None
 
     def file(self, name: str) -> Path:
         return CACHE / str(self.seed) / name
 
-    def command(self, name: str, *arguments: str | Path) -> measure.Command:
-        rules: measure.Command = ["--db", self.database, "--no-shipped-rules"] if self.database else []
-        return [self.peepsmith, name, *rules, *arguments]
+    def command(self, name: str, *arguments: str | Path) -> Command:
+        rules: Command = ["--db", self.database, "--no-shipped-rules"] if self.database else []
+        return [peepsmith(), name, *rules, *arguments]
 
 
-def by_compile(trial: Trial, executable: Path) -> list[measure.Command]:
+def by_compile(trial: Trial, executable: Path) -> list[Command]:
     """Every third program goes by way of assembly text."""
     compile = trial.command("compile", trial.file("program.bc"), "--cpu", pick(trial.seed, ["x86-64", "native"]))
     if trial.seed % 3:
@@ -63,19 +59,19 @@ def by_compile(trial: Trial, executable: Path) -> list[measure.Command]:
     return [[*compile, "--emit", "asm", "-o", text], ["gcc", text, "-o", executable]]
 
 
-def by_opt(trial: Trial, executable: Path) -> list[measure.Command]:
+def by_opt(trial: Trial, executable: Path) -> list[Command]:
     better = executable.with_suffix(".bc")
     return [trial.command("opt", trial.file("program.bc"), "-o", better), ["clang-22", "-w", better, "-o", executable]]
 
 
-def by_plugin(trial: Trial, executable: Path) -> list[measure.Command]:
+def by_plugin(trial: Trial, executable: Path) -> list[Command]:
     settings = [f"PEEPSMITH_POSITION={pick(trial.seed, PLUGIN_POSITIONS)}"]
     settings += [f"PEEPSMITH_DB={trial.database}", "PEEPSMITH_NO_SHIPPED_RULES=1"] if trial.database else []
-    options = [*C_FLAGS, pick(trial.seed, PLUGIN_LEVELS), f"-fpass-plugin={measure.plugin(trial.peepsmith)}"]
+    options = [*C_FLAGS, pick(trial.seed, PLUGIN_LEVELS), f"-fpass-plugin={plugin()}"]
     return [["env", *settings, "clang-22", *options, trial.file("program.c"), "-o", executable]]
 
 
-def by_machine_rules(trial: Trial, executable: Path) -> list[measure.Command]:
+def by_machine_rules(trial: Trial, executable: Path) -> list[Command]:
     """Another compiler's assembly through `opt`. The seed decides the processor and the goal."""
     target = pick(trial.seed, [[], ["--cpu", "native"], ["--goal", "size"]])
     better = executable.with_suffix(".s")
@@ -84,7 +80,7 @@ def by_machine_rules(trial: Trial, executable: Path) -> list[measure.Command]:
 
 
 # Each route gives the commands that make an executable of a program.
-ROUTES: Mapping[str, Callable[[Trial, Path], list[measure.Command]]] = {
+ROUTES: Mapping[str, Callable[[Trial, Path], list[Command]]] = {
     "opt": by_opt,
     "compile": by_compile,
     "plugin": by_plugin,
@@ -98,19 +94,19 @@ def prepare(seed: int) -> bool:
     if not folder.exists():
         draft = Path(tempfile.mkdtemp(dir=CACHE))
         source, bitcode, reference = draft / "program.c", draft / "program.bc", draft / "reference"
-        measure.run(["csmith", "--seed", str(seed), *LIMITS, "--output", source], cwd=draft)
+        run(["csmith", "--seed", str(seed), *LIMITS, "--output", source], cwd=draft)
         # Csmith drops this in the folder that it runs in.
         (draft / "platform.info").unlink(missing_ok=True)
-        measure.run(["clang-22", *C_FLAGS, source, "-o", reference])
-        result = measure.run([reference], check=False, timeout=5 * SECONDS)
+        run(["clang-22", *C_FLAGS, source, "-o", reference])
+        result = run([reference], check=False, timeout=5 * SECONDS)
         reference.unlink()
         if result.status == 0 and result.cpu_seconds < SECONDS:
             (draft / "checksum").write_text(result.stdout)
             level = pick(seed, LEVELS)
-            measure.run(["clang-22", *C_FLAGS, *level.split(), "-c", "-emit-llvm", source, "-o", bitcode])
+            run(["clang-22", *C_FLAGS, *level.split(), "-c", "-emit-llvm", source, "-o", bitcode])
             if level == LEVELS[-1] and seed % 2:
-                measure.run(["opt-22", "-passes=cgscc(inline),function(sroa,simplifycfg)", bitcode, "-o", bitcode])
-            measure.run([*pick(seed, COMPILERS).split(), *C_FLAGS, "-S", source, "-o", draft / "program.s"])
+                run(["opt-22", "-passes=cgscc(inline),function(sroa,simplifycfg)", bitcode, "-o", bitcode])
+            run([*pick(seed, COMPILERS).split(), *C_FLAGS, "-S", source, "-o", draft / "program.s"])
         draft.rename(folder)
     return (folder / "checksum").exists()
 
@@ -130,10 +126,8 @@ def learn(trials: list[Trial], database: Path) -> None:
     """Learns rules of IR from the programs' bitcode, and machine rules from their assembly."""
     for name in ["program.bc", "program.s"]:
         files = [trial.file(name) for trial in trials]
-        measure.run(
-            [trials[0].peepsmith, "learn", "--db", database, "--effort", "quick", "--program", "csmith", *files]
-        )
-    rules = measure.run([trials[0].peepsmith, "rules", "list", "--db", database, "--json"]).stdout.splitlines()
+        run([peepsmith(), "learn", "--db", database, "--effort", "quick", "--program", "csmith", *files])
+    rules = run([peepsmith(), "rules", "list", "--db", database, "--json"]).records()
     print(f"learned {len(rules)} rules from {len(trials)} programs", flush=True)
 
 
@@ -144,7 +138,7 @@ def agrees(trial: Trial, route: str) -> bool:
         executable = Path(scratch) / "program"
         commands = [*ROUTES[route](trial, executable), [executable]]
         for command in commands:
-            result = measure.run(command, check=False, timeout=60)
+            result = run(command, check=False, timeout=60)
             if result.status != 0:
                 break
     if result.status == 0 and result.stdout == expected:
@@ -155,32 +149,31 @@ def agrees(trial: Trial, route: str) -> bool:
     return False
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seed", type=int, default=1, help="the first seed (default: 1)")
-    parser.add_argument("--count", type=int, default=100, help="how many programs that end (default: 100)")
-    parser.add_argument("--route", action="append", choices=ROUTES, help="may be repeated (default: all)")
-    parser.add_argument("--rules", action="append", choices=["shipped", "learned"], help="the same (default: both)")
-    parser.add_argument("--db", type=Path, help="learn into this database, and keep it (default: a new one)")
-    parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
-    args = parser.parse_args()
-    peepsmith = measure.peepsmith()
-    if not shutil.which("csmith") or not Path("/usr/include/csmith").is_dir():
-        measure.run([measure.ROOT / "scripts/setup", "csmith", "libcsmith-dev"])
+def options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("for csmith")
+    group.add_argument("--route", action="append", choices=ROUTES, help="may be repeated (default: all)")
+    group.add_argument("--rules", action="append", choices=["shipped", "learned"], help="the same (default: both)")
+    group.add_argument("--resume", action="store_true", help="keep the rules that an earlier run learned")
+    # The database of what was learned from the programs, once there is one. Later parts apply it too.
+    parser.set_defaults(learned=None)
+
+
+def csmith(args: Namespace) -> None:
+    """Random C programs through opt, compile, the plugin and the assembly pass, against clang's checksums."""
+    setup("csmith", "libcsmith-dev")
+    peepsmith()  # It is built once, before the threads ask for it.
     failed = 0
-    with ThreadPoolExecutor(args.jobs) as pool, tempfile.TemporaryDirectory() as scratch:
-        seeds = programs(pool, args.seed, args.count)
+    with ThreadPoolExecutor(args.jobs) as pool:
+        seeds = programs(pool, args.seed, args.count or (20 if args.quick else 3000))
         for rules in args.rules or ["shipped", "learned"]:
-            database = (args.db or Path(scratch) / "learned.db").resolve() if rules == "learned" else None
-            trials = [Trial(peepsmith, seed, database) for seed in seeds]
-            if database:
-                learn(trials, database)
+            trials = [Trial(seed, LEARNED if rules == "learned" else None) for seed in seeds]
+            if rules == "learned":
+                if not args.resume:
+                    LEARNED.unlink(missing_ok=True)
+                learn(trials, LEARNED)
+                args.learned = LEARNED
             for route in args.route or ROUTES:
                 tally = Counter(pool.map(agrees, trials, repeat(route)))
-                print(f"Csmith, {rules} rules, {route}: {tally[True]} agreed, {tally[False]} failed", flush=True)
+                print(f"{rules} rules, {route}: {tally[True]} agreed, {tally[False]} failed", flush=True)
                 failed += tally[False]
-    return 1 if failed else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    require(not failed, f"{failed} builds differ from clang's")

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
+# Each shape with its full size.
+Shapes = list[tuple[Callable[[int], str], int]]
+
 
 def bril(body: Iterator[str]) -> str:
     return "@main(x: int, y: int) {\none: int = const 1;\n" + "\n".join(body) + "\n.end: print x y;\n}\n"
@@ -94,8 +97,7 @@ def crowded(size: int) -> str:
     return "\n".join([*lines, "ret void }"])
 
 
-# Each with its full size.
-SHAPES: list[tuple[Callable[[int], str], int]] = [
+SHAPES: Shapes = [
     (straight, 1_000_000),
     (slots, 1_000_000),
     (switch, 10_000),

@@ -1,5 +1,4 @@
-#!/usr/bin/env python3
-"""Write synthesis problems whose answer is a known 64-bit program of a known size.
+"""Synthesis problems whose answer is a known 64-bit program of a known size.
 
 Each problem comes in three forms of the same specification:
   NAME.ll     LLVM IR, function @src
@@ -9,7 +8,6 @@ NAME is size<K>-<n>: a program of K instructions over OPS and CONSTANTS exists.
 A new seed gives a new set, so nothing is gained by tuning to one.
 """
 
-import argparse
 import random
 from pathlib import Path
 
@@ -19,6 +17,8 @@ INPUTS = ["x", "y"]
 ARITHMETIC = ["add", "sub", "and", "or", "xor"]
 SHIFTS = ["shl", "lshr", "ashr"]
 OPS = ARITHMETIC + SHIFTS
+SIZES = range(3, 9)
+PROBLEMS_OF_EACH_SIZE = 5
 
 Operand = str | int
 Program = list[tuple[str, Operand, Operand]]
@@ -120,27 +120,17 @@ def as_sygus(program: Program, version: int) -> str:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[3, 4, 5, 6, 7, 8])
-    parser.add_argument("--each", type=int, default=5, help="problems of each size")
-    args = parser.parse_args()
-
-    rng = random.Random(args.seed)
+def write(folder: Path, seed: int) -> list[Path]:
+    """Gives the LLVM file of each problem."""
+    rng = random.Random(seed)
     samples = [(rng.getrandbits(64), rng.getrandbits(64)) for _ in range(24)]
-    args.folder.mkdir(parents=True, exist_ok=True)
-    for size in args.sizes:
-        for number in range(1, args.each + 1):
+    for size in SIZES:
+        for number in range(1, PROBLEMS_OF_EACH_SIZE + 1):
             program = random_program(rng, size)
             while not is_tight(program, samples):
                 program = random_program(rng, size)
             stem = f"size{size}-{number}"
-            (args.folder / f"{stem}.ll").write_text(as_llvm(program))
-            (args.folder / f"{stem}.sl").write_text(as_sygus(program, 2))
-            (args.folder / f"{stem}.v1.sl").write_text(as_sygus(program, 1))
-
-
-if __name__ == "__main__":
-    main()
+            (folder / f"{stem}.ll").write_text(as_llvm(program))
+            (folder / f"{stem}.sl").write_text(as_sygus(program, 2))
+            (folder / f"{stem}.v1.sl").write_text(as_sygus(program, 1))
+    return sorted(folder.glob("*.ll"))

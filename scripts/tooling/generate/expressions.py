@@ -1,11 +1,9 @@
-#!/usr/bin/env python3
 """Writes small integer expressions, as LLVM IR, for `peepsmith learn` to read.
 
 Real programs hold only some of the algebra of one, two and three operations. This lists the forms without regard to
 which can be simplified: most cannot, and finding the others is left to the search.
 """
 
-import argparse
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -198,7 +196,6 @@ def function(number: int, root: Expression) -> str:
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
     families = (
         single_operations(),
         pairs_of_operations(),

@@ -1,25 +1,22 @@
-#!/usr/bin/env python3
 """Shows that the tests can fail: plants each fault of tests/cases/faults.toml, and looks for a test that catches it.
 
 A copy of the source is built once with every fault behind a switch, and then one switch is on at a time.
-The exit status is 1 if a fault goes unnoticed.
 """
 
-import argparse
-import json
 import os
 import re
 import shutil
 import signal
 import subprocess
-import sys
 import tomllib
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import ROOT, run
+from tooling.process import require, run
+from tooling.project import ROOT, TARGET
 
-COPY = ROOT / "target/planted-faults"
+COPY = TARGET / "planted-faults"
 SWITCH = """
 #[allow(missing_docs)]
 pub fn planted(number: usize) -> bool {
@@ -44,8 +41,8 @@ def planted_sources(faults: list[Fault]) -> dict[str, str]:
     sources = {"lib.rs": (ROOT / "src/lib.rs").read_text() + SWITCH}
     for number, fault in enumerate(faults):
         text = sources.get(fault.file) or (ROOT / "src" / fault.file).read_text()
-        if text.count(fault.right) != 1:
-            sys.exit(f"`{fault.right}` stands {text.count(fault.right)} times in src/{fault.file}, not once")
+        count = text.count(fault.right)
+        require(count == 1, f"`{fault.right}` stands {count} times in src/{fault.file}, not once")
         switch = f"(if crate::planted({number}) {{ {fault.wrong} }} else {{ {fault.right} }})"
         sources[fault.file] = text.replace(fault.right, switch)
     return sources
@@ -62,7 +59,7 @@ def build(sources: dict[str, str]) -> list[str]:
     cargo = ["cargo", "test", "--locked", "--no-run", "-p", "peepsmith", "--lib", "--test", "suite"]
     # Its own folder for results keeps the faulty binary away from the real one.
     options: list[str | Path] = ["--message-format=json", "--target-dir", COPY.with_name("planted-faults-build")]
-    messages = map(json.loads, run([*cargo, *options], cwd=COPY).stdout.splitlines())
+    messages = run([*cargo, *options], cwd=COPY).records()
     return [message["executable"] for message in messages if message.get("profile", {}).get("test")]
 
 
@@ -82,34 +79,32 @@ def first_failure(binaries: list[str], filters: list[str], fault: int | None) ->
     return None
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument(
-        "only", nargs="?", default="", help="a regular expression for `AREA: NAME` of the faults to try"
-    )
-    parser.add_argument("--check", action="store_true", help="only check that each fault still has its place")
-    arguments = parser.parse_args()
+def options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("for faults")
+    group.add_argument("--only", default="", metavar="REGEX", help="try the faults whose `AREA: NAME` matches")
+
+
+def listed() -> list[Fault]:
     areas = tomllib.loads((ROOT / "tests/cases/faults.toml").read_text())
-    faults = [
-        Fault(area, name, it["tests"], **edit) for area, it in areas.items() for name, edit in it["faults"].items()
-    ]
+    return [Fault(area, name, it["tests"], **edit) for area, it in areas.items() for name, edit in it["faults"].items()]
+
+
+def faults(args: Namespace) -> None:
+    """A test catches each planted fault. With --quick, only: each still has its place in the source."""
+    faults = listed()
     sources = planted_sources(faults)
-    if arguments.check:
-        return 0
+    if args.quick:
+        return print(f"{len(faults)} faults have their places")
     binaries = build(sources)
     chosen = {
-        number: fault for number, fault in enumerate(faults) if re.search(arguments.only, f"{fault.area}: {fault.name}")
+        number: fault for number, fault in enumerate(faults) if re.search(args.only, f"{fault.area}: {fault.name}")
     }
-    if broken := first_failure(binaries, sorted({test for fault in chosen.values() for test in fault.tests}), None):
-        sys.exit(f"{broken} fails with no fault planted")
+    broken = first_failure(binaries, sorted({test for fault in chosen.values() for test in fault.tests}), None)
+    require(not broken, f"{broken} fails with no fault planted")
     caught = 0
     for number, fault in chosen.items():
         failure = first_failure(binaries, fault.tests, number)
         print(f"{fault.area}: {fault.name}: {f'caught by {failure}' if failure else 'NOT CAUGHT'}", flush=True)
         caught += failure is not None
     print(f"{caught} of {len(chosen)} faults caught")
-    return int(caught < len(chosen))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    require(caught == len(chosen), "a fault went unnoticed")

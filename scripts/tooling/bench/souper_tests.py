@@ -1,31 +1,31 @@
 """Holds `prove` and `search` to the expectations in the comments of Souper's tests, and prints each exception."""
 
-import json
 import re
 import tempfile
 from pathlib import Path
 
-import measure
+from tooling.process import run
+from tooling.project import peepsmith
 
 INSTRUCTION = re.compile(r"= |\b(?:add|sub|mul|and|or|xor|shl|[la]shr|trunc|[sz]ext|select|fsh[lr]|ct\w+|b\w+) [%\d{]")
 
 
-def verification(peepsmith: Path, file: Path, checks: list[str]) -> str | None:
+def verification(file: Path, checks: list[str]) -> str | None:
     if "XFAIL" in file.read_text():
         # These ask for a refutation by a poison input, which Souper's format cannot state.
         checks = ["LGTM"]
-    run = measure.run([peepsmith, "prove", "--json", "--timeout", "30", file], check=False)
-    verdicts = [json.loads(line)["status"] for line in run.stdout.splitlines()]
+    result = run([peepsmith(), "prove", "--json", "--timeout", "30", file], check=False)
+    verdicts = [record["status"] for record in result.records()]
     wanted = [
         "proved" if "LGTM" in check and "-NOT" not in check else "refuted"
         for check in checks
         if re.search("LGTM|Invalid", check)
     ]
     is_met = verdicts == wanted or set(verdicts) == set(wanted) and len(set(wanted)) == 1
-    return None if is_met else f"expected {wanted}, got {verdicts} {run.stderr.strip()}"
+    return None if is_met else f"expected {wanted}, got {verdicts} {result.stderr.strip()}"
 
 
-def inference(peepsmith: Path, file: Path, checks: list[str], ignores_cost: bool) -> str | None:
+def inference(file: Path, checks: list[str], ignores_cost: bool) -> str | None:
     """A test that expects no result is met by any answer, since each of ours is proved."""
     if any("Failed to infer" in check for check in checks) and not any("result" in check for check in checks):
         return None
@@ -39,13 +39,13 @@ def inference(peepsmith: Path, file: Path, checks: list[str], ignores_cost: bool
     for options in [[], ["--from-scratch"]] if ignores_cost else [[]]:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / "found.opt"
-            run = measure.run([peepsmith, "search", "--json", "-j1", *options, file, "-o", output], check=False)
-            records = [json.loads(line) for line in run.stdout.splitlines()]
+            result = run([peepsmith(), "search", "--json", "-j1", *options, file, "-o", output], check=False)
+            records = result.records()
             new = (
                 re.findall(r"^infer.*?^result", output.read_text(), re.MULTILINE | re.DOTALL) if output.exists() else []
             )
         if not records:
-            return run.stderr.strip()
+            return result.stderr.strip()
         is_found = all(record["status"] == "found" for record in records)
         added = sum(part.count(" = ") for part in new)
         if is_found and (not is_spelled or min(added, sum(record["insts_after"] for record in records)) <= wanted):
@@ -56,16 +56,16 @@ def inference(peepsmith: Path, file: Path, checks: list[str], ignores_cost: bool
     return f"expected {wanted if is_spelled else 'some'} new instructions, got {outcome}"
 
 
-def check(peepsmith: Path, folder: Path) -> None:
+def check(folder: Path) -> None:
     totals = {"verifications": [0, 0], "inferences": [0, 0]}
     for file in sorted(folder.rglob("*.opt")):
         text = file.read_text()
         runs = " ".join(re.findall(r"RUN:.*", text))
         checks = re.findall(r"^; ?(?:CHECK|SUCCESS|TEST1|InstSynthesis)[\w-]*:.*", text, re.MULTILINE)
         if re.search(r"infer-(rhs|const)", runs):
-            kind, exception = "inferences", inference(peepsmith, file, checks, "ignore-cost" in runs)
+            kind, exception = "inferences", inference(file, checks, "ignore-cost" in runs)
         else:
-            kind, exception = "verifications", verification(peepsmith, file, checks)
+            kind, exception = "verifications", verification(file, checks)
         totals[kind][0] += exception is None
         totals[kind][1] += 1
         if exception:

@@ -1,0 +1,1 @@
+"""What scripts/bench, scripts/campaign and scripts/regenerate-rules are made of."""
