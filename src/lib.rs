@@ -12,6 +12,12 @@ pub mod formats;
 
 pub mod rules;
 
+pub mod rewrite;
+
+pub mod passes;
+
+pub mod bril;
+
 pub mod harvest;
 
 pub mod prove;
@@ -21,10 +27,6 @@ pub mod search;
 pub mod generalize;
 
 pub mod learn;
-
-pub mod rewrite;
-
-pub mod passes;
 
 pub mod x86;
 

@@ -10,12 +10,12 @@ use cpu_time::ProcessTime;
 use super::machine::{self, TargetArgs};
 use super::passes::{Lifted, PassArgs};
 use super::rule_args::RuleArgs;
-use peepsmith::formats::bril::{self, Program, Syntax};
+use peepsmith::bril::{self, Program, Syntax};
 use peepsmith::formats::llvm::Source;
 use peepsmith::formats::{Format, Input, write_output};
 use peepsmith::ir::Module;
 use peepsmith::machine::Assembly;
-use peepsmith::passes::Target;
+use peepsmith::passes::Language;
 
 /// Apply rules to a program until none applies, and write it in the format it came in
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ fn optimize_assembly(args: &Args, input: &Input) -> Result<Vec<u8>> {
 fn optimize_llvm(args: &Args, input: &Input, format: Format) -> Result<Vec<u8>> {
     let mut source = Source::parse(input)?;
     let mut module = source.lift();
-    optimize(args, &mut module, Lifted::Llvm(&source), Target::Llvm)?;
+    optimize(args, &mut module, Lifted::Llvm(&source))?;
     source.write_back(module)?;
 
     let file = args.output.as_deref().filter(|&path| path != Path::new("-"));
@@ -86,7 +86,7 @@ fn optimize_llvm(args: &Args, input: &Input, format: Format) -> Result<Vec<u8>> 
 fn optimize_bril(args: &Args, input: &Input) -> Result<Vec<u8>> {
     let program = Program::parse(input.text()?).context(input.name.clone())?;
     let mut module = program.lift();
-    optimize(args, &mut module, Lifted::Bril(&program), Target::Bril)?;
+    optimize(args, &mut module, Lifted::Bril(&program))?;
     let syntax = match args.output.as_deref().and_then(Format::of_extension) {
         Some(Format::BrilJson) => Syntax::Json,
         Some(Format::BrilText) => Syntax::Text,
@@ -95,12 +95,14 @@ fn optimize_bril(args: &Args, input: &Input) -> Result<Vec<u8>> {
     Ok(program.lower(module).and_then(|optimized| optimized.write(syntax)).context(input.name.clone())?.into())
 }
 
-fn optimize(args: &Args, module: &mut Module, lifted: Lifted, target: Target) -> Result<()> {
+fn optimize(args: &Args, module: &mut Module, lifted: Lifted) -> Result<()> {
     let start = ProcessTime::now();
     let rules = args.rules.load()?;
-    let rules =
-        if target == Target::Bril { rules.limited_to(|op, width, _| bril::can_write(op, width)) } else { rules };
-    args.passes.optimize(module, lifted, &rules, target)?;
+    let (language, rules) = match lifted {
+        Lifted::Llvm(_) => (Language::LLVM, rules),
+        Lifted::Bril(_) => (bril::LANGUAGE, rules.limited_to(|op, width, _| bril::can_write(op, width))),
+    };
+    args.passes.optimize(module, lifted, &rules, language)?;
     if args.passes.stats {
         let time = start.elapsed().as_secs_f64() * 1e3;
         say!("{time:.1} ms of CPU to load and apply {} rules and the passes", rules.rules().len());

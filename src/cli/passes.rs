@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::rule_args::warn_of_stops;
-use peepsmith::formats::bril::{Program, Syntax};
+use peepsmith::bril::{Program, Syntax};
 use peepsmith::formats::llvm::Source;
 use peepsmith::ir::{Module, Origin};
-use peepsmith::passes::{Options, Outcome, Pass, Target, optimize};
+use peepsmith::passes::{Language, Options, Outcome, Pass, optimize};
 use peepsmith::rewrite::{Applied, Cause, RuleSet};
 
 #[derive(clap::Args)]
@@ -48,17 +48,18 @@ pub enum Lifted<'a> {
 
 impl PassArgs {
     /// Optimizes `module`, and reports as asked.
-    pub fn optimize(&self, module: &mut Module, lifted: Lifted, rules: &RuleSet, target: Target) -> Result<()> {
-        let mut options = Options { limit: self.limit, ..Options::new(target) };
+    pub fn optimize(&self, module: &mut Module, lifted: Lifted, rules: &RuleSet, language: Language) -> Result<()> {
+        let mut options = Options { limit: self.limit, ..Options::new(language) };
         if let Some(chosen) = &self.passes {
             options.passes = chosen.iter().filter_map(|choice| choice.0).collect();
         }
         for pass in &options.passes {
-            let reason = match target {
-                Target::Llvm => "changes control flow, which `opt` leaves to LLVM",
-                Target::Native | Target::Bril => "is only for `opt` on LLVM IR",
+            let reason = if language.edits_in_place {
+                "changes control flow, which `opt` leaves to LLVM"
+            } else {
+                "is only for `opt` on LLVM IR"
             };
-            ensure!(pass.suits(target), "--passes: `{pass}` {reason}");
+            ensure!(pass.suits(language), "--passes: `{pass}` {reason}");
         }
         let count = |module: &Module| module.functions.iter().map(|it| it.all_insts().count()).sum::<usize>();
         let before = self.stats.then(|| count(module));

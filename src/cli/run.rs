@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
+use peepsmith::bril::Program;
 use peepsmith::formats::Input;
-use peepsmith::formats::bril::Program;
 
 /// Interpret a Bril program
 #[derive(clap::Args)]

@@ -1,6 +1,5 @@
 //! The file formats, to and from the IR. No LLVM handle leaves this folder.
 
-pub mod bril;
 mod build;
 mod expression;
 mod input;

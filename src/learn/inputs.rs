@@ -9,7 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::funnel::timed;
 use super::{Error, Event, Funnel, Options, Seconds};
-use crate::formats::{Format, Input, InputError, bril, find_programs, llvm, unpack};
+use crate::bril;
+use crate::formats::{Format, Input, InputError, find_programs, llvm, unpack};
 use crate::harvest::{Crop, Harvest, HarvestError, Shard, Source};
 use crate::ir::{Inst, Module};
 

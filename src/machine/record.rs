@@ -121,7 +121,7 @@ fn read(path: &Path, rules: &RuleSet, target: Target) -> Result<Vec<Code>, ReadE
             return Err(ReadError::Unsuitable(name, format));
         }
         let (mut module, harvest) = (Source::parse(&input)?.lift_to_compile(), Mutex::default());
-        passes::optimize(&mut module, rules, &passes::Options::new(passes::Target::Native));
+        passes::optimize(&mut module, rules, &passes::Options::new(passes::Language::NATIVE));
         let options = backend::Options { features: target.features, harvest: Some(&harvest), ..Default::default() };
         backend::compile(module, &options, Emit::Object).map_err(|error| ReadError::Compile(name.clone(), error))?;
         let mut functions = harvest.into_inner().expect("no thread panics with it");

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::Target;
+use super::Language;
 use super::edit::{each_in, set_incoming};
 use crate::analysis::{Cfg, Dominators, Globals, Loop, Loops};
 use crate::ir::{Block, Function, Inst, Kind, Type, Value};
@@ -15,7 +15,7 @@ pub(super) struct Body<'a> {
     /// After changing an edge, call [`Body::update`].
     pub flow: Flow,
     pub globals: &'a Globals<'a>,
-    pub target: Target,
+    pub language: Language,
     /// The blocks whose address is taken, sorted. They keep their identity.
     pinned: &'a [Block],
 }
@@ -55,9 +55,9 @@ impl Flow {
 }
 
 impl<'a> Body<'a> {
-    /// Unless the target is LLVM, every block of a body is reachable or pinned.
-    pub fn new(function: &'a mut Function, globals: &'a Globals, target: Target, pinned: &'a [Block]) -> Self {
-        let mut body = Body { flow: Flow::new(function), function, globals, target, pinned };
+    /// Unless it is edited in place, every block of a body is reachable or pinned.
+    pub fn new(function: &'a mut Function, globals: &'a Globals, language: Language, pinned: &'a [Block]) -> Self {
+        let mut body = Body { flow: Flow::new(function), function, globals, language, pinned };
         if body.may_change_edges() && body.has_unreachable_code() {
             body.prune();
         }
@@ -65,7 +65,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn may_change_edges(&self) -> bool {
-        self.target != Target::Llvm
+        !self.language.edits_in_place
     }
 
     pub fn has_unreachable_code(&self) -> bool {

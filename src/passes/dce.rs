@@ -2,7 +2,6 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::Target;
 use super::body::Body;
 use super::edit::{add_incoming, jump, phis, redirect, value_from};
 use crate::analysis::{Loop, is_counted, is_irreducible};
@@ -22,7 +21,7 @@ fn instructions(body: &mut Body) -> usize {
         for value in function.insts(block) {
             let kind = &function[value].kind;
             // LLVM's debug records may still name a stack slot.
-            let is_named = body.target == Target::Llvm && matches!(kind, Kind::Alloca { .. });
+            let is_named = body.language.edits_in_place && matches!(kind, Kind::Alloca { .. });
             live[value] = !kind.is_removable() || is_named || !is_reachable;
             if live[value] { &mut pending } else { &mut removable }.push(value);
         }

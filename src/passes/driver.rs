@@ -3,18 +3,17 @@
 //! Functions are sorted into levels so that each may inline only from lower ones. A level runs in parallel and reads
 //! nothing of itself, so the result is the same on any number of threads.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rayon::prelude::*;
 
 use super::body::Body;
 use super::inline::{self, Callee};
 use super::references::References;
 use super::{
-    Options, Pass, Target, address, cfg, copy, dce, dse, fold, gvn, licm, promote, rotate, sccp, select, sink, tail,
+    Language, Options, Pass, address, cfg, copy, dce, dse, fold, gvn, licm, promote, rotate, sccp, select, sink, tail,
     thread,
 };
 use crate::analysis::{Globals, Purity, Summary};
-use crate::formats::bril;
 use crate::ir::{Block, Function, Kind, Module, SymbolId};
 use crate::rewrite::{self, Report, RuleSet};
 
@@ -24,7 +23,7 @@ const MAX_ROUNDS: usize = 16;
 /// For the back end, where time counts too, a round is the last if it makes less than one change for this many values.
 const VALUES_FOR_A_CHANGE: usize = 50;
 
-/// The largest function that is inlined into itself, once, for Bril.
+/// The largest function that is inlined into itself, once, where size costs nothing.
 const SELF_INLINE_LIMIT: usize = 60;
 
 /// What the passes did to one function.
@@ -42,8 +41,8 @@ pub struct Outcome {
 /// that inlining leaves unused go.
 pub fn optimize(module: &mut Module, rules: &RuleSet, options: &Options) -> Vec<Outcome> {
     let mut globals = Globals::new(&module.symbols);
-    if options.target == Target::Bril {
-        bril::builtins().for_each(|(symbol, builtin)| globals.builtins[symbol] = Some(builtin));
+    for &(symbol, builtin) in options.language.builtins {
+        globals.builtins[SymbolId::new(symbol)] = Some(builtin);
     }
     let summaries: Vec<_> = module.functions.par_iter().map(|function| Summary::new(function, &globals)).collect();
     let references = References::new(module);
@@ -158,7 +157,7 @@ impl Driver<'_> {
         outcome: &mut Outcome,
         limit: Option<usize>,
     ) -> usize {
-        let (mut returns_twice, mut target) = (false, self.options.target);
+        let (mut returns_twice, mut language) = (false, self.options.language);
         let has_edges = |value| function.block(value).is_some_and(|block| !function.successors(block).is_empty());
         for value in function.values() {
             match &function[value].kind {
@@ -167,7 +166,7 @@ impl Driver<'_> {
                     returns_twice |= opaque.returns_twice;
                     // Its edges have rules of their own, so they are left as they are for LLVM.
                     if opaque.terminator && has_edges(value) {
-                        target = Target::Llvm;
+                        language = Language::LLVM;
                     }
                 }
                 _ => {}
@@ -176,9 +175,9 @@ impl Driver<'_> {
         // A second return is an edge that the graph lacks, so there nothing may move and memory stays as it is.
         let is_safe =
             |pass| !returns_twice || matches!(pass, Pass::Fold | Pass::Copy | Pass::Cfg | Pass::Rules | Pass::Dce);
-        let runs = |&pass: &Pass| self.options.runs(pass) && pass.suits(target) && is_safe(pass);
+        let runs = |&pass: &Pass| self.options.runs(pass) && pass.suits(language) && is_safe(pass);
         let passes: Vec<Pass> = Pass::ALL.iter().copied().filter(runs).collect();
-        let mut body = Body::new(function, &self.globals, target, pinned);
+        let mut body = Body::new(function, &self.globals, language, pinned);
         let (mut idle, mut depth, mut in_round) = (0, 0, 0);
         for (turn, &pass) in passes.iter().cycle().take(MAX_ROUNDS * passes.len()).enumerate() {
             let count = match pass {
@@ -208,7 +207,7 @@ impl Driver<'_> {
             idle = if count == 0 { idle + 1 } else { is_done.into() };
             in_round = count + if turn % passes.len() == 0 { 0 } else { in_round };
             let has_paid = in_round * VALUES_FOR_A_CHANGE >= body.function.values().len();
-            if idle == passes.len() || target == Target::Native && (turn + 1) % passes.len() == 0 && !has_paid {
+            if idle == passes.len() || language.feeds_back_end && (turn + 1) % passes.len() == 0 && !has_paid {
                 break;
             }
         }
@@ -232,7 +231,7 @@ impl Driver<'_> {
             Some(Callee { function: &done.function, size: done.size?, depth: done.depth, is_called_once })
         });
         let own = body.function.symbol;
-        let recurs = body.target == Target::Bril
+        let recurs = body.language.counts_instructions
             && body.function.all_insts().any(|value| body.function.callee(value) == Some(own));
         let size = recurs.then(|| inline::size(body.function, &self.globals)).flatten();
         let Some(size) = size.filter(|&size| size <= SELF_INLINE_LIMIT) else { return count };

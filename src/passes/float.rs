@@ -32,7 +32,7 @@ pub(super) fn fold(op: FloatOp, from: Type, to: Type, operands: &[u128]) -> Opti
         return encode(whole as f64, to).filter(|_| whole.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS);
     }
     let (a, b) = (decode(operands[0], from)?, decode(operands[operands.len() - 1], from)?);
-    // A sum that cancels to zero takes its sign from the rounding mode, which LLVM and Bril both fix.
+    // A sum that cancels to zero takes its sign from the rounding mode, which the IR fixes.
     let sum = |a: f64, b: f64| Some(a + b).filter(|&sum| sum - a == b && sum - b == a);
     let result = match op {
         FloatOp::Add => sum(a, b)?,

@@ -4,9 +4,8 @@ use smallvec::SmallVec;
 
 use super::body::Body;
 use super::edit::{is_constant, replace};
-use super::{Target, float};
+use super::float;
 use crate::analysis::{Base, Globals, Location, constant_offset};
-use crate::formats::bril;
 use crate::ir::{Constant, Definition, Function, Gep, Kind, Op, Type, Value};
 use crate::semantics::{Outcome, fold};
 
@@ -14,22 +13,24 @@ use crate::semantics::{Outcome, fold};
 const HINT_DEPTH: u32 = 2;
 
 pub(super) fn run(body: &mut Body) -> usize {
-    let (target, globals) = (body.target, body.globals);
+    let (language, globals) = (body.language, body.globals);
     body.each(|function, value| {
         let args = function.args(value);
         let folded = match (&function[value].kind, args) {
             (Kind::Op(Op::Select, _), &[condition, on, off]) => {
                 function.as_int(condition).map(|bit| if bit == 1 { on } else { off })
             }
-            (Kind::Gep(_), _) => return fold_address(function, value, target),
-            (Kind::Call(_), _) if target == Target::Bril => return bril::simplify(function, value).is_some(),
+            (Kind::Gep(_), _) => return fold_address(function, value, language.feeds_back_end),
+            (Kind::Call(_), _) if let Some(simplify) = language.simplify_call => {
+                return simplify(function, value).is_some();
+            }
             (Kind::Call(_), &[_, hinted, expected, ..])
-                if target == Target::Native && is_hint(function, value, globals) =>
+                if language.feeds_back_end && is_hint(function, value, globals) =>
             {
                 expect(function, value, expected, HINT_DEPTH);
                 Some(hinted)
             }
-            (Kind::Load(_), _) if target == Target::Native => load(function, value, globals),
+            (Kind::Load(_), _) if language.feeds_back_end => load(function, value, globals),
             _ if args.iter().all(|&arg| is_constant(function, arg)) => {
                 let args = SmallVec::<Value, 3>::from(args);
                 evaluate(function, value, &args)
@@ -72,8 +73,8 @@ pub(super) fn evaluate(function: &mut Function, value: Value, args: &[Value]) ->
     Some(function.constant(result, ty))
 }
 
-/// Drops address arithmetic that adds nothing. For machine code, also gathers its constant parts.
-fn fold_address(function: &mut Function, value: Value, target: Target) -> bool {
+/// Drops address arithmetic that adds nothing. If it `gathers`, also joins its constant parts.
+fn fold_address(function: &mut Function, value: Value, gathers: bool) -> bool {
     let base = function.args(value)[0];
     let Some(offset) = constant_offset(function, value).filter(|_| function[base].ty == function[value].ty) else {
         return false;
@@ -82,7 +83,7 @@ fn fold_address(function: &mut Function, value: Value, target: Target) -> bool {
         replace(function, value, base);
         return true;
     }
-    if target != Target::Native || function[value].ty != Type::Ptr {
+    if !gathers || function[value].ty != Type::Ptr {
         return false;
     }
     let (base, offset) = match (&function[base].kind, constant_offset(function, base)) {

@@ -12,7 +12,6 @@ use hashbrown::hash_table::Entry;
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
 
-use super::Target;
 use super::body::{Body, Flow};
 use super::edit::{each_in, ending, replace, terminator};
 use crate::analysis::{Location, Memory};
@@ -34,7 +33,7 @@ pub(super) fn run(body: &mut Body) -> usize {
         accesses: Vec::new(),
         outcomes: FxHashMap::default(),
         searched: SecondaryMap::new(),
-        target: body.target,
+        minds_registers: body.language.feeds_back_end,
         immutables: Vec::new(),
         carried: 0..0,
     };
@@ -60,7 +59,7 @@ struct Numbering<'a> {
     outcomes: FxHashMap<Value, (Block, bool)>,
     /// The last instruction for which each block was searched.
     searched: SecondaryMap<Block, Option<Value>>,
-    target: Target,
+    minds_registers: bool,
     /// The loads of immutable data, and those of them that may be kept alive across the last call.
     immutables: Vec<Value>,
     carried: Range<usize>,
@@ -157,7 +156,7 @@ impl Numbering<'_> {
             let clobbers = |other| memory.may_write(function, other, &location);
             let is_immutable = access.invariant && held(earlier) == earlier || is_constant;
             let is_reused = if is_immutable {
-                self.target != Target::Native
+                !self.minds_registers
                     || self.carried.start == 0
                     || self.immutables[self.carried.clone()].contains(&earlier)
                     || is_clear(self.flow, &mut self.searched, function, [earlier, value], |it| is_call(function, it))

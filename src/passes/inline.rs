@@ -3,7 +3,6 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::Target;
 use super::body::Body;
 use super::edit::{add_phi, ending, is_constant, jump, split_after};
 use crate::analysis::Globals;
@@ -24,8 +23,8 @@ struct Limits {
 }
 
 const NATIVE: Limits = Limits { small: 20, hot: 40, constant_bonus: 4, only_call: 1000, caller: 10_000 };
-/// In Bril size costs nothing.
-const BRIL: Limits = Limits { small: 100, hot: 400, constant_bonus: 8, only_call: 2000, caller: 10_000 };
+/// Where size costs nothing.
+const INTERPRETED: Limits = Limits { small: 100, hot: 400, constant_bonus: 8, only_call: 2000, caller: 10_000 };
 
 /// The most bytes of stack slots that one inlined call may add to its caller's frame.
 const FRAME_LIMIT: u64 = 256;
@@ -98,7 +97,7 @@ pub(super) fn size(function: &Function, globals: &Globals) -> Option<usize> {
             }
             _ => size += 1,
         }
-        if size > BRIL.only_call || frame > FRAME_LIMIT || !function.args(value).iter().all(can_import) {
+        if size > INTERPRETED.only_call || frame > FRAME_LIMIT || !function.args(value).iter().all(can_import) {
             return None;
         }
     }
@@ -109,7 +108,7 @@ pub(super) fn size(function: &Function, globals: &Globals) -> Option<usize> {
 /// that of each.
 pub(super) fn run<'a>(body: &mut Body, depth: &mut usize, find: impl Fn(SymbolId) -> Option<Callee<'a>>) -> usize {
     let (function, symbols) = (&*body.function, body.globals.symbols);
-    let limits = if body.target == Target::Bril { BRIL } else { NATIVE };
+    let limits = if body.language.counts_instructions { INTERPRETED } else { NATIVE };
     let (mut chosen, mut total) = (Vec::new(), None);
     for &block in body.flow.order() {
         for value in function.insts(block) {

@@ -5,7 +5,6 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::Target;
 use super::body::Body;
 use super::edit::{add_phi, can_speculate, each_in, jump, phis, redirect, set_incoming, terminator};
 use crate::analysis::{Frequencies, Location, Loop, Loops, Memory};
@@ -34,7 +33,7 @@ pub(super) fn run(body: &mut Body) -> usize {
 
 /// Gives the number of instructions moved, and the header and entries of each loop that had no block to move some to.
 fn hoist(body: &mut Body) -> (usize, Vec<(Block, Vec<Block>)>) {
-    let (loops, cfg, target) = (body.flow.loops(), &body.flow.cfg, body.target);
+    let (loops, cfg, all_count) = (body.flow.loops(), &body.flow.cfg, body.language.counts_instructions);
     let (mut count, mut unprepared) = (0, Vec::new());
     if loops.iter().next().is_none() {
         return (count, unprepared);
@@ -60,16 +59,17 @@ fn hoist(body: &mut Body) -> (usize, Vec<(Block, Vec<Block>)>) {
         }
         let entered: f64 = entries.iter().map(|&entry| frequencies.edge(entry, header)).sum();
         let mut trip = Trip { loops, of, memory: &memory, writes: &writes, is_sure: true, is_quiet: true };
-        let limit = if target == Target::Bril { usize::MAX } else { REGISTER_LIMIT };
+        let limit = if all_count { usize::MAX } else { REGISTER_LIMIT };
         let (mut found, mut furthest) = (0, cfg.position(header));
         for &block in loops.own_blocks(of) {
             // Every path of the first trip meets a block that no earlier edge jumps over.
             let is_met = furthest == cfg.position(block);
-            let is_hot = frequencies.block(block)
-                > if target == Target::Bril { entered } else { frequencies.block(header) * 0.4 };
+            let is_hot = frequencies.block(block) > if all_count { entered } else { frequencies.block(header) * 0.4 };
             each_in(body.function, block, |function, value| {
-                let moves =
-                    found < limit && is_hot && trip.can_leave(function, value, is_met) && pays(function, value, target);
+                let moves = found < limit
+                    && is_hot
+                    && trip.can_leave(function, value, is_met)
+                    && (all_count || !is_free(function, value));
                 found += usize::from(moves);
                 match anchor {
                     Some(anchor) if moves => {
@@ -150,14 +150,13 @@ fn is_offset(function: &Function, value: Value) -> bool {
     matches!(&function[value].kind, Kind::Gep(gep) if gep.scales.is_empty())
 }
 
-/// Whether `value` costs anything where it is: a machine folds these into their users.
-fn pays(function: &Function, value: Value, target: Target) -> bool {
-    let is_free = match &function[value].kind {
+/// Whether `value` costs nothing where it is: a machine folds these into their users.
+fn is_free(function: &Function, value: Value) -> bool {
+    match &function[value].kind {
         Kind::Gep(_) => is_offset(function, value),
         Kind::Op(op, _) => op.is_comparison() || *op == Op::Trunc,
         _ => false,
-    };
-    target == Target::Bril || !is_free
+    }
 }
 
 /// Puts a new block on the edges from `entries` to `header`.

@@ -2,18 +2,6 @@
 //!
 //! Each pass is one file. It takes a [`Body`](body::Body), and gives the number of changes that it made. No pass
 //! holds an algebraic identity: those are rules.
-//!
-//! ```
-//! use peepsmith::formats::bril::Program;
-//! use peepsmith::passes::{Options, Target, optimize};
-//! use peepsmith::rewrite::RuleSet;
-//!
-//! let program = Program::parse("@main { a: int = const 5; b: int = mul a a; c: int = id b; print c; }")?;
-//! let mut module = program.lift();
-//! optimize(&mut module, &RuleSet::new(Vec::new()), &Options::new(Target::Bril));
-//! assert_eq!(program.lower(module)?.run(&[""; 0], &mut Vec::new())?, 2);
-//! # Ok::<(), peepsmith::formats::bril::Error>(())
-//! ```
 
 mod address;
 mod body;
@@ -28,6 +16,7 @@ mod float;
 mod fold;
 mod gvn;
 mod inline;
+mod language;
 mod licm;
 mod promote;
 mod references;
@@ -41,18 +30,7 @@ mod thread;
 use std::fmt;
 
 pub use driver::{Outcome, optimize};
-
-/// What the optimized module is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    /// LLVM IR again. No block or edge changes.
-    Llvm,
-    /// The x86-64 back end.
-    Native,
-    /// Bril again, where all that counts is how many instructions run. The module is one of
-    /// [`Program::lift`](crate::formats::bril::Program::lift).
-    Bril,
-}
+pub use language::Language;
 
 macro_rules! passes {
     ($($pass:ident $name:literal $counts:literal $doc:literal;)*) => {
@@ -103,12 +81,13 @@ passes! {
 }
 
 impl Pass {
-    /// Whether it can run for `target`: LLVM's control flow is left to LLVM, and two passes only shorten LLVM IR.
-    pub const fn suits(self, target: Target) -> bool {
+    /// Whether it can run for `language`. In place, control flow stays, and only there do two passes shorten the code.
+    pub const fn suits(self, language: Language) -> bool {
         use Pass::{Address, Cfg, Inline, Rotate, Select, Sink, Tail, Thread};
-        match target {
-            Target::Llvm => !matches!(self, Cfg | Thread | Select | Tail | Rotate | Inline),
-            Target::Native | Target::Bril => !matches!(self, Address | Sink),
+        if language.edits_in_place {
+            !matches!(self, Cfg | Thread | Select | Tail | Rotate | Inline)
+        } else {
+            !matches!(self, Address | Sink)
         }
     }
 }
@@ -123,23 +102,23 @@ impl fmt::Display for Pass {
 #[derive(Clone, Debug)]
 pub struct Options {
     /// What for.
-    pub target: Target,
-    /// The passes to run, in any order. Those that do not suit the target are left out.
+    pub language: Language,
+    /// The passes to run, in any order. Those that do not suit the language are left out.
     pub passes: Vec<Pass>,
     /// Apply at most this many rewrites in the whole module.
     pub limit: Option<usize>,
 }
 
 impl Options {
-    /// The usual passes for `target`. In LLVM IR, promotion would lose the variables' debug records, and LLVM has
+    /// The usual passes for `language`. In LLVM IR, promotion would lose the variables' debug records, and LLVM has
     /// its own reasons for what it leaves in loops, so those two run only when they are asked for.
-    pub fn new(target: Target) -> Options {
-        let is_usual = |pass: &Pass| target != Target::Llvm || !matches!(pass, Pass::Promote | Pass::Licm);
-        let passes = Pass::ALL.iter().copied().filter(|pass| pass.suits(target)).filter(is_usual).collect();
-        Options { target, passes, limit: None }
+    pub fn new(language: Language) -> Options {
+        let is_usual = |pass: &Pass| !language.edits_in_place || !matches!(pass, Pass::Promote | Pass::Licm);
+        let passes = Pass::ALL.iter().copied().filter(|pass| pass.suits(language)).filter(is_usual).collect();
+        Options { language, passes, limit: None }
     }
 
     fn runs(&self, pass: Pass) -> bool {
-        pass.suits(self.target) && self.passes.contains(&pass)
+        pass.suits(self.language) && self.passes.contains(&pass)
     }
 }

@@ -3,7 +3,6 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::Target;
 use super::body::Body;
 use super::edit::{each_in, replace};
 use crate::analysis::{Builtin, SsaBuilder, Variable, byte_size, constant_offset};
@@ -24,7 +23,7 @@ pub(super) fn run(body: &mut Body) -> usize {
     let function = &*body.function;
     let slots: Vec<Uses> = function.insts(function.entry()).filter_map(|value| uses(body, value)).collect();
     // A new phi would need entries for the unreachable blocks, which in LLVM IR must stay.
-    if slots.is_empty() || body.target == Target::Llvm && body.has_unreachable_code() {
+    if slots.is_empty() || body.language.edits_in_place && body.has_unreachable_code() {
         return 0;
     }
     let mut ssa = SsaBuilder::default();

@@ -2,14 +2,13 @@
 //!
 //! What is hoisted after that runs only if the body does, and loads in the body become sure to run.
 
-use super::Target;
 use super::body::Body;
 use super::duplicate::{Duplicator, can_duplicate};
 use super::edit::ending;
 use crate::ir::{Block, Kind};
 
 pub(super) fn run(body: &mut Body) -> usize {
-    let size_limit = if body.target == Target::Bril { 48 } else { 12 };
+    let size_limit = if body.language.counts_instructions { 48 } else { 12 };
     let (loops, cfg, mut duplicator) = (body.flow.loops(), &body.flow.cfg, Duplicator::default());
     for of in loops.iter() {
         let (function, header) = (&*body.function, loops.header(of));

@@ -3,7 +3,6 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::Target;
 use super::body::Body;
 use super::edit::{can_speculate, ending, jump, phis, set_incoming, terminator, value_from};
 use crate::ir::{Block, Cost, Flags, Function, Inst, Kind, Op, Type, Value};
@@ -49,8 +48,11 @@ fn diamond(body: &Body, head: Block) -> Option<(Block, [Block; 2])> {
     for value in [on, off].into_iter().filter(|&side| side != head).flat_map(|arm| function.insts(arm)) {
         if function[value].kind != Kind::Jump {
             waste += 1;
-            (waste <= WASTE_LIMIT && body.target != Target::Bril && is_cheap(value) && can_speculate(function, value))
-                .then_some(())?;
+            (waste <= WASTE_LIMIT
+                && !body.language.counts_instructions
+                && is_cheap(value)
+                && can_speculate(function, value))
+            .then_some(())?;
         }
     }
     for phi in function.phis(join) {
@@ -58,10 +60,11 @@ fn diamond(body: &Body, head: Block) -> Option<(Block, [Block; 2])> {
         let is_truth = function[phi].ty == Type::Int(1) && values.iter().all(|&value| function.as_int(value).is_some());
         if values[0] != values[1] {
             waste += 1;
-            // Bril has no select, but a condition is its own truth value. Elsewhere in a join, threading does better.
-            let can_choose = match body.target {
-                Target::Bril => is_truth && waste == 1 && cfg.predecessors(join).len() == 2,
-                _ => matches!(function[phi].ty, Type::Int(..=64) | Type::Ptr),
+            // Without a select, a condition is still its own truth value. Elsewhere in a join, threading does better.
+            let can_choose = if body.language.has_select {
+                matches!(function[phi].ty, Type::Int(..=64) | Type::Ptr)
+            } else {
+                is_truth && waste == 1 && cfg.predecessors(join).len() == 2
             };
             can_choose.then_some(())?;
         }

@@ -2,7 +2,6 @@
 
 use smallvec::SmallVec;
 
-use super::Target;
 use super::body::Body;
 use super::cfg::taken;
 use super::duplicate::{Duplicator, can_duplicate};
@@ -14,17 +13,17 @@ use crate::ir::{Block, Function, Kind, Value};
 const EDGE_LIMIT: usize = 64;
 
 pub(super) fn run(body: &mut Body) -> usize {
-    let size_limit = if body.target == Target::Bril { 16 } else { 6 };
+    let size_limit = if body.language.counts_instructions { 16 } else { 6 };
     let mut duplicator = Duplicator::default();
     for &block in body.flow.order() {
         let (function, sources) = (&*body.function, body.flow.cfg.predecessors(block));
         let has_constant = |phi| function.args(phi).iter().any(|&arg| is_constant(function, arg));
-        // Threading through a loop's header gives the loop a second entry. In Bril that pays if the header goes.
+        // Threading through a loop's header gives the loop a second entry. Interpreted, that pays if the header goes.
         let is_header = body.flow.cfg.closes_cycle(block);
         if !(2..=EDGE_LIMIT).contains(&sources.len())
             || !matches!(ending(function, block), Kind::Branch | Kind::Switch(_))
             || !function.phis(block).any(has_constant)
-            || is_header && body.target != Target::Bril
+            || is_header && !body.language.counts_instructions
             || !duplicator.is_untouched(block)
             || !can_duplicate(body, block, size_limit)
         {

@@ -1,9 +1,9 @@
 //! The classical passes on chosen functions: what they must do, and what they must leave alone.
 
-use peepsmith::formats::bril::{Program, Syntax};
+use peepsmith::bril::{self, Program, Syntax};
 use peepsmith::formats::{Input, llvm::Source};
 use peepsmith::ir::{Function, Kind};
-use peepsmith::passes::{Options, Pass, Target, optimize};
+use peepsmith::passes::{Language, Options, Pass, optimize};
 use peepsmith::rewrite::RuleSet;
 
 use crate::common::Folder;
@@ -26,7 +26,11 @@ fn operations(text: &str) -> Vec<&str> {
 fn executed(text: &str, passes: &[Pass], args: &[&str]) -> (String, u64) {
     let program = Program::parse(text).unwrap();
     let (mut module, mut output) = (program.lift(), Vec::new());
-    optimize(&mut module, &RuleSet::new(Vec::new()), &Options { passes: passes.into(), ..Options::new(Target::Bril) });
+    optimize(
+        &mut module,
+        &RuleSet::new(Vec::new()),
+        &Options { passes: passes.into(), ..Options::new(bril::LANGUAGE) },
+    );
     let written = program.lower(module).unwrap().write(Syntax::Text).unwrap();
     let count = Program::parse(&written).unwrap().run(args, &mut output).unwrap();
     (String::from_utf8(output).unwrap(), count)
@@ -42,7 +46,7 @@ fn llvm(text: &str, options: &[&str]) -> String {
 /// The first function of LLVM IR whose lines are parted by `;`, as the back end would get it without rules.
 fn native(text: &str) -> Function {
     let mut module = Source::parse(&Input::new("f.ll", text.replace(';', "\n"))).unwrap().lift();
-    optimize(&mut module, &RuleSet::new(Vec::new()), &Options::new(Target::Native));
+    optimize(&mut module, &RuleSet::new(Vec::new()), &Options::new(Language::NATIVE));
     module.functions.remove(0)
 }
 

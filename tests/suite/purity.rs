@@ -2,7 +2,7 @@
 
 use peepsmith::formats::{Input, llvm::Source};
 use peepsmith::ir::Kind;
-use peepsmith::passes::{Options, Target, optimize};
+use peepsmith::passes::{Language, Options, optimize};
 use peepsmith::rewrite::RuleSet;
 
 const PRELUDE: &str = "
@@ -69,9 +69,9 @@ const STORE: fn(&Kind) -> bool = |kind| matches!(kind, Kind::Store(_));
 fn left_for_each(counted: fn(&Kind) -> bool, body: &str) -> [usize; 2] {
     let head = "define i32 @f(i32 %x, i32 %y, i1 %c, ptr %p, ptr %q, ptr noalias readonly %fixed, ptr readonly %seen)";
     let text = format!("{head} {{\n{}\n}}\n{PRELUDE}", body.replace(';', "\n"));
-    [Target::Native, Target::Llvm].map(|target| {
+    [Language::NATIVE, Language::LLVM].map(|language| {
         let mut module = Source::parse(&Input::new("f.ll", &*text)).unwrap().lift();
-        optimize(&mut module, &RuleSet::new(Vec::new()), &Options::new(target));
+        optimize(&mut module, &RuleSet::new(Vec::new()), &Options::new(language));
         let function = &module.functions[0];
         function.all_insts().filter(|&value| counted(&function[value].kind)).count()
     })

@@ -2,7 +2,7 @@
 
 use peepsmith::formats::{Input, llvm::Source};
 use peepsmith::ir::{Flags, Function, Inst, Kind, Op, Signature, SymbolId, Type, Value};
-use peepsmith::passes::{self, Target, optimize};
+use peepsmith::passes::{self, Language, optimize};
 use peepsmith::prove::Prover;
 use peepsmith::prove::rule::{RuleVerdict, prove_rule};
 use peepsmith::rewrite::{Options, Report, RuleSet, Stop, matches, matches_of, rewrite, simplify};
@@ -188,7 +188,7 @@ fn constants_fold_under_a_phi_and_may_turn_out_to_be_its_branch() {
 fn optimized(body: &str) -> String {
     let mut source = parse(body);
     let mut module = source.lift();
-    optimize(&mut module, &rule_set(&["(x + C1) + C2 => x + (C1 + C2)"]), &passes::Options::new(Target::Llvm));
+    optimize(&mut module, &rule_set(&["(x + C1) + C2 => x + (C1 + C2)"]), &passes::Options::new(Language::LLVM));
     source.write_back(module).unwrap();
     source.to_text()
 }

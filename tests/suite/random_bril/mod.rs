@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::process::Command;
 
 use fastrand::Rng;
-use peepsmith::formats::bril::{self, Problem, Program, Syntax};
-use peepsmith::passes::{Options, Pass, Target, optimize};
+use peepsmith::bril::{self, Problem, Program, Syntax};
+use peepsmith::passes::{Options, Pass, optimize};
 use peepsmith::rewrite::RuleSet;
 use peepsmith::rules::Rule;
 
@@ -56,7 +56,7 @@ fn check(rules: &RuleSet, seeds: Range<u64>) -> (Vec<String>, [usize; Pass::ALL.
     for seed in seeds {
         let mut rng = Rng::with_seed(seed);
         let text = generate::program(&mut rng);
-        let (program, mut options) = (Program::parse(&text).unwrap(), Options::new(Target::Bril));
+        let (program, mut options) = (Program::parse(&text).unwrap(), Options::new(bril::LANGUAGE));
         // Each pass must be right on code that the others have not tidied.
         options.passes.retain(|_| seed % 2 == 0 || rng.bool());
         let mut module = program.lift();
@@ -86,7 +86,7 @@ fn optimized_programs_behave_the_same() {
     let idle = Pass::ALL
         .iter()
         .zip(changes)
-        .filter(|&(pass, count)| pass.suits(Target::Bril) && count == 0)
+        .filter(|&(pass, count)| pass.suits(bril::LANGUAGE) && count == 0)
         .map(|(&pass, _)| pass);
     assert_eq!(idle.collect::<Vec<_>>(), [Pass::Promote], "Bril has no stack slots, and work for every other pass");
 }
@@ -129,7 +129,7 @@ fn damaged_programs_are_refused_or_optimized() {
             let Ok(program) = parsed else { continue };
             assert!(Program::parse(&program.write(syntax).unwrap()).is_ok(), "seed {seed}\n{text}");
             let mut module = program.lift();
-            optimize(&mut module, &rules, &Options::new(Target::Bril));
+            optimize(&mut module, &rules, &Options::new(bril::LANGUAGE));
             let written = program.lower(module).and_then(|lowered| lowered.write(syntax));
             let reread = written.and_then(|written| Program::parse(&written));
             reread.unwrap_or_else(|error| panic!("seed {seed}: {error}\n{text}"));

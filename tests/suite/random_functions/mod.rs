@@ -12,7 +12,7 @@ use interpret::{Set, Verdict, compare};
 use peepsmith::analysis::Facts;
 use peepsmith::formats::{Input, llvm::Source};
 use peepsmith::ir::{Function, Value};
-use peepsmith::passes::{self, Target, optimize};
+use peepsmith::passes::{self, Language, optimize};
 use peepsmith::rewrite::{Options, RuleSet, Stop, rewrite};
 use peepsmith::rules::{self, Rule, RuleId};
 use rustc_hash::FxHashSet;
@@ -62,7 +62,7 @@ fn check(rules: &RuleSet, seeds: Range<u64>, keep: Option<&Path>) -> Tally {
         let source = module.functions[0].clone();
         // One in four goes through all of `opt`'s passes.
         let report = match seed % 4 {
-            0 => optimize(&mut module, rules, &passes::Options::new(Target::Llvm)).remove(0).rewrites,
+            0 => optimize(&mut module, rules, &passes::Options::new(Language::LLVM)).remove(0).rewrites,
             _ => rewrite(&mut module.functions[0], rules, &Options::default()),
         };
         assert_eq!(report.stop, Stop::Fixpoint, "{text}");

@@ -4,7 +4,8 @@
 use cranelift_entity::EntityRef;
 
 use crate::analysis::Builtin;
-use crate::ir::{Effects, Flags, Function, Kind, MemoryEffect, Op, SymbolId, Value};
+use crate::ir::{Effects, Flags, Function, Kind, MemoryEffect, Op, Value};
+use crate::passes::Language;
 
 /// An operation of Bril that is a call in the IR. They are the first symbols of [`lift`](super::Program::lift), in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,16 +41,23 @@ pub(super) fn helper_of(function: &Function, value: Value) -> Option<Helper> {
     Helper::ALL.get(function.callee(value)?.index()).copied()
 }
 
-/// The symbols of [`lift`](super::Program::lift) that touch less memory than their calls' effects say.
-pub fn builtins() -> impl Iterator<Item = (SymbolId, Builtin)> {
-    [(Helper::Print, Builtin::Output), (Helper::Alloc, Builtin::Allocate), (Helper::Free, Builtin::Discard)]
-        .into_iter()
-        .map(|(helper, builtin)| (SymbolId::new(helper as usize), builtin))
-}
+/// What the passes need to know of a module of [`lift`](super::Program::lift) that will be Bril again.
+pub const LANGUAGE: Language = Language {
+    edits_in_place: false,
+    feeds_back_end: false,
+    counts_instructions: true,
+    has_select: false,
+    builtins: &[
+        (Helper::Print as usize, Builtin::Output),
+        (Helper::Alloc as usize, Builtin::Allocate),
+        (Helper::Free as usize, Builtin::Discard),
+    ],
+    simplify_call: Some(simplify),
+};
 
 /// If `value` is a division or an `int2char` whose constant operand shows that it cannot fail, puts the plain
 /// operation in its place and gives that. For modules of [`lift`](super::Program::lift).
-pub fn simplify(function: &mut Function, value: Value) -> Option<Value> {
+pub(super) fn simplify(function: &mut Function, value: Value) -> Option<Value> {
     const MINUS_ONE: u128 = u64::MAX as u128;
     let (helper, args) = (helper_of(function, value)?, function.args(value));
     let (first, last) = (*args.get(1)?, *args.last()?);

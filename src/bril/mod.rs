@@ -1,13 +1,20 @@
-//! Bril, the IR of compiler courses, with its memory, float, char, bitcast and SSA extensions.
+//! Bril, the IR of compiler courses, with its memory, float, char, bitcast and SSA extensions: its two
+//! syntaxes, its interpreter, and its translation to and from the IR.
 //!
 //! ```
-//! use peepsmith::formats::bril::Program;
+//! use peepsmith::bril::{LANGUAGE, Program};
+//! use peepsmith::passes::{Options, optimize};
+//! use peepsmith::rewrite::RuleSet;
 //!
-//! let program = Program::parse("@main(n: int) { square: int = mul n n; print square; }")?;
+//! let program = Program::parse("@main(n: int) { square: int = mul n n; copy: int = id square; print copy; }")?;
 //! let mut output = Vec::new();
-//! assert_eq!(program.run(&["12"], &mut output)?, 2);
+//! assert_eq!(program.run(&["12"], &mut output)?, 3);
 //! assert_eq!(output, b"144\n");
-//! # Ok::<(), peepsmith::formats::bril::Error>(())
+//!
+//! let mut module = program.lift();
+//! optimize(&mut module, &RuleSet::new(Vec::new()), &Options::new(LANGUAGE));
+//! assert_eq!(program.lower(module)?.run(&["12"], &mut output)?, 2);
+//! # Ok::<(), peepsmith::bril::Error>(())
 //! ```
 
 mod error;
@@ -24,7 +31,7 @@ mod text;
 use std::fmt;
 
 pub use error::{Error, Place, Problem};
-pub use helper::{builtins, simplify};
+pub use helper::LANGUAGE;
 pub use lower::can_write;
 pub use program::{Program, Syntax, Type};
 
