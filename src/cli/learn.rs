@@ -13,7 +13,8 @@ use peepsmith::formats::Input;
 use peepsmith::harvest::{Harvest, Shard};
 use peepsmith::learn::{self, Event, Funnel, Options, Seconds};
 use peepsmith::machine::{self, Ambition, is_machine_code};
-use peepsmith::rules::{DEFAULT_PATH, Store};
+use peepsmith::rewrite::RuleSet;
+use peepsmith::rules::{self, DEFAULT_PATH, Store};
 use peepsmith::search::Effort;
 
 /// Find the rewrites that programs could use, prove them, and store them as general rules
@@ -101,7 +102,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
             funnels.push(("IR", with_progress(|notify| learn::learn(&ir, &store, &options, notify))?));
         }
         if !code.is_empty() {
-            let funnel = with_progress(|notify| machine::learn(&code, &store, &options, ambition, notify))?;
+            let rules = RuleSet::new(rules::load(Some(store.path()), true)?.rules);
+            let read = |path: &Path| super::machine::read(path, &rules, ambition.target.features);
+            let funnel = with_progress(|notify| machine::learn(&code, read, &store, &options, ambition, notify))?;
             funnels.push(("Machine code", funnel));
         }
     }

@@ -2,9 +2,16 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Mutex;
 
-use anyhow::{Context, Result};
-use peepsmith::machine::{Finding, Goal, MachineRules, Target};
+use anyhow::{Context, Result, ensure};
+use peepsmith::backend::{self, Emit};
+use peepsmith::formats::llvm::Source;
+use peepsmith::formats::{Input, unpack};
+use peepsmith::machine::{Code, Finding, Goal, MachineRules, Target};
+use peepsmith::passes::{self, Language};
+use peepsmith::rewrite::RuleSet;
 use peepsmith::x86::Features;
 
 #[derive(clap::Args)]
@@ -23,6 +30,29 @@ impl TargetArgs {
         let features = Features::of_cpu(&self.cpu).context("--cpu native needs an x86-64 machine")?;
         Ok(Target { features, goal: self.goal })
     }
+}
+
+/// The machine code in the file at `path`. LLVM IR stands for what `compile` makes of it with `rules`.
+pub fn read(path: &Path, rules: &RuleSet, features: Features) -> Result<Vec<Code>> {
+    let input = Input::read(path)?;
+    if let Some(codes) = Code::read(&input)? {
+        return Ok(codes);
+    }
+    let mut codes = Vec::new();
+    for input in unpack(input)? {
+        let (name, format) = (&input.name, input.format()?);
+        ensure!(format.is_llvm(), "{name} is {format}; machine rules are learned from assembly, ELF files and LLVM IR");
+        let mut module = Source::parse(&input)?.lift_to_compile();
+        passes::optimize(&mut module, rules, &passes::Options::new(Language::NATIVE));
+        let harvest = Mutex::default();
+        let options = backend::Options { features, harvest: Some(&harvest), ..Default::default() };
+        backend::compile(module, &options, Emit::Object).context(name.clone())?;
+        let mut functions = harvest.into_inner().expect("no thread panics with it");
+        functions.sort_by(|a, b| a.function_names().cmp(b.function_names()));
+        functions.iter_mut().for_each(|code| code.name.clone_from(name));
+        codes.extend(functions);
+    }
+    Ok(codes)
 }
 
 /// Prints each of `findings` in `file`, with its number.

@@ -2,7 +2,7 @@
 //!
 //! Our back end's functions, ELF files and other compilers' assembly are all read as blocks of items with liveness.
 //! A *run* is up to three instructions of a block that feed one another and can be brought together. Learning
-//! searches for cheaper runs; applying replaces them.
+//! searches for cheaper runs; applying replaces them. Each folder uses only those listed above it.
 //!
 //! ```
 //! use peepsmith::prove::Prover;
@@ -14,39 +14,18 @@
 //! # Ok::<(), peepsmith::rules::ParseError>(())
 //! ```
 
-mod alphabet;
-mod apply;
-mod assembly;
-mod backend;
 mod code;
-mod cost;
-mod elf;
-mod encoding;
-mod flow;
-mod general;
-mod input;
-mod lanes;
-mod learn;
-mod lines;
-mod parts;
-mod program;
-mod record;
-mod rule;
-mod run;
-mod search;
-#[cfg(test)]
-mod tests;
-mod text;
 
-pub use apply::{MachineRules, Target};
-pub use assembly::{Assembly, AssemblyError};
-pub use backend::improve;
-pub use code::{Code, Finding};
-pub use cost::Goal;
-pub use elf::ElfError;
-pub use encoding::encode;
-pub use input::{ReadError, is_machine_code};
-pub use parts::Parts;
-pub use record::{Ambition, learn};
-pub use rule::{Claim, Flaw, MachineRule};
-pub use text::PREFIX;
+mod read;
+
+mod rule;
+
+mod apply;
+
+mod learn;
+
+pub use apply::{Finding, MachineRules, Target, improve};
+pub use code::{Code, Goal, Parts, encode};
+pub use learn::{Ambition, learn};
+pub use read::{Assembly, AssemblyError, ElfError, ReadError, is_machine_code};
+pub use rule::{Claim, Flaw, MachineRule, PREFIX};

@@ -72,7 +72,7 @@ impl<'a> Survey<'a> {
 
     /// Notes the rewrites that the machine rules would make in `code`.
     pub(super) fn add_machine_code(&mut self, mut code: Code, target: Target) {
-        self.functions += code.functions();
+        self.functions += code.function_names().count();
         let mut savings = FxHashMap::default();
         for finding in code.improve(self.machine_rules, target, None) {
             let rule = || self.machine_rules.text(finding.rule)?.parse::<MachineRule>().ok();

@@ -1,6 +1,6 @@
 //! Symbolic registers, flags and memory.
 
-use iced_x86::{ConditionCode, Instruction, Register};
+use iced_x86::{ConditionCode, Register};
 use smallvec::SmallVec;
 
 use super::{Address, Inst, Operand, Part, Reg};
@@ -91,12 +91,6 @@ impl Machine {
     /// A machine whose values join those of `fragment`.
     pub fn new(fragment: Fragment) -> Machine {
         Machine { fragment, ..Machine::default() }
-    }
-
-    /// Runs `instruction`. If it is not modelled, the state is as it was.
-    pub fn execute(&mut self, instruction: &Instruction) -> Result<(), Unmodelled> {
-        let inst = Inst::of(instruction).ok_or(Unmodelled)?.map(|_, value| self.constant(value as u128, 64));
-        self.step(&inst)
     }
 
     /// The value of a general register. Panics on any other.

@@ -1,6 +1,6 @@
 //! The meaning of each instruction, as Intel's and AMD's manuals give it. What either leaves open is undefined.
 
-use iced_x86::Mnemonic as M;
+use iced_x86::{Instruction, Mnemonic as M};
 
 use super::Flag::{self, Adjust, Carry, Overflow, Parity, Sign, Zero};
 use super::{Conditional, Inst, Machine, Operand, Part, Reg, Unmodelled};
@@ -9,6 +9,12 @@ use crate::ir::{NodeId, Op, Width, bits};
 type Symbolic = Inst<NodeId>;
 
 impl Machine {
+    /// Runs `instruction`. If it is not modelled, the state is as it was.
+    pub fn execute(&mut self, instruction: &Instruction) -> Result<(), Unmodelled> {
+        let inst = Inst::of(instruction).ok_or(Unmodelled)?.map(|_, value| self.constant(value as u128, 64));
+        self.step(&inst)
+    }
+
     /// Runs `inst`, which must have an encoding, and whose constants are nodes of 64 bits.
     pub fn step(&mut self, inst: &Symbolic) -> Result<(), Unmodelled> {
         let in_memory = inst.address().is_some();

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 
+use peepsmith::formats::Input;
 use peepsmith::learn::{Event, Options};
-use peepsmith::machine::{Ambition, Target, learn};
+use peepsmith::machine::{Ambition, Code, Target, learn};
 use peepsmith::rules::Store;
 use peepsmith::search::Effort;
 
@@ -77,7 +79,8 @@ fn learning_that_is_cut_short_keeps_its_work_and_resumes() {
     let store = Store::create(&folder.path("cut.db")).unwrap();
     let ambition = Ambition { target: Target::default(), min_uses: 1 };
     let mut stop = |event| assert!(!matches!(event, Event::Stored(_)), "the run ends here");
-    let work = || learn(&[folder.path("p.o")], &store, &Options::new(Effort::Normal), ambition, &mut stop);
+    let read = |path: &Path| Code::read(&Input::read(path)?).map(Option::unwrap);
+    let work = || learn(&[folder.path("p.o")], read, &store, &Options::new(Effort::Normal), ambition, &mut stop);
     assert!(catch_unwind(AssertUnwindSafe(work)).is_err());
     let (kept, fruitless) = (listed(&folder, "cut.db"), store.all_searched().unwrap().len() as u64);
 

@@ -1,44 +1,12 @@
-//! Machine rules on our own back end's allocated code.
+//! Our own back end's code, once its registers are allocated.
 
 use iced_x86::{FlowControl, InstructionInfoFactory, Register};
 use smallvec::SmallVec;
 
-use super::apply::{MachineRules, Rewriter, Target};
-use super::code::Code;
-use super::encoding::jump;
-use super::parts::{Effects, Parts};
-use super::program::{Block, Freedom, Item, Memory};
+use crate::machine::code::{Block, Code, Effects, Freedom, Item, Memory, Parts, jump};
 use crate::x86::abi::CALLER_SAVED;
 use crate::x86::code::{Exit, MachineBlocks, MachineInst, RegSet, Role};
 use crate::x86::semantics::Reg;
-
-/// Applies `rules` to one function until none applies. Says how many rewrites it made.
-pub fn improve(function: &mut MachineBlocks, rules: &MachineRules, target: Target) -> usize {
-    let (mut blocks, originals) = blocks_of(function);
-    let mut rewrites = 0;
-    Rewriter::new(rules, target).run(&mut blocks, |_| rewrites += 1);
-    if rewrites == 0 {
-        return 0;
-    }
-    for (block, Block { mut items, .. }) in function.values_mut().zip(blocks) {
-        if let Exit::Branch(condition, _) = &mut block.exit {
-            *condition = items.pop().expect("a rule keeps the jump").instruction.condition_code();
-        }
-        block.insts.clear();
-        block.insts.extend(items.iter().map(|item| {
-            if !item.rewritten {
-                return originals[item.origin as usize];
-            }
-            let mut new = MachineInst::from(item.instruction);
-            if let Some(lender) = item.symbol.map(|symbol| &originals[symbol as usize]) {
-                new.reference = lender.reference;
-                new.inst.set_memory_displacement64(lender.inst.memory_displacement64());
-            }
-            MachineInst { role: if item.memory == Memory::Spill { Role::Spill } else { Role::Plain }, ..new }
-        }));
-    }
-    rewrites
-}
 
 impl Code {
     /// The code of one function of ours. A place is the number of an instruction.
@@ -54,7 +22,7 @@ fn parts(set: RegSet) -> Parts {
 }
 
 /// The blocks, and the instruction that each [`Item::origin`] and [`Item::symbol`] names.
-fn blocks_of(function: &MachineBlocks) -> (Vec<Block>, Vec<MachineInst>) {
+pub fn blocks_of(function: &MachineBlocks) -> (Vec<Block>, Vec<MachineInst>) {
     use crate::x86::code::Reference::{Got, Plt, TlsIndex};
     let mut factory = InstructionInfoFactory::new();
     let mut originals: Vec<MachineInst> = Vec::with_capacity(function.values().map(|block| block.insts.len()).sum());

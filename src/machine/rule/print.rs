@@ -2,15 +2,23 @@
 
 use std::fmt::{self, Display};
 
+use smallvec::SmallVec;
+
 use iced_x86::Mnemonic;
 
-use super::{PARTS, PREFIX, SIZES, feature_names, name, variable};
+use super::claim::MachineRule;
+use super::spelling::{PARTS, PREFIX, SIZES, feature_names, name, variable};
 use crate::ir::{NodeId, NodeKind, bits};
-use crate::machine::parts::Parts;
-use crate::machine::rule::MachineRule;
+use crate::machine::code::{Parts, number_of};
+use crate::rules::{Entry, Kind, RuleId};
 use crate::x86::semantics::{Flag, Inst, Operand, Reg, Source};
 
 impl MachineRule {
+    /// Its name in the database.
+    pub fn id(&self) -> RuleId {
+        RuleId::of(&self.to_string())
+    }
+
     fn expression(&self, id: NodeId) -> String {
         let node = &self.graph[id];
         match node.kind {
@@ -86,5 +94,35 @@ impl Display for MachineRule {
         ];
         let mut present = clauses.into_iter().filter(|(_, items, _)| !items.is_empty());
         present.try_for_each(|(word, items, separator)| write!(f, " {word} {}", items.join(separator)))
+    }
+}
+
+impl From<&MachineRule> for Entry {
+    fn from(rule: &MachineRule) -> Entry {
+        let cost = |side| rule.typical_cost(side).map_or(0, |cost| cost.time() + cost.bytes);
+        let mut ops = SmallVec::<String, 3>::new();
+        for inst in rule.pattern.iter().rev() {
+            number_of(&mut ops, name(inst.mnemonic).to_owned());
+        }
+        Entry {
+            id: rule.id(),
+            kind: Kind::X86,
+            text: rule.to_string(),
+            features: feature_names(rule.features()).join(" "),
+            cost_before: cost(&rule.pattern),
+            cost_after: cost(&rule.replacement),
+            insts_before: rule.pattern.len() as u32,
+            insts_after: rule.replacement.len() as u32,
+            ops: ops.into_vec(),
+            widths: rule
+                .pattern
+                .iter()
+                .filter(|inst| inst.arity() > 0)
+                .map(|inst| inst.width(0))
+                .max()
+                .into_iter()
+                .collect(),
+            ..Entry::default()
+        }
     }
 }

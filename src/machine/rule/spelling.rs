@@ -4,48 +4,45 @@
 //! x86: movzx a32, byte [m0]; cmp a8, C0 => cmp byte [m0], C0 dead a
 //! ```
 
-mod parse;
-mod print;
-
 use std::sync::LazyLock;
 
 use iced_x86::Mnemonic;
 
-use super::encoding::mnemonics;
 use crate::ir::{Op, Shape, Width};
+use crate::machine::code::mnemonics;
 use crate::x86::Features;
 use crate::x86::semantics::{Part, Source};
 
 /// What the text of every machine rule starts with.
 pub const PREFIX: &str = "x86:";
 
-const PARTS: [(Part, &str); 5] =
+pub const PARTS: [(Part, &str); 5] =
     [(Part::Byte, "8"), (Part::HighByte, "8h"), (Part::Word, "16"), (Part::Dword, "32"), (Part::Qword, "64")];
-const SIZES: [(Width, &str); 4] = [(8, "byte"), (16, "word"), (32, "dword"), (64, "qword")];
+pub const SIZES: [(Width, &str); 4] = [(8, "byte"), (16, "word"), (32, "dword"), (64, "qword")];
 
 static NAMES: LazyLock<Vec<(Mnemonic, String)>> =
     LazyLock::new(|| mnemonics().map(|mnemonic| (mnemonic, format!("{mnemonic:?}").to_lowercase())).collect());
 
 /// The spelling of a mnemonic that rules may hold.
-pub(super) fn name(mnemonic: Mnemonic) -> &'static str {
+pub fn name(mnemonic: Mnemonic) -> &'static str {
     NAMES.iter().find(|(other, _)| *other == mnemonic).map_or("?", |(_, name)| name)
 }
 
-fn mnemonic(word: &str) -> Option<Mnemonic> {
+pub fn mnemonic(word: &str) -> Option<Mnemonic> {
     NAMES.iter().find(|(_, name)| name == word).map(|&(mnemonic, _)| mnemonic)
 }
 
 /// The mnemonics of the pattern in `text`, found without reading the rest.
-pub(super) fn pattern_mnemonics(text: &str) -> impl Iterator<Item = Mnemonic> {
+pub fn pattern_mnemonics(text: &str) -> impl Iterator<Item = Mnemonic> {
     let pattern = text.get(PREFIX.len()..text.find('=').unwrap_or(0)).unwrap_or("");
     pattern.split(';').filter_map(|inst| mnemonic(inst.split_ascii_whitespace().next()?))
 }
 
-pub(super) fn feature_names(features: Features) -> Vec<String> {
+pub fn feature_names(features: Features) -> Vec<String> {
     features.iter_names().map(|(name, _)| name.to_lowercase()).collect()
 }
 
-fn variable(number: u8) -> char {
+pub fn variable(number: u8) -> char {
     char::from(b'a' + number)
 }
 
@@ -63,6 +60,6 @@ impl Source {
 }
 
 /// Whether expressions of constants may use `op`.
-pub(super) fn is_allowed(op: Op) -> bool {
+pub fn is_allowed(op: Op) -> bool {
     op != Op::Freeze && !matches!(op.shape(), Shape::Choice | Shape::ThreeWay)
 }

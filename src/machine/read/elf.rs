@@ -14,10 +14,8 @@ use object::{
 };
 use rustc_hash::FxHashMap;
 
-use super::code::Code;
 use super::flow::Placed;
-use super::parts::Effects;
-use super::program::{Freedom, Item};
+use crate::machine::code::{Code, Effects, Freedom, Item};
 
 /// Why a file's code could not be read.
 #[derive(Debug, thiserror::Error)]

@@ -12,14 +12,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::alphabet::Vocabulary;
-use super::apply::{MachineRules, Rewriter, Target};
 use super::general::{generalize, survives};
-use super::parts::Parts;
-use super::program::{Block, Freedom, Memory, liveness, predecessors};
-use super::rule::MachineRule;
-use super::run::{Context, Gathered, Insts, MAX_LENGTH, Members, Run, shape};
 use super::search::{Bank, MAX_VARIABLES, example, vocabulary};
 use crate::learn::{Event, Funnel, Options};
+use crate::machine::apply::{MachineRules, Rewriter, Target};
+use crate::machine::code::{
+    Block, Context, Freedom, Gathered, Insts, MAX_LENGTH, Members, Memory, Parts, Run, liveness, predecessors, shape,
+};
+use crate::machine::rule::MachineRule;
 use crate::prove::{Limits, Prover};
 use crate::rules::{Searched, Store, StoreError};
 use crate::search::Effort;

@@ -1,23 +1,16 @@
 //! `learn` for machine code: from files to the rule database.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::apply::{MachineRules, Target};
-use super::code::{Code, Finding};
-use super::input::ReadError;
-use super::learn::{Learner, ROUNDS, timed};
-use crate::backend::{self, Emit};
-use crate::formats::llvm::Source;
-use crate::formats::{Input, unpack};
+use super::rounds::{Learner, ROUNDS, timed};
 use crate::learn::{BadInput, Error, Event, Funnel, Options, fits, list};
-use crate::passes;
+use crate::machine::apply::{Finding, MachineRules, Target};
+use crate::machine::code::Code;
 use crate::prove::solver_name;
-use crate::rewrite::RuleSet;
 use crate::rules::{self, Entry, Kind, Occurrence, Proof, RuleId, Store, Writer};
 
 /// What only the learning of machine rules is told.
@@ -29,21 +22,20 @@ pub struct Ambition {
     pub min_uses: u32,
 }
 
-/// Learns from the machine code in `paths` what the rules of `store` leave. LLVM IR stands for what `compile` makes
-/// of it. Stores fruitless searches as it goes, new rules after each round, and in the end where all of its
-/// machine rules apply.
-pub fn learn(
+/// Learns what the rules of `store` leave in the code that `read` gives for each file under `paths`. Stores fruitless
+/// searches as it goes, new rules after each round, and in the end where all of its machine rules apply.
+pub fn learn<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
     paths: &[PathBuf],
+    read: impl Fn(&Path) -> Result<Vec<Code>, E> + Sync,
     store: &Store,
     options: &Options,
     ambition: Ambition,
     notify: &mut dyn FnMut(Event),
 ) -> Result<Funnel, Error> {
     let mut funnel = Funnel::default();
-    let ir_rules = RuleSet::new(rules::load(Some(store.path()), true)?.rules);
     let files: Vec<_> = paths.iter().flat_map(|path| list(path, &["s", "o"])).collect();
     notify(Event::Reading(files.len() as u64));
-    let read = |path: PathBuf| match read(&path, &ir_rules, ambition.target) {
+    let read = |path: PathBuf| match read(&path) {
         Ok(codes) => Ok((options.program_of(&path), codes)),
         Err(error) => Err(BadInput::MachineCode(error.into())),
     };
@@ -63,7 +55,7 @@ pub fn learn(
         }
     }
     let mut names = options.functions.iter().filter(|_| funnel.bad_inputs == 0);
-    let has = |pattern: &str| codes.iter().flat_map(|code| &code.functions).any(|(_, name)| fits(pattern, name));
+    let has = |pattern: &str| codes.iter().flat_map(Code::function_names).any(|name| fits(pattern, name));
     if let Some(unseen) = names.find(|pattern| !has(pattern)) {
         return Err(Error::NoSuchFunction(unseen.clone()));
     }
@@ -107,28 +99,6 @@ pub fn learn(
         })
     })?;
     Ok(funnel)
-}
-
-fn read(path: &Path, rules: &RuleSet, target: Target) -> Result<Vec<Code>, ReadError> {
-    let input = Input::read(path)?;
-    if let Some(codes) = Code::read(&input)? {
-        return Ok(codes);
-    }
-    let mut codes = Vec::new();
-    for Input { name, bytes } in unpack(input)? {
-        let input = Input { name: name.clone(), bytes };
-        if let Some(format) = Some(input.format()?).filter(|format| !format.is_llvm()) {
-            return Err(ReadError::Unsuitable(name, format));
-        }
-        let (mut module, harvest) = (Source::parse(&input)?.lift_to_compile(), Mutex::default());
-        passes::optimize(&mut module, rules, &passes::Options::new(passes::Language::NATIVE));
-        let options = backend::Options { features: target.features, harvest: Some(&harvest), ..Default::default() };
-        backend::compile(module, &options, Emit::Object).map_err(|error| ReadError::Compile(name.clone(), error))?;
-        let mut functions = harvest.into_inner().expect("no thread panics with it");
-        functions.sort_by(|a, b| a.functions.cmp(&b.functions));
-        codes.extend(functions.into_iter().map(|code| Code { name: name.clone(), ..code }));
-    }
-    Ok(codes)
 }
 
 /// The rules of both kinds in order of id, so that ties do not depend on when a rule was stored.

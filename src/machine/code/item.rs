@@ -5,7 +5,6 @@ use smallvec::SmallVec;
 
 use super::encoding::is_rewritable;
 use super::parts::{Effects, Parts};
-use super::run::Outline;
 use crate::x86::semantics::{Inst, Operand, Part, Reg};
 
 /// What may happen to an instruction.
@@ -28,6 +27,28 @@ pub enum Memory {
     Visible,
     /// It accesses a spill slot, which only other such instructions can see.
     Spill,
+}
+
+/// The mnemonic of an instruction, and the kind and width of each operand: a first test of whether a rule can match.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Outline {
+    pub mnemonic: Mnemonic,
+    pub operands: u16,
+}
+
+impl Outline {
+    pub fn of<C: Copy>(inst: &Inst<C>) -> Outline {
+        let kind = |operand: &Operand<C>| match *operand {
+            Operand::None => 0,
+            Operand::Imm(_) => 1,
+            Operand::Reg(reg) => 2 + reg.part as u16,
+            Operand::Mem(width, _) => 4 + width.ilog2() as u16,
+        };
+        Outline {
+            mnemonic: inst.mnemonic,
+            operands: inst.operands.iter().fold(0, |all, operand| all << 4 | kind(operand)),
+        }
+    }
 }
 
 /// An instruction, or something between instructions that they must not move past.

@@ -8,9 +8,7 @@ use std::collections::BTreeMap;
 
 use iced_x86::FlowControl;
 
-use super::code::Code;
-use super::parts::{Effects, Parts};
-use super::program::{Block, Item};
+use crate::machine::code::{Block, Code, Effects, Item, Parts};
 
 /// An item at its address.
 pub struct Placed {

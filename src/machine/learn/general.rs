@@ -1,13 +1,10 @@
 //! From one improved run to a proved rule with symbolic constants, that asks for as little to be dead as it can.
 
-use super::encoding::Field;
 use super::lanes::{Column, Columns, Formula, LANES};
-use super::parts::Parts;
-use super::rule::{Claim, MachineRule};
-use super::run::{Insts, constants};
-use super::text::is_allowed;
 use crate::generalize::{Constants, Induction, Label, Oracle, Proposal};
 use crate::ir::{Flags, Graph, Node, NodeId, Op, Width, bits};
+use crate::machine::code::{Field, Insts, Parts, constants};
+use crate::machine::rule::{Claim, MachineRule, is_allowed};
 use crate::prove::{InputValue, Prover, Verdict, refute};
 use crate::rules::{Class, TermId, TermKind, Widths};
 use crate::semantics::{Outcome, fold};

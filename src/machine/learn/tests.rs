@@ -3,12 +3,9 @@
 use fastrand::Rng;
 use iced_x86::InstructionInfoFactory;
 
-use super::Assembly;
 use super::alphabet::{Candidate, FORMS};
-use super::code::Printer;
-use super::encoding::encode;
-use super::parts::Parts;
-use super::program::{Freedom, Item};
+use crate::machine::code::{Freedom, Item, Parts, Printer, encode};
+use crate::machine::read::Assembly;
 use crate::semantics::{Outcome, evaluate};
 use crate::x86::semantics::{Address, Flag, Machine, Part, Reg, Source};
 

@@ -5,11 +5,9 @@ use std::sync::LazyLock;
 use iced_x86::Mnemonic as M;
 use smallvec::SmallVec;
 
-use super::cost::MachineCost;
-use super::encoding::{Field, encode, features, is_rewritable, mnemonics};
 use super::lanes::Formula;
-use super::parts::Parts;
 use crate::ir::{NodeId, Width};
+use crate::machine::code::{Field, MachineCost, Parts, encode, features, is_rewritable, mnemonics};
 use crate::x86::Features;
 use crate::x86::semantics::{Address, Conditional, Flag, Inst, Machine, Operand, Part, Reg, Source};
 

@@ -10,12 +10,10 @@ use iced_x86::{FlowControl, Formatter, GasFormatter, Mnemonic, OpKind, Register}
 use object::{Object, ObjectSymbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::code::{Code, Printer};
 use super::elf::{ElfError, Image};
 use super::flow::Placed;
 use super::lines::{Line, Role, lines};
-use super::parts::Effects;
-use super::program::{Freedom, Item, Memory};
+use crate::machine::code::{Code, Effects, Freedom, Item, Memory, Printer};
 
 const MARK: &str = "peepsmith.line.";
 /// Notes for LLVM's linker, which make no code, and which the GNU assembler does not know.

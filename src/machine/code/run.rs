@@ -3,8 +3,8 @@
 use iced_x86::Mnemonic;
 use smallvec::SmallVec;
 
+use super::item::{Freedom, Item, Memory};
 use super::parts::Parts;
-use super::program::{Freedom, Item, Memory};
 use crate::x86::semantics::{Address, Inst, Operand, Part};
 
 /// The most instructions in a run.
@@ -206,28 +206,6 @@ impl Run {
 /// `insts` without their constants: what rules are looked up by.
 pub fn shape<C: Copy>(insts: &[Inst<C>]) -> Insts<()> {
     insts.iter().map(|inst| inst.map(|_, _| ())).collect()
-}
-
-/// The mnemonic of an instruction, and the kind and width of each operand: a first test of whether a rule can match.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Outline {
-    pub mnemonic: Mnemonic,
-    pub operands: u16,
-}
-
-impl Outline {
-    pub fn of<C: Copy>(inst: &Inst<C>) -> Outline {
-        let kind = |operand: &Operand<C>| match *operand {
-            Operand::None => 0,
-            Operand::Imm(_) => 1,
-            Operand::Reg(reg) => 2 + reg.part as u16,
-            Operand::Mem(width, _) => 4 + width.ilog2() as u16,
-        };
-        Outline {
-            mnemonic: inst.mnemonic,
-            operands: inst.operands.iter().fold(0, |all, operand| all << 4 | kind(operand)),
-        }
-    }
 }
 
 /// The constants of `insts`, in order.

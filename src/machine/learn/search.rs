@@ -12,13 +12,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::alphabet::{Candidate, FORMS, Form, JUMPS, Vocabulary};
-use super::apply::{Priced, Target};
-use super::cost::Goal;
 use super::lanes::{Column, Columns, Formula, LANES};
-use super::parts::Parts;
-use super::rule::representative;
-use super::run::{Insts, MAX_LENGTH, Run, constants};
 use crate::ir::{Width, bits};
+use crate::machine::apply::{Priced, Target};
+use crate::machine::code::{Goal, Insts, MAX_LENGTH, Parts, Run, constants};
+use crate::machine::rule::representative;
 use crate::x86::semantics::{Address, Flag, Inst, Operand, Part, Reg, Source};
 
 /// A run with more registers than this has too many inputs for two instructions to read.

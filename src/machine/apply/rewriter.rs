@@ -8,13 +8,11 @@ use iced_x86::{InstructionInfoFactory, Mnemonic};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::cost::{Goal, MachineCost};
-use super::encoding::encode;
-use super::parts::{Effects, Parts};
-use super::program::{Block, Freedom, Item, Memory, liveness, predecessors};
-use super::rule::MachineRule;
-use super::run::{Context, Gathered, Insts, MAX_LENGTH, Members, Outline, Run, WINDOW, shape};
-use super::text::pattern_mnemonics;
+use crate::machine::code::{
+    Block, Context, Effects, Freedom, Gathered, Goal, Insts, Item, MAX_LENGTH, MachineCost, Members, Memory, Outline,
+    Parts, Run, WINDOW, encode, liveness, predecessors, shape,
+};
+use crate::machine::rule::{MachineRule, pattern_mnemonics};
 use crate::rules::RuleId;
 use crate::x86::Features;
 use crate::x86::semantics::{Inst, Operand, Part};
@@ -68,7 +66,7 @@ impl MachineRules {
     }
 
     /// The rules that have the shape of `run`.
-    pub(super) fn for_run(&self, run: &Run) -> impl Iterator<Item = &MachineRule> {
+    pub(crate) fn for_run(&self, run: &Run) -> impl Iterator<Item = &MachineRule> {
         let (similar, wanted) = (self.with_outlines(run.insts.iter().map(Outline::of)), shape(&run.insts));
         similar.iter().filter(move |it| it.shape == wanted).map(|it| &it.rule)
     }
@@ -104,7 +102,7 @@ pub struct Target {
 
 /// Instructions over real registers, with their price.
 #[derive(Default)]
-pub(super) struct Priced {
+pub struct Priced {
     pub items: Items,
     pub cost: MachineCost,
     /// The registers and flags that the processor must wait for.
@@ -172,7 +170,7 @@ struct Match {
 }
 
 /// Applies rules to blocks.
-pub(super) struct Rewriter<'a> {
+pub struct Rewriter<'a> {
     rules: &'a MachineRules,
     target: Target,
     /// Whether to leave out rewrites that save only what the goal puts second.

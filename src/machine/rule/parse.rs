@@ -5,12 +5,10 @@ use std::str::FromStr;
 use iced_x86::Mnemonic;
 use smallvec::SmallVec;
 
-use super::{PARTS, SIZES, is_allowed, mnemonic};
+use super::claim::MachineRule;
+use super::spelling::{PARTS, SIZES, is_allowed, mnemonic};
 use crate::ir::{Flags, Node, NodeId, Op, Shape, Width};
-use crate::machine::encoding::Field;
-use crate::machine::parts::Parts;
-use crate::machine::rule::MachineRule;
-use crate::machine::run::{Insts, MAX_LENGTH, number_of};
+use crate::machine::code::{Field, Insts, MAX_LENGTH, Parts, number_of};
 use crate::rules::ParseError;
 use crate::x86::Features;
 use crate::x86::semantics::{Address, Flag, Inst, Operand, Reg};

@@ -1,10 +1,9 @@
 //! Telling machine code from IR among a command's inputs, and reading it.
 
 use super::assembly::{Assembly, AssemblyError};
-use super::code::Code;
 use super::elf::{self, ElfError};
-use crate::backend;
-use crate::formats::{Format, Input, InputError, llvm, unpack};
+use crate::formats::{Format, Input, InputError, unpack};
+use crate::machine::code::Code;
 
 /// Why an input gave no machine code. Each message names it.
 #[derive(Debug, thiserror::Error)]
@@ -12,16 +11,10 @@ use crate::formats::{Format, Input, InputError, llvm, unpack};
 pub enum ReadError {
     #[error(transparent)]
     Input(#[from] InputError),
-    #[error(transparent)]
-    Llvm(#[from] llvm::Error),
     #[error("{0}")]
     Assembly(String, #[source] AssemblyError),
     #[error("{0}")]
     Elf(String, #[source] ElfError),
-    #[error("{0}")]
-    Compile(String, #[source] backend::Error),
-    #[error("{0} is {1}; machine rules are learned from assembly, ELF files and LLVM IR")]
-    Unsuitable(String, Format),
 }
 
 /// Whether `input` is assembly, or an ELF file or an archive that holds no LLVM IR.

@@ -2,13 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::cost::MachineCost;
-use super::encoding::{self, Field, encode, is_rewritable, is_shift};
-use super::parts::Parts;
-use super::run::{Context, Insts, constants, number_of};
 use crate::ir::{Fact, Fragment, Graph, NodeId, NodeKind, Op, Rewrite, Width, bits};
+use crate::machine::code::{
+    Context, Field, Insts, MachineCost, Parts, constants, encode, features, is_rewritable, is_shift, number_of,
+};
 use crate::prove::{Prover, Verdict};
-use crate::rules::{Entry, Kind, RuleId};
 use crate::semantics::{Outcome, evaluate};
 use crate::x86::Features;
 use crate::x86::semantics::{Address, Flag, Inst, Machine, Operand, Part, Reg, Source, State};
@@ -20,14 +18,14 @@ use crate::x86::semantics::{Address, Flag, Inst, Machine, Operand, Part, Reg, So
 /// nodes of `graph`, sign-extended. Its inputs are the pattern's symbolic constants, each as wide as its [`Field`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MachineRule {
-    pub(super) pattern: Insts<NodeId>,
-    pub(super) replacement: Insts<NodeId>,
-    pub(super) graph: Graph,
+    pub(crate) pattern: Insts<NodeId>,
+    pub(crate) replacement: Insts<NodeId>,
+    pub(crate) graph: Graph,
     /// Must be true of the constants. That each constant fits its instruction goes without saying.
-    pub(super) conditions: Vec<NodeId>,
+    pub(crate) conditions: Vec<NodeId>,
     /// The pieces of registers that must be zero beforehand.
-    pub(super) zero: Parts,
-    pub(super) dead: Parts,
+    pub(crate) zero: Parts,
+    pub(crate) dead: Parts,
 }
 
 /// Why a rule cannot be true, whatever its instructions compute.
@@ -53,7 +51,7 @@ pub struct Claim {
 }
 
 /// Real registers for the variables of a pattern, such that its instructions have encodings if any do.
-pub(super) fn representative<C: Copy>(pattern: &[Inst<C>]) -> SmallVec<u8, 12> {
+pub fn representative<C: Copy>(pattern: &[Inst<C>]) -> SmallVec<u8, 12> {
     let operands = || pattern.iter().flat_map(|inst| inst.operands);
     let high = operands()
         .filter_map(|op| if let Operand::Reg(Reg { number, part: Part::HighByte }) = op { Some(number) } else { None });
@@ -74,7 +72,7 @@ pub(super) fn representative<C: Copy>(pattern: &[Inst<C>]) -> SmallVec<u8, 12> {
 
 impl MachineRule {
     /// The rule that replaces exactly `pattern`, constants and all, in `context`.
-    pub(super) fn concrete(pattern: &[Inst<i64>], replacement: &[Inst<i64>], context: Context) -> MachineRule {
+    pub(crate) fn concrete(pattern: &[Inst<i64>], replacement: &[Inst<i64>], context: Context) -> MachineRule {
         let mut graph = Graph::default();
         let mut literal = |inst: &Inst<i64>| inst.map(|_, value| graph.constant(value as u128, 64));
         let [pattern, replacement] = [pattern, replacement].map(|side| side.iter().map(&mut literal).collect());
@@ -84,15 +82,9 @@ impl MachineRule {
         rule
     }
 
-    /// Its name in the database.
-    pub fn id(&self) -> RuleId {
-        RuleId::of(&self.to_string())
-    }
-
     /// The extensions that the replacement uses and the pattern does not.
     pub fn features(&self) -> Features {
-        let of =
-            |side: &[Inst<NodeId>]| side.iter().map(|inst| encoding::features(inst.mnemonic)).collect::<Features>();
+        let of = |side: &[Inst<NodeId>]| side.iter().map(|inst| features(inst.mnemonic)).collect::<Features>();
         of(&self.replacement) - of(&self.pattern)
     }
 
@@ -112,7 +104,7 @@ impl MachineRule {
     }
 
     /// The values of the symbolic constants, if the pattern's constants can be those of `run`, which has its shape.
-    pub(super) fn bind(&self, run: &[Inst<i64>]) -> Option<SmallVec<i64, 6>> {
+    pub(crate) fn bind(&self, run: &[Inst<i64>]) -> Option<SmallVec<i64, 6>> {
         let mut symbols = SmallVec::new();
         for (node, value) in constants(&self.pattern).zip(constants(run)) {
             let expected = match self.graph[node].kind {
@@ -157,7 +149,7 @@ impl MachineRule {
     }
 
     /// The cost of one side, over typical registers, addresses and constants.
-    fn typical_cost(&self, side: &[Inst<NodeId>]) -> Result<MachineCost, Flaw> {
+    pub(crate) fn typical_cost(&self, side: &[Inst<NodeId>]) -> Result<MachineCost, Flaw> {
         let registers = self.example_registers();
         let cost = |inst: &Inst<NodeId>| {
             let constant = |slot, node: NodeId| match self.graph[node].constant() {
@@ -179,7 +171,7 @@ impl MachineRule {
     }
 
     /// The bits of `source` that must be zero.
-    pub(super) fn zero_mask(&self, source: Source) -> u64 {
+    pub(crate) fn zero_mask(&self, source: Source) -> u64 {
         if let Source::Register(number) = source { self.zero.mask_of(number) } else { 0 }
     }
 
@@ -298,35 +290,5 @@ fn is_defined(graph: &mut Graph, value: NodeId) -> NodeId {
             [a, b] => graph.apply(Op::Select, &[condition, a, b]),
         },
         kind => graph.constant((kind != NodeKind::Poison).into(), 1),
-    }
-}
-
-impl From<&MachineRule> for Entry {
-    fn from(rule: &MachineRule) -> Entry {
-        let cost = |side| rule.typical_cost(side).map_or(0, |cost| cost.time() + cost.bytes);
-        let mut ops = SmallVec::<String, 3>::new();
-        for inst in rule.pattern.iter().rev() {
-            number_of(&mut ops, super::text::name(inst.mnemonic).to_owned());
-        }
-        Entry {
-            id: rule.id(),
-            kind: Kind::X86,
-            text: rule.to_string(),
-            features: super::text::feature_names(rule.features()).join(" "),
-            cost_before: cost(&rule.pattern),
-            cost_after: cost(&rule.replacement),
-            insts_before: rule.pattern.len() as u32,
-            insts_after: rule.replacement.len() as u32,
-            ops: ops.into_vec(),
-            widths: rule
-                .pattern
-                .iter()
-                .filter(|inst| inst.arity() > 0)
-                .map(|inst| inst.width(0))
-                .max()
-                .into_iter()
-                .collect(),
-            ..Entry::default()
-        }
     }
 }
