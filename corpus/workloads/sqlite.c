@@ -83,6 +83,8 @@ static void run(sqlite3 *db, const struct Step *step, size_t sales) {
 int main(int argc, char **argv) {
     size_t sales = scaled(argc, argv, 100000);
     sqlite3 *db;
+    /* Its generator is otherwise seeded from /dev/urandom. */
+    sqlite3_test_control(SQLITE_TESTCTRL_PRNG_SEED, 1, NULL);
     CHECK(sqlite3_open(":memory:", &db) == SQLITE_OK);
     CHECK(sqlite3_create_function(db, "word", 0, SQLITE_UTF8, NULL, word, NULL, NULL) == SQLITE_OK);
     CHECK(sqlite3_create_function(db, "below", 1, SQLITE_UTF8, NULL, below, NULL, NULL) == SQLITE_OK);
