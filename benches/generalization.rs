@@ -14,7 +14,7 @@ use peepsmith::generalize::Generalizer;
 use peepsmith::ir::{Fragment, Width};
 use peepsmith::prove::Prover;
 use peepsmith::rewrite::{RuleSet, matches_of};
-use peepsmith::rules::{Literal, Rule, Template, TermKind};
+use peepsmith::rules::{Literal, Rule, Symbolic, Template, TermKind};
 use peepsmith::search::{Effort, Options, Outcome, search};
 
 const INSTANCES: usize = 6;
@@ -67,8 +67,8 @@ fn reach(rule: &Rule) -> Reach {
     let matched = rule.reachable([rule.pattern]);
     let kinds: Vec<TermKind> = rule.iter().filter(|(id, _)| matched[id.index()]).map(|(_, term)| term.kind).collect();
     let is_landmark = |kind: &TermKind| match kind {
-        TermKind::Literal(Literal::Int(number)) => number.unsigned_abs() <= 1,
-        TermKind::Symbol(_) => false,
+        TermKind::Const(Symbolic::Literal(Literal::Int(number))) => number.unsigned_abs() <= 1,
+        TermKind::Const(Symbolic::Symbol(_)) => false,
         _ => true,
     };
     // At equal widths, so that a constant does not count as another for its width alone.
@@ -87,7 +87,7 @@ fn reach(rule: &Rule) -> Reach {
 }
 
 fn is_constant(kind: &TermKind) -> bool {
-    matches!(kind, TermKind::Literal(_) | TermKind::Symbol(_))
+    matches!(kind, TermKind::Const(Symbolic::Literal(_)) | TermKind::Const(Symbolic::Symbol(_)))
 }
 
 /// Concrete expressions, at each of the rule's widths, to which the rewriter's matcher applies it.
@@ -108,7 +108,7 @@ fn fired_instances(rule: &Rule) -> Vec<Fragment> {
 fn widths(fragment: &Fragment) -> Vec<Width> {
     let matched = fragment.graph.reachable([fragment.root]);
     let mut widths: Vec<Width> =
-        fragment.graph.iter().filter(|(id, _)| matched[id.index()]).map(|(_, node)| node.width).collect();
+        fragment.graph.iter().filter(|(id, _)| matched[id.index()]).map(|(_, node)| node.width()).collect();
     widths.sort_unstable();
     widths.dedup();
     widths

@@ -17,9 +17,9 @@ fn enclosed(rule: &Rule, rng: &mut Rng) -> Option<Rule> {
     let mut template = rule.template();
     for _ in 0..rng.u8(1..3) {
         let op = OUTER[rng.usize(..OUTER.len())];
-        let constant = template.literal(Literal::Int(rng.i128(-100..100)), template[template.pattern].class);
-        template.pattern = template.apply(op, &[template.pattern, constant]);
-        template.replacement = template.apply(op, &[template.replacement, constant]);
+        let constant = template.literal(Literal::Int(rng.i128(-100..100)), template[template.pattern].class());
+        template.pattern = template.terms.apply(op, &[template.pattern, constant]);
+        template.replacement = template.terms.apply(op, &[template.replacement, constant]);
     }
     Rule::new(&template).ok().filter(|rule| rule.demanded.is_none())
 }

@@ -11,23 +11,23 @@ use anyhow::{Context, Result, ensure};
 use cpu_time::ProcessTime;
 use fastrand::Rng;
 use peepsmith::formats::{Input, llvm::Source};
-use peepsmith::ir::{Module, Op, Shape};
+use peepsmith::ir::{Module, NodeId, Op, Shape};
 use peepsmith::rewrite::{Options, RuleSet, rewrite};
-use peepsmith::rules::{Literal, Rule, RuleId, Template, Term, TermId, TermKind};
+use peepsmith::rules::{Literal, Rule, RuleId, Symbolic, Template, Term, TermKind};
 
 const REPEATS: usize = 5;
 
 fn special_case(rule: &Rule, rng: &mut Rng) -> Option<Rule> {
     let chosen = rng.choice(rule.inputs().collect::<Vec<_>>())?;
-    let (mut terms, mut ids) = (Template::default(), Vec::<TermId>::new());
+    let (mut terms, mut ids) = (Template::default(), Vec::<NodeId>::new());
     for (id, term) in rule.iter() {
         let mut new = terms.push(term.map_args(|arg| ids[arg.index()]));
         if id == chosen {
-            let number = terms.literal(Literal::Int(rng.i128(-8..64)), term.class);
-            let other = terms.push(Term { kind: TermKind::Variable(u32::MAX), ..*term });
+            let number = terms.literal(Literal::Int(rng.i128(-8..64)), term.class());
+            let other = terms.push(Term { kind: TermKind::Input(u32::MAX), ..*term });
             let op = rng.choice(Op::ALL.iter().filter(|op| op.shape() == Shape::Binary).collect::<Vec<_>>())?;
             new = match term.kind {
-                TermKind::Symbol(_) => number,
+                TermKind::Const(Symbolic::Symbol(_)) => number,
                 _ => terms.apply(*op, &[new, if rng.bool() { number } else { other }]),
             };
         }

@@ -56,14 +56,14 @@ impl Expr {
     /// The expression under `node`, if the language has its operations. Flags are promises, which it may ignore.
     fn raise(graph: &Graph, node: NodeId) -> Option<Expr> {
         Some(match graph[node].kind {
-            _ if graph[node].width != WIDTH => return None,
+            _ if graph[node].width() != WIDTH => return None,
             NodeKind::Input(index) => Expr::Variable(VARIABLES[index as usize]),
             NodeKind::Const(bits) => Expr::Number(bits as i32),
             NodeKind::Op(op, _, [left, right, _]) => {
                 let operator = OPERATORS.iter().find(|it| it.1 == op)?.0;
                 Expr::Binary(Box::new(Expr::raise(graph, left)?), operator, Box::new(Expr::raise(graph, right)?))
             }
-            NodeKind::Poison => return None,
+            NodeKind::Poison | NodeKind::Vector(_) => return None,
         })
     }
 

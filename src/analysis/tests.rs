@@ -51,7 +51,9 @@ fn typings(w: Width) -> Vec<(Op, Flags, Vec<Width>, Width)> {
         results.sort_unstable();
         results.dedup();
         for to in results.into_iter().filter(|&to| (1..=128).contains(&to) && op.accepts(&args, to)) {
-            let flags = (0..=u8::MAX).map(Flags::from_bits_retain).filter(|&flags| op.allowed_flags().contains(flags));
+            let flags = (0..=op.allowed_flags().bits())
+                .map(Flags::from_bits_retain)
+                .filter(|&flags| op.allowed_flags().contains(flags));
             all.extend(flags.map(|flags| (op, flags, args.clone(), to)));
         }
     }

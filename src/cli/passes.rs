@@ -103,7 +103,7 @@ fn explain(module: &Module, lifted: Lifted, rules: &RuleSet, outcomes: &[Outcome
         say!("{number}: @{}{place}: {}", module.symbols[symbol].name, describe(rules, applied));
         if let Some(rewrite) = applied.instance().and_then(|instance| rules.instantiate(instance)) {
             let (graph, root) = (&rewrite.fragment.graph, rewrite.fragment.root);
-            say!("    i{} {} => {}", graph[root].width, graph.display(root), graph.display(rewrite.replacement));
+            say!("    i{} {} => {}", graph[root].width(), graph.display(root), graph.display(rewrite.replacement));
         }
     }
 }

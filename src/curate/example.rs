@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 
-use crate::ir::{Node, NodeKind, Op, Width, bits};
+use crate::ir::{Node, NodeId, NodeKind, Op, Width, bits};
 use crate::prove::{InputValue, Limits, Prover, Verdict};
 use crate::rewrite::Instance;
-use crate::rules::{Class, Literal, Rule, TermId, TermKind, Widths};
+use crate::rules::{Class, Literal, Rule, Symbolic, TermKind, Widths};
 use crate::semantics::{Outcome, evaluate};
 
 /// Constants that read well, the plainest first. 0, 1 and -1 are missing because they make most patterns trivial.
@@ -17,12 +17,12 @@ const DRAWS: usize = 2000;
 pub fn instance_text(rule: &Rule, instance: &Instance) -> String {
     let (rewrite, nodes) = instance.specialize(rule);
     let mut concrete = rule.template();
-    for (term, node) in concrete.terms.iter_mut().zip(nodes.into_iter().map(|id| rewrite.fragment.graph[id])) {
+    for (term, node) in concrete.nodes_mut().zip(nodes.into_iter().map(|id| rewrite.fragment.graph[id])) {
         if let Some(value) = node.constant() {
-            term.kind = TermKind::Literal(Literal::Int(bits::signed(value, node.width)));
+            term.kind = TermKind::Const(Symbolic::Literal(Literal::Int(bits::signed(value, node.width()))));
         }
     }
-    concrete.conditions.retain(|id| !matches!(concrete.terms[id.index()].kind, TermKind::Literal(_)));
+    concrete.conditions.retain(|&id| !matches!(concrete.terms[id].kind, TermKind::Const(Symbolic::Literal(_))));
     concrete.widths = vec![instance.widths.clone()];
     // Equal constants can make the two sides one, which is no rule.
     Rule::new(&concrete).as_ref().unwrap_or(rule).to_string()
@@ -44,7 +44,7 @@ pub(super) fn usual_first(rule: &Rule) -> Vec<&Widths> {
 /// Like [`examples`], at these `widths`.
 pub(super) fn examples_at(rule: &Rule, widths: &Widths, count: usize) -> Vec<Instance> {
     let (id, inputs) = (rule.id(), rule.inputs().collect::<Vec<_>>());
-    let is_symbol = |id: &TermId| matches!(rule[*id].kind, TermKind::Symbol(_));
+    let is_symbol = |id: &NodeId| rule[*id].symbol().is_some();
     let (general, nodes) = rule.specialize(widths, |_| None);
     let (fragment, mut prover) = (&general.fragment, Prover::new(Limits::BRIEF));
     let example = |values: &[Outcome]| {
@@ -61,12 +61,13 @@ pub(super) fn examples_at(rule: &Rule, widths: &Widths, count: usize) -> Vec<Ins
 
     let (mut found, mut rejected, mut rng) = (Vec::new(), 0, Rng::with_seed(0));
     for draw in 0..DRAWS {
-        let mut value =
-            |id: &TermId| bits::wrap(PLAIN[rng.usize(..PLAIN.len().min(4 + draw / 2))], rule[*id].class.width(widths));
+        let mut value = |id: &NodeId| {
+            bits::wrap(PLAIN[rng.usize(..PLAIN.len().min(4 + draw / 2))], rule[*id].class().width(widths))
+        };
         let values: Vec<Outcome> = inputs.iter().map(|id| Outcome::Value(value(id))).collect();
         let outcomes = evaluate(&fragment.graph, &values);
         let candidate = example(&values);
-        let distinct = |(at, (_, value)): (usize, &(TermId, u128))| {
+        let distinct = |(at, (_, value)): (usize, &(NodeId, u128))| {
             candidate.constants[..at].iter().all(|other| other.1 != *value)
         };
         if fragment.conditions.iter().all(|id| outcomes[id.index()] == Outcome::Value(1))
@@ -89,9 +90,9 @@ pub(super) fn examples_at(rule: &Rule, widths: &Widths, count: usize) -> Vec<Ins
 
     // A counterexample to "the pattern is poison" meets the conditions. It is asked first for one that is not trivial.
     let mut claim = general.clone();
-    claim.replacement = claim.fragment.graph.intern(Node { kind: NodeKind::Poison, width: fragment.width() });
+    claim.replacement = claim.fragment.graph.intern(Node::of(NodeKind::Poison, fragment.width()));
     let mut demanding = claim.clone();
-    for &symbol in inputs.iter().filter(|id| is_symbol(id) && rule[**id].class != Class::BOOL) {
+    for &symbol in inputs.iter().filter(|id| is_symbol(id) && rule[**id].class() != Class::BOOL) {
         let graph = &mut demanding.fragment.graph;
         let next = graph.apply_constant(Op::Add, nodes[symbol.index()], 1);
         demanding.fragment.conditions.push(graph.apply_constant(Op::Ugt, next, 2));

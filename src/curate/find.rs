@@ -24,7 +24,7 @@ pub struct Found {
 /// The proved rules that match the pattern of `expression`, or a part of it, at any of its widths. Its conditions
 /// are taken as known, and its symbolic constants get plain values. Those that apply to the whole come first.
 pub fn find(store: &Store, expression: &Rule) -> Result<Vec<Found>, StoreError> {
-    let ops = expression.terms.iter().filter_map(|term| term.op());
+    let ops = expression.nodes().filter_map(|term| term.op());
     let ops: Vec<Op> = ops.flat_map(|op| [Some(op), op.swapped()]).flatten().collect();
     let mut records = store.made_of(&ops)?;
     records.retain(|record| record.proved);

@@ -2,8 +2,8 @@
 //! truth values in an `i8`.
 
 use super::Skip;
-use crate::ir::{Flags, Op, Shape, Width};
-use crate::rules::{Class, Dependence, Literal, Template, Term, TermId, TermKind};
+use crate::ir::{Flags, NodeId, Op, Shape, Width};
+use crate::rules::{Class, Dependence, Literal, Symbolic, Template, Term, TermKind};
 
 /// The instruction for `op` on values, and the prelude's function for it on constants. Comparisons, casts and
 /// `select` have forms of their own.
@@ -53,17 +53,17 @@ pub(super) fn width(class: Class, widths: &[Width]) -> Width {
 /// that LLVM's poison confined held below the width. It needs a new proof.
 pub(super) fn restate(rule: &Template) -> Result<Template, Skip> {
     let (dependence, matched) = (rule.dependence(), rule.reachable([rule.pattern]));
-    let (mut new, mut ids, mut bounds) = (Template::default(), Vec::<TermId>::new(), Vec::new());
+    let (mut new, mut ids, mut bounds) = (Template::default(), Vec::<NodeId>::new(), Vec::new());
     for (id, term) in rule.iter() {
         let term = term.map_args(|arg| ids[arg.index()]);
         ids.push(match term.op() {
             Some(Op::Freeze) => term.args()[0],
-            Some(op) => new.intern(Term::new(op, Flags::empty(), term.args(), term.class)),
+            Some(op) => new.intern(Term::new(op, Flags::empty(), term.args(), term.class())),
             None => new.intern(term),
         });
         let by_symbol = || dependence[rule[id].args()[1].index()] == Dependence::Constants;
         if matched[id.index()] && term.op().is_some_and(Op::is_shift) && by_symbol() {
-            let width = new.literal(Literal::Width, term.class);
+            let width = new.literal(Literal::Width, term.class());
             bounds.push(new.apply(Op::Ult, &[term.args()[1], width]));
         }
     }
@@ -84,16 +84,16 @@ pub(super) fn restate(rule: &Template) -> Result<Template, Skip> {
 fn is_expressible(rule: &Template, widths: &[Width]) -> bool {
     let (used, dependence) = (rule.reachable(rule.roots()), rule.dependence());
     rule.iter().filter(|(id, _)| used[id.index()]).all(|(id, term)| {
-        let to = width(term.class, widths);
+        let to = width(term.class(), widths);
         let TermKind::Op(op, _, [a, b, _]) = term.kind else {
             return term.kind != TermKind::Poison && matches!(to, 8 | 16 | 32 | 64);
         };
         let is_value = dependence[id.index()] == Dependence::Values;
-        let (from, (instruction, function)) = (width(rule[a].class, widths), names(op));
+        let (from, (instruction, function)) = (width(rule[a].class(), widths), names(op));
         let fits = match op {
-            Op::SExt if rule[a].class == Class::BOOL => is_value,
+            Op::SExt if rule[a].class() == Class::BOOL => is_value,
             Op::ZExt | Op::SExt => from < to,
-            Op::Trunc => term.class != Class::BOOL,
+            Op::Trunc => term.class() != Class::BOOL,
             Op::Fshl | Op::Fshr => a == b,
             // A division may trap, so it is no part of the e-graph: only the root can be one.
             _ => !(op.can_trap() && is_value) || id == rule.pattern,
@@ -107,23 +107,23 @@ fn is_expressible(rule: &Template, widths: &[Width]) -> bool {
 pub(super) fn meaning(rule: &Template) -> Template {
     let (used, dependence) = (rule.reachable(rule.roots()), rule.dependence());
     let truth = Class(rule.widths[0].len() as u16);
-    let (mut new, mut ids, mut traps) = (Template::default(), Vec::<TermId>::new(), None);
+    let (mut new, mut ids, mut traps) = (Template::default(), Vec::<NodeId>::new(), None);
     for (id, old) in rule.iter() {
         let mut term = old.map_args(|arg| ids[arg.index()]);
-        term.class = if old.class == Class::BOOL { truth } else { old.class };
+        term.ty.width = if old.class() == Class::BOOL { truth } else { old.class() };
         let TermKind::Op(op, _, [a, b, c]) = term.kind else {
-            if let (Class::BOOL, TermKind::Literal(literal)) = (old.class, &mut term.kind) {
+            if let (Class::BOOL, TermKind::Const(Symbolic::Literal(literal))) = (old.class(), &mut term.kind) {
                 *literal = Literal::Int(literal.value(Class::BOOL, &[]) as i128);
             }
             ids.push(new.intern(term));
-            new.noundef.extend(ids.last().filter(|_| matches!(term.kind, TermKind::Variable(_))));
+            new.noundef.extend(ids.last().filter(|_| matches!(term.kind, TermKind::Input(_))));
             continue;
         };
-        let class = new[a].class;
+        let class = new[a].class();
         let [zero, one, ones, width, smallest] =
             [Literal::Int(0), Literal::Int(1), Literal::Int(-1), Literal::Width, Literal::SignedMin]
                 .map(|literal| new.literal(literal, class));
-        let widen = |new: &mut Template, op, bit| new.intern(Term::new(op, Flags::empty(), &[bit], term.class));
+        let widen = |new: &mut Template, op, bit| new.intern(Term::new(op, Flags::empty(), &[bit], term.class()));
         ids.push(match op {
             _ if !used[id.index()] => a,
             _ if op.shape() == Shape::Predicate => {
@@ -173,9 +173,9 @@ pub(super) fn meaning(rule: &Template) -> Template {
     (new.pattern, new.replacement) = (ids[rule.pattern.index()], ids[rule.replacement.index()]);
     if let Some(traps) = traps {
         // A trap is behaviour to keep, and no replacement keeps it.
-        let ones = new.literal(Literal::Int(-1), new[new.pattern].class);
-        let other = new.apply(Op::Xor, &[new.replacement, ones]);
-        new.pattern = new.apply(Op::Select, &[traps, other, new.pattern]);
+        let ones = new.literal(Literal::Int(-1), new[new.pattern].class());
+        let other = new.terms.apply(Op::Xor, &[new.replacement, ones]);
+        new.pattern = new.terms.apply(Op::Select, &[traps, other, new.pattern]);
     }
     new.widths = rule.widths.iter().map(|widths| widths.iter().copied().chain([8]).collect()).collect();
     new

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use super::{Skip, clif};
-use crate::ir::{Op, Shape, Width, bits};
+use crate::ir::{NodeId, Op, Shape, Width, bits};
 use crate::prove::Prover;
 use crate::prove::rule::{RuleVerdict, prove_at};
-use crate::rules::{Class, Dependence, Literal, Rule, Template, TermId, TermKind, USUAL_WIDTHS, Widths};
+use crate::rules::{Class, Dependence, Literal, Rule, Symbolic, Template, TermKind, USUAL_WIDTHS, Widths};
 
 pub(super) const HEADER: &str = "\
 ;; Rules for Cranelift's mid-end, each proved under Cranelift's semantics at the types that it names.
@@ -112,7 +112,7 @@ struct Printer<'a> {
     bound: Vec<bool>,
     classes: Vec<Class>,
     /// The constant expressions of the pattern, to compare once their symbols are bound.
-    deferred: Vec<TermId>,
+    deferred: Vec<NodeId>,
     /// The values that the replacement computes and uses twice.
     bindings: Vec<String>,
 }
@@ -141,7 +141,7 @@ impl<'a> Printer<'a> {
         let entry = if rule[rule.pattern].op().is_some_and(Op::can_trap) { "simplify_skeleton" } else { "simplify" };
         let pattern = format!("({entry} {})", self.pattern(rule.pattern, false));
         let compare =
-            |&id: &TermId| format!("(imm64_icmp {} (IntCC.Equal) k{} {})", self.ty(id), id.0, self.constant(id));
+            |&id: &NodeId| format!("(imm64_icmp {} (IntCC.Equal) k{} {})", self.ty(id), id.0, self.constant(id));
         let truths = self.deferred.iter().map(compare).chain(rule.conditions.iter().map(|&id| self.constant(id)));
         let guards = truths.map(|truth| format!("(if-let (u64_from_imm64 1) {truth})")).collect();
         let mut replacement = self.value(rule.replacement);
@@ -153,51 +153,53 @@ impl<'a> Printer<'a> {
     }
 
     /// The type of a term: the variable that the pattern bound, or else what the tuple says.
-    fn ty(&self, id: TermId) -> String {
-        let class = self.rule[id].class;
+    fn ty(&self, id: NodeId) -> String {
+        let class = self.rule[id].class();
         if self.classes.contains(&class) { ty(class) } else { format!("$I{}", clif::width(class, self.widths)) }
     }
 
-    fn bind_type(&mut self, id: TermId) -> String {
-        let class = self.rule[id].class;
+    fn bind_type(&mut self, id: NodeId) -> String {
+        let class = self.rule[id].class();
         if class != Class::BOOL && !self.classes.contains(&class) {
             self.classes.push(class);
         }
         ty(class)
     }
 
-    fn name(&self, id: TermId) -> String {
+    fn name(&self, id: NodeId) -> String {
         let twin = self.original.iter().find(|(_, term)| term.is_input() && term.kind == self.rule[id].kind);
         twin.map_or_else(|| format!("t{}", id.0), |(input, _)| self.original.input_name(input).to_lowercase())
     }
 
     /// The function of its type that a literal is, where that keeps the text the same at each width.
-    fn prelude_function(&self, id: TermId) -> Option<&'static str> {
+    fn prelude_function(&self, id: NodeId) -> Option<&'static str> {
         match self.rule[id].kind {
-            _ if self.rule[id].class == Class::BOOL => None,
-            TermKind::Literal(Literal::Width) => Some("ty_bits_u64"),
-            TermKind::Literal(Literal::SignedMin) => Some("ty_smin"),
-            TermKind::Literal(Literal::SignedMax) => Some("ty_smax"),
+            _ if self.rule[id].class() == Class::BOOL => None,
+            TermKind::Const(Symbolic::Literal(Literal::Width)) => Some("ty_bits_u64"),
+            TermKind::Const(Symbolic::Literal(Literal::SignedMin)) => Some("ty_smin"),
+            TermKind::Const(Symbolic::Literal(Literal::SignedMax)) => Some("ty_smax"),
             _ => None,
         }
     }
 
     /// Any other literal, as `iconst_s` takes it.
-    fn literal(&self, id: TermId) -> Option<i128> {
-        let (TermKind::Literal(literal), class) = (self.rule[id].kind, self.rule[id].class) else { return None };
+    fn literal(&self, id: NodeId) -> Option<i128> {
+        let (TermKind::Const(Symbolic::Literal(literal)), class) = (self.rule[id].kind, self.rule[id].class()) else {
+            return None;
+        };
         if self.prelude_function(id).is_some() {
             return None;
         }
         Some(bits::signed(literal.value(class, self.widths), clif::width(class, self.widths)))
     }
 
-    fn instruction(&self, id: TermId, op: Op) -> &'static str {
-        let from_truth = op == Op::SExt && self.rule[self.rule[id].args()[0]].class == Class::BOOL;
+    fn instruction(&self, id: NodeId, op: Op) -> &'static str {
+        let from_truth = op == Op::SExt && self.rule[self.rule[id].args()[0]].class() == Class::BOOL;
         if from_truth { "bmask" } else { clif::names(op).0.expect("`restate` has checked the operations") }
     }
 
     /// `typed` says that the user's type implies this term's.
-    fn pattern(&mut self, id: TermId, typed: bool) -> String {
+    fn pattern(&mut self, id: NodeId, typed: bool) -> String {
         let (term, name) = (self.rule[id], self.name(id));
         if self.dependence[id.index()] < Dependence::Values {
             let ty = self.bind_type(id);
@@ -232,7 +234,7 @@ impl<'a> Printer<'a> {
         if self.uses[id.index()] > 1 { format!("{name} @ {text})") } else { text + ")" }
     }
 
-    fn value(&mut self, id: TermId) -> String {
+    fn value(&mut self, id: NodeId) -> String {
         let (ty, name) = (self.ty(id), self.name(id));
         if self.dependence[id.index()] < Dependence::Values {
             return match self.literal(id) {
@@ -252,7 +254,7 @@ impl<'a> Printer<'a> {
     }
 
     /// An `Imm64`.
-    fn constant(&self, id: TermId) -> String {
+    fn constant(&self, id: NodeId) -> String {
         let (term, ty) = (self.rule[id], self.ty(id));
         let Some(op) = term.op() else {
             return match self.literal(id) {
@@ -275,7 +277,7 @@ impl<'a> Printer<'a> {
 }
 
 /// A rotation has one operand fewer than the funnel shift that it is.
-fn operands(rule: &Template, id: TermId) -> &[TermId] {
+fn operands(rule: &Template, id: NodeId) -> &[NodeId] {
     &rule[id].args()[usize::from(matches!(rule[id].op(), Some(Op::Fshl | Op::Fshr)))..]
 }
 

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::rules::{Class, Literal, Occurrence, Record, Rule, Term, TermId, TermKind};
+use crate::ir::NodeId;
+use crate::rules::{Class, Literal, Occurrence, Record, Rule, Symbolic, Term, TermKind};
 
 pub(super) fn export(record: &Record, rule: Option<&Rule>, places: &[Occurrence]) -> Value {
     let mut object = json!(record);
@@ -19,26 +20,29 @@ pub(super) fn export(record: &Record, rule: Option<&Rule>, places: &[Occurrence]
     object
 }
 
-fn indices(ids: &[TermId]) -> Value {
+fn indices(ids: &[NodeId]) -> Value {
     ids.iter().map(|id| id.0).collect()
 }
 
-fn describe(rule: &Rule, id: TermId, term: &Term) -> Value {
+fn describe(rule: &Rule, id: NodeId, term: &Term) -> Value {
     let mut object = match term.kind {
-        TermKind::Variable(_) => json!({ "variable": rule.input_name(id) }),
-        TermKind::Symbol(_) => json!({ "constant": rule.input_name(id) }),
+        TermKind::Input(_) => json!({ "variable": rule.input_name(id) }),
+        TermKind::Const(Symbolic::Symbol(_)) => json!({ "constant": rule.input_name(id) }),
         // A string, since many readers lose the digits of a number beyond 53 bits.
-        TermKind::Literal(Literal::Int(value)) => json!({ "literal": value.to_string() }),
-        TermKind::Literal(Literal::SignedMin) => json!({ "literal": "smin" }),
-        TermKind::Literal(Literal::SignedMax) => json!({ "literal": "smax" }),
-        TermKind::Literal(Literal::Width) => json!({ "width_of": class(term.class) }),
-        TermKind::Literal(Literal::WidthOf(other)) => json!({ "width_of": class(other) }),
+        TermKind::Const(Symbolic::Literal(Literal::Int(value))) => json!({ "literal": value.to_string() }),
+        TermKind::Const(Symbolic::Literal(Literal::SignedMin)) => json!({ "literal": "smin" }),
+        TermKind::Const(Symbolic::Literal(Literal::SignedMax)) => json!({ "literal": "smax" }),
+        TermKind::Const(Symbolic::Literal(Literal::Width)) => json!({ "width_of": class(term.class()) }),
+        TermKind::Const(Symbolic::Literal(Literal::WidthOf(other))) => json!({ "width_of": class(other) }),
+        TermKind::Vector(lanes) => {
+            json!({ "lanes": lanes.iter().map(|lane| lane.map(|bits| bits.to_string())).collect::<Value>() })
+        }
         TermKind::Poison => json!({ "literal": "poison" }),
         TermKind::Op(op, flags, _) => {
             json!({ "op": op.name(), "flags": flags.words().collect::<Value>(), "args": indices(term.args()) })
         }
     };
-    object["class"] = class(term.class);
+    object["class"] = class(term.class());
     object
 }
 

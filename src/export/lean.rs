@@ -41,10 +41,11 @@ fn theorem(name: &str, rewrite: &Rewrite, names: &[String]) -> String {
             binders += &format!(" ({name} : {sort})");
             name
         };
-        let sort = format!("BitVec {}", node.width);
+        let sort = format!("BitVec {}", node.width());
         values.push(match node.kind {
-            NodeKind::Const(value) => Val::new(Lean::constant(node.width, value)),
-            NodeKind::Poison => Val::poison(node.width),
+            NodeKind::Const(value) => Val::new(Lean::constant(node.width(), value)),
+            NodeKind::Vector(_) => unreachable!("only scalars are evaluated"),
+            NodeKind::Poison => Val::poison(node.width()),
             NodeKind::Input(index) => {
                 let mut value = Val::<Lean>::new(bind(names[index as usize].clone(), &sort));
                 if fragment.inputs[index as usize].definedness != Definedness::Defined {
@@ -55,7 +56,7 @@ fn theorem(name: &str, rewrite: &Rewrite, names: &[String]) -> String {
             NodeKind::Op(op, flags, _) => {
                 let choice = (op == Op::Freeze).then(|| Val::new(bind(format!("choice{}", id.0), &sort)));
                 let args: Vec<&Val<Lean>> = node.args().iter().map(|arg| &values[arg.index()]).chain(&choice).collect();
-                let value = apply(op, flags, graph.operand_width(id), node.width, &args);
+                let value = apply(op, flags, graph.operand_width(id), node.width(), &args);
                 let mut name = |term: String, suffix: &str| {
                     let Some(inner) = term.strip_prefix('(').and_then(|term| term.strip_suffix(')')) else {
                         return term;

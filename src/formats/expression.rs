@@ -44,15 +44,15 @@ impl Nodes {
     }
 
     pub fn width(&self, id: NodeId) -> Width {
-        self.graph[id].width
+        self.graph[id].width()
     }
 
     pub fn constant(&mut self, value: u128, width: Width) -> NodeId {
-        self.add(Node { kind: NodeKind::Const(value & bits::mask(width)), width })
+        self.add(Node::of(NodeKind::Const(value & bits::mask(width)), width))
     }
 
     pub fn poison(&mut self, width: Width) -> NodeId {
-        self.add(Node { kind: NodeKind::Poison, width })
+        self.add(Node::of(NodeKind::Poison, width))
     }
 
     /// `op` without flags, where its operands decide its width.

@@ -3,29 +3,29 @@
 
 use super::bank::{Bank, pairs};
 use super::induction::Constants;
-use crate::ir::{Op, bits};
-use crate::rules::{Class, Literal, TermId, TermKind};
+use crate::ir::{NodeId, Op, bits};
+use crate::rules::{Class, Literal, Symbolic, TermKind};
 
 const ORDERINGS: [Op; 9] = [Op::Eq, Op::Ult, Op::Ule, Op::Ugt, Op::Uge, Op::Slt, Op::Sle, Op::Sgt, Op::Sge];
 const OVERFLOWS: [Op; 5] = [Op::UAddOverflow, Op::SAddOverflow, Op::SSubOverflow, Op::UMulOverflow, Op::SMulOverflow];
 
 struct Atoms<'a> {
     bank: &'a mut Bank,
-    found: Vec<TermId>,
+    found: Vec<NodeId>,
 }
 
 /// The predicates on the symbols and on `fillings`, the expressions in the holes, simplest first.
 pub(super) fn enumerate(
     constants: &Constants,
     bank: &mut Bank,
-    fillings: &[TermId],
-    equalities: impl Iterator<Item = (TermId, TermId)>,
-) -> Vec<TermId> {
+    fillings: &[NodeId],
+    equalities: impl Iterator<Item = (NodeId, NodeId)>,
+) -> Vec<NodeId> {
     let mut atoms = Atoms { bank, found: Vec::new() };
     equalities.for_each(|(symbol, value)| atoms.claim(Op::Eq, Some(symbol), value));
     for (class, level) in (0..).map(Class).zip(atoms.bank.levels.clone()) {
         let mut subjects = level.leaves.clone();
-        let is_new = |id: &&TermId| !level.leaves.contains(id) && !level.literals.contains(id);
+        let is_new = |id: &&NodeId| !level.leaves.contains(id) && !level.literals.contains(id);
         subjects.extend(fillings.iter().filter(is_new).filter(|&&id| atoms.bank.class(id) == class));
         let compounds = [level.unary.as_slice(), &level.binary].concat();
 
@@ -36,7 +36,8 @@ pub(super) fn enumerate(
         }
         pairs(&subjects, &compounds).for_each(|(&subject, &other)| atoms.relations(subject, other));
         for (&compound, &literal) in pairs(&compounds, &level.literals) {
-            let is_number = matches!(atoms.bank.terms[literal].kind, TermKind::Literal(Literal::Int(_)));
+            let is_number =
+                matches!(atoms.bank.terms[literal].kind, TermKind::Const(Symbolic::Literal(Literal::Int(_))));
             atoms.claim(Op::Eq, Some(compound), literal);
             atoms.claim(Op::Ule, (!is_number).then_some(compound), literal);
         }
@@ -46,7 +47,7 @@ pub(super) fn enumerate(
     }
     for (number, &(class, value)) in (0..).zip(&constants.symbols) {
         let literal = atoms.bank.int(bits::signed(value, class.width(&constants.widths)), class);
-        atoms.claim(Op::Eq, Some(TermId(number)), literal);
+        atoms.claim(Op::Eq, Some(NodeId(number)), literal);
     }
     let Atoms { bank, mut found } = atoms;
     found.sort_by_key(|&id| burden(bank, id));
@@ -54,17 +55,15 @@ pub(super) fn enumerate(
 }
 
 /// What `atom` adds to a rule. One that defines a symbol takes the symbol away, and is no condition in the end.
-pub(super) fn burden(bank: &Bank, atom: TermId) -> u32 {
+pub(super) fn burden(bank: &Bank, atom: NodeId) -> u32 {
     match (bank.terms[atom].op(), bank.terms[atom].args()) {
-        (Some(Op::Eq), &[a, b]) if matches!(bank.terms[a].kind, TermKind::Symbol(_)) && !bank.mentions(b, a) => {
-            bank.size(b)
-        }
+        (Some(Op::Eq), &[a, b]) if bank.terms[a].symbol().is_some() && !bank.mentions(b, a) => bank.size(b),
         _ => bank.size(atom) + 2,
     }
 }
 
 impl Atoms<'_> {
-    fn claim(&mut self, relation: Op, left: Option<TermId>, right: TermId) {
+    fn claim(&mut self, relation: Op, left: Option<NodeId>, right: NodeId) {
         if let Some(left) = left.filter(|&left| left != right)
             && self.bank.peek(relation, &[left, right], Class::BOOL) == Some(1)
         {
@@ -73,7 +72,7 @@ impl Atoms<'_> {
     }
 
     /// Claims that `op` on `args` equals `right`.
-    fn equates(&mut self, op: Op, args: &[TermId], right: TermId) {
+    fn equates(&mut self, op: Op, args: &[NodeId], right: NodeId) {
         let class = self.bank.class(right);
         if self.bank.peek(op, args, class) == Some(self.bank.original(right)) {
             let left = self.bank.apply_at(op, args, class);
@@ -81,7 +80,7 @@ impl Atoms<'_> {
         }
     }
 
-    fn shapes(&mut self, subject: TermId) {
+    fn shapes(&mut self, subject: NodeId) {
         let class = self.bank.class(subject);
         let [zero, one] = [0, 1].map(|number| self.bank.int(number, class));
         let width = self.bank.literal(Literal::Width, class);
@@ -96,11 +95,11 @@ impl Atoms<'_> {
         self.equates(Op::And, &[subject, one], one);
     }
 
-    fn is_shift(&self, id: TermId) -> bool {
+    fn is_shift(&self, id: NodeId) -> bool {
         self.bank.terms[id].op().is_some_and(Op::is_shift)
     }
 
-    fn relations(&mut self, a: TermId, b: TermId) {
+    fn relations(&mut self, a: NodeId, b: NodeId) {
         // An ordering between a value and a function of itself is a range in disguise.
         let orderings = if self.bank.mentions(b, a) { &ORDERINGS[..1] } else { &ORDERINGS };
         orderings.iter().for_each(|&op| self.claim(op, Some(a), b));
@@ -110,7 +109,7 @@ impl Atoms<'_> {
     }
 
     /// Arithmetic on `a` and `b` loses nothing.
-    fn exactness(&mut self, a: TermId, b: TermId) {
+    fn exactness(&mut self, a: NodeId, b: NodeId) {
         let (zero, truth) = (self.bank.int(0, self.bank.class(a)), self.bank.int(-1, Class::BOOL));
         for op in OVERFLOWS.into_iter().filter(|op| a < b || !op.is_commutative()) {
             let wraps = self.bank.apply(op, &[a, b]);
@@ -125,13 +124,13 @@ impl Atoms<'_> {
     }
 
     /// Compares two counts of bits.
-    fn counts(&mut self, a: TermId, b: TermId) {
+    fn counts(&mut self, a: NodeId, b: NodeId) {
         if [a, b].iter().all(|&id| matches!(self.bank.terms[id].op(), Some(Op::Cttz | Op::Ctlz))) {
             self.claim(Op::Ule, Some(a), b);
         }
     }
 
-    fn fits(&mut self, subject: TermId) {
+    fn fits(&mut self, subject: NodeId) {
         for narrower in (0..self.bank.class(subject).0).map(Class) {
             if let Some(narrow) = self.bank.apply_at(Op::Trunc, &[subject], narrower) {
                 [Op::ZExt, Op::SExt].into_iter().for_each(|op| self.equates(op, &[narrow], subject));

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use super::induction::Constants;
 use super::lanes::{self, Column, LANES, Value};
 use super::sampler::Choice;
-use crate::ir::{Flags, Op, Shape, Width, bits};
-use crate::rules::{Class, Literal, Template, Term, TermId, TermKind, Widths};
+use crate::ir::{Flags, NodeId, Op, Shape, Width, bits};
+use crate::rules::{Class, Literal, Symbolic, Term, TermKind, Terms, Widths};
 use crate::semantics::{Outcome, Val, fold};
 
 const BINARY: [Op; 16] = [
@@ -37,25 +37,25 @@ const MAX_EXPLANATIONS: usize = 400;
 #[derive(Clone, Default)]
 pub(super) struct Level {
     /// Numbers and widths.
-    pub literals: Vec<TermId>,
+    pub literals: Vec<NodeId>,
     /// The symbols, those of other classes resized.
-    pub leaves: Vec<TermId>,
+    pub leaves: Vec<NodeId>,
     /// One operation on a leaf.
-    pub unary: Vec<TermId>,
+    pub unary: Vec<NodeId>,
     /// One operation on two leaves.
-    pub binary: Vec<TermId>,
+    pub binary: Vec<NodeId>,
 }
 
 /// An operation whose one operand is still to come.
 #[derive(Clone, Copy)]
 enum Unary {
     Plain(Op),
-    Right(Op, TermId),
-    Left(Op, TermId),
+    Right(Op, NodeId),
+    Left(Op, NodeId),
 }
 
 impl Unary {
-    fn on(self, operand: TermId) -> (Op, SmallVec<TermId, 2>) {
+    fn on(self, operand: NodeId) -> (Op, SmallVec<NodeId, 2>) {
         match self {
             Unary::Plain(op) => (op, SmallVec::from(&[operand])),
             Unary::Right(op, right) => (op, [operand, right].into()),
@@ -66,19 +66,19 @@ impl Unary {
 
 /// Term `n` is `Symbol(n)`. Only terms that have a value for the original constants are kept.
 pub(super) struct Bank {
-    pub terms: Template,
+    pub terms: Terms,
     pub levels: Vec<Level>,
     widths: Widths,
     originals: Vec<u128>,
     sizes: Vec<u32>,
-    index: FxHashMap<Term, TermId>,
+    index: FxHashMap<Term, NodeId>,
 }
 
 impl Bank {
     pub fn new(constants: &Constants) -> Bank {
         let classes = || (0..constants.widths.len() as u16).map(Class);
         let mut bank = Bank {
-            terms: Template::default(),
+            terms: Terms::default(),
             levels: Vec::new(),
             widths: constants.widths.clone(),
             originals: Vec::new(),
@@ -86,8 +86,10 @@ impl Bank {
             index: FxHashMap::default(),
         };
         let symbols = constants.symbols.iter().zip(0..);
-        let symbols: Vec<TermId> = symbols
-            .map(|(&(class, value), number)| bank.add(Term { kind: TermKind::Symbol(number), class }, value, 0))
+        let symbols: Vec<NodeId> = symbols
+            .map(|(&(class, value), number)| {
+                bank.add(Term::of(TermKind::Const(Symbolic::Symbol(number)), class), value, 0)
+            })
             .collect();
         for class in classes() {
             let mut level = Level { literals: bank.literals(class), ..Level::default() };
@@ -107,25 +109,25 @@ impl Bank {
     }
 
     /// The term's value for the original constants.
-    pub fn original(&self, id: TermId) -> u128 {
+    pub fn original(&self, id: NodeId) -> u128 {
         self.originals[id.index()]
     }
 
     /// How complicated the term is.
-    pub fn size(&self, id: TermId) -> u32 {
+    pub fn size(&self, id: NodeId) -> u32 {
         self.sizes[id.index()]
     }
 
     /// Counts `id` as one operation on `subject`, which is how it reads: `pow2(C)`.
-    pub fn abbreviate(&mut self, id: TermId, subject: TermId) {
+    pub fn abbreviate(&mut self, id: NodeId, subject: NodeId) {
         self.sizes[id.index()] = self.size(subject) + 2;
     }
 
-    pub fn class(&self, id: TermId) -> Class {
-        self.terms[id].class
+    pub fn class(&self, id: NodeId) -> Class {
+        self.terms[id].class()
     }
 
-    fn add(&mut self, term: Term, original: u128, size: u32) -> TermId {
+    fn add(&mut self, term: Term, original: u128, size: u32) -> NodeId {
         *self.index.entry(term).or_insert_with(|| {
             self.originals.push(original);
             self.sizes.push(size);
@@ -133,39 +135,39 @@ impl Bank {
         })
     }
 
-    pub fn literal(&mut self, literal: Literal, class: Class) -> TermId {
+    pub fn literal(&mut self, literal: Literal, class: Class) -> NodeId {
         // A number that comes from nowhere is the explanation of last resort.
         let size = match literal {
             Literal::Int(-1..=1) | Literal::SignedMin | Literal::SignedMax => 0,
             Literal::Int(2) | Literal::Width | Literal::WidthOf(_) => 1,
             Literal::Int(_) => 8,
         };
-        self.add(Term { kind: TermKind::Literal(literal), class }, literal.value(class, &self.widths), size)
+        self.add(Term::of(TermKind::Const(Symbolic::Literal(literal)), class), literal.value(class, &self.widths), size)
     }
 
-    pub fn int(&mut self, number: i128, class: Class) -> TermId {
+    pub fn int(&mut self, number: i128, class: Class) -> NodeId {
         self.literal(Literal::Int(number), class)
     }
 
     /// What `op` comes to for the original constants.
-    pub fn peek(&self, op: Op, args: &[TermId], class: Class) -> Option<u128> {
+    pub fn peek(&self, op: Op, args: &[NodeId], class: Class) -> Option<u128> {
         let values = [args[0], args[args.len() - 1]].map(|arg| Outcome::Value(self.original(arg)));
         let w = self.class(args[0]).width(&self.widths);
         fold(op, Flags::empty(), w, class.width(&self.widths), &values[..args.len()]).value()
     }
 
-    pub fn apply(&mut self, op: Op, args: &[TermId]) -> Option<TermId> {
+    pub fn apply(&mut self, op: Op, args: &[NodeId]) -> Option<NodeId> {
         self.apply_at(op, args, if op.shape() == Shape::Predicate { Class::BOOL } else { self.class(args[0]) })
     }
 
-    pub fn apply_at(&mut self, op: Op, args: &[TermId], class: Class) -> Option<TermId> {
+    pub fn apply_at(&mut self, op: Op, args: &[NodeId], class: Class) -> Option<NodeId> {
         let original = self.peek(op, args, class)?;
         let own = if op.can_trap() { 3 } else { 2 };
         let size = args.iter().map(|&arg| self.size(arg)).sum::<u32>() + own;
         Some(self.add(Term::new(op, Flags::empty(), args, class), original, size))
     }
 
-    fn resized(&mut self, id: TermId, class: Class) -> Vec<TermId> {
+    fn resized(&mut self, id: NodeId, class: Class) -> Vec<NodeId> {
         let casts: &[Op] = match self.class(id).cmp(&class) {
             std::cmp::Ordering::Equal => return vec![id],
             std::cmp::Ordering::Less => &[Op::ZExt, Op::SExt],
@@ -174,7 +176,7 @@ impl Bank {
         casts.iter().filter_map(|&op| self.apply_at(op, &[id], class)).collect()
     }
 
-    fn literals(&mut self, class: Class) -> Vec<TermId> {
+    fn literals(&mut self, class: Class) -> Vec<NodeId> {
         let [zero, one, ones] = [0, 1, -1].map(|number| self.int(number, class));
         let [width, min, max] =
             [Literal::Width, Literal::SignedMin, Literal::SignedMax].map(|l| self.literal(l, class));
@@ -221,22 +223,22 @@ impl Bank {
     }
 
     /// The literals, leaves and single operations that come to `value`, smallest first.
-    pub fn simple_explanations(&self, class: Class, value: u128) -> Vec<TermId> {
+    pub fn simple_explanations(&self, class: Class, value: u128) -> Vec<NodeId> {
         let level = &self.levels[usize::from(class.0)];
         let all = [&level.literals, &level.leaves, &level.unary, &level.binary].into_iter().flatten().copied();
-        let mut found: Vec<TermId> = all.filter(|&id| self.original(id) == value).collect();
+        let mut found: Vec<NodeId> = all.filter(|&id| self.original(id) == value).collect();
         found.sort_by_key(|&id| self.size(id));
         found
     }
 
     /// The expressions of up to three operations that come to `value`, smallest first. The number itself is last.
-    pub fn explanations(&mut self, class: Class, value: u128) -> Vec<TermId> {
+    pub fn explanations(&mut self, class: Class, value: u128) -> Vec<NodeId> {
         let mut found = self.simple_explanations(class, value);
         let levels = self.levels.clone();
         let level = &levels[usize::from(class.0)];
         let compounds = [level.unary.as_slice(), &level.binary].concat();
         let forms = self.unary_forms(class);
-        let mut offer = |bank: &mut Bank, op: Op, args: &[TermId]| {
+        let mut offer = |bank: &mut Bank, op: Op, args: &[NodeId]| {
             if found.len() < MAX_EXPLANATIONS && bank.peek(op, args, class) == Some(value) {
                 found.extend(bank.apply_at(op, args, class));
             }
@@ -253,7 +255,7 @@ impl Bank {
             offer(self, op, &args);
         }
         let mut count = 0;
-        let mut combine = |bank: &mut Bank, lefts: &[TermId], rights: &[TermId]| {
+        let mut combine = |bank: &mut Bank, lefts: &[NodeId], rights: &[NodeId]| {
             for (&a, &b) in pairs(lefts, rights) {
                 for op in BINARY {
                     count = offer(bank, op, &[a, b]);
@@ -265,7 +267,8 @@ impl Bank {
             count
         };
         // Without symbols, a number can still follow from the width, as `smin + 1` does.
-        let is_number = |id: &TermId| matches!(self.terms[*id].kind, TermKind::Literal(Literal::Int(_)));
+        let is_number =
+            |id: &NodeId| matches!(self.terms[*id].kind, TermKind::Const(Symbolic::Literal(Literal::Int(_))));
         let (numbers, measures): (Vec<_>, Vec<_>) = level.literals.iter().copied().partition(is_number);
         if level.leaves.is_empty() && bits::signed(value, class.width(&self.widths)).unsigned_abs() > 4 {
             combine(self, &measures, &numbers);
@@ -280,21 +283,21 @@ impl Bank {
     }
 
     /// Whether the expression `id` contains `part`.
-    pub fn mentions(&self, id: TermId, part: TermId) -> bool {
+    pub fn mentions(&self, id: NodeId, part: NodeId) -> bool {
         id == part || self.terms[id].args().iter().any(|&arg| self.mentions(arg, part))
     }
 
     /// The term's value at `widths`, for one choice of the symbols.
-    pub fn value(&self, id: TermId, widths: &[Width], symbols: &[u64]) -> Option<u64> {
+    pub fn value(&self, id: NodeId, widths: &[Width], symbols: &[u64]) -> Option<u64> {
         let term = &self.terms[id];
         match term.kind {
-            TermKind::Symbol(number) => Some(symbols[number as usize]),
-            TermKind::Literal(literal) => Some(literal.value(term.class, widths) as u64),
+            TermKind::Const(Symbolic::Symbol(number)) => Some(symbols[number as usize]),
+            TermKind::Const(Symbolic::Literal(literal)) => Some(literal.value(term.class(), widths) as u64),
             _ => {
-                let operand = |&arg: &TermId| Some(Outcome::Value(self.value(arg, widths, symbols)?.into()));
+                let operand = |&arg: &NodeId| Some(Outcome::Value(self.value(arg, widths, symbols)?.into()));
                 let args: SmallVec<Outcome, 2> = term.args().iter().map(operand).collect::<Option<_>>()?;
                 let w = self.class(term.args()[0]).width(widths);
-                Some(fold(term.op()?, Flags::empty(), w, term.class.width(widths), &args).value()? as u64)
+                Some(fold(term.op()?, Flags::empty(), w, term.class().width(widths), &args).value()? as u64)
             }
         }
     }
@@ -302,27 +305,27 @@ impl Bank {
 
 /// Evaluates some of a bank's terms for [`LANES`] choices of the symbols at a time.
 pub(super) struct Columns {
-    terms: Template,
+    terms: Terms,
     /// Where each wanted term is in `terms`.
-    wanted: Vec<TermId>,
+    wanted: Vec<NodeId>,
     values: Vec<Value>,
 }
 
 impl Columns {
-    pub fn new(bank: &Bank, wanted: &[TermId]) -> Columns {
+    pub fn new(bank: &Bank, wanted: &[NodeId]) -> Columns {
         let needed = bank.terms.reachable(wanted.iter().copied());
-        let (mut terms, mut copies) = (Template::default(), vec![TermId(0); needed.len()]);
+        let (mut terms, mut copies) = (Terms::default(), vec![NodeId(0); needed.len()]);
         for (id, term) in bank.terms.iter().filter(|(id, _)| needed[id.index()]) {
             copies[id.index()] = terms.push(term.map_args(|arg| copies[arg.index()]));
         }
-        let values = vec![Val::new([0; LANES]); terms.terms.len()];
+        let values = vec![Val::new([0; LANES]); terms.len()];
         Columns { terms, wanted: wanted.iter().map(|id| copies[id.index()]).collect(), values }
     }
 
     /// The value of each wanted term, where lane `n` has the symbols `choices[n]`. Spare lanes repeat the first.
     pub fn evaluate(&mut self, widths: &[Width], choices: &[Choice]) -> impl Iterator<Item = &Value> {
         let symbol = |kind| -> Column {
-            let TermKind::Symbol(number) = kind else { unreachable!("a bank has no variable") };
+            let TermKind::Const(Symbolic::Symbol(number)) = kind else { unreachable!("a bank has no variable") };
             std::array::from_fn(|lane| choices.get(lane).unwrap_or(&choices[0])[number as usize])
         };
         for (id, _) in self.terms.iter() {

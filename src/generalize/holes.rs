@@ -6,7 +6,8 @@ use super::bank::{Bank, Columns, plausibility};
 use super::induction::{Label, Oracle};
 use super::lanes::LANES;
 use super::sampler::Choice;
-use crate::rules::{TermId, Widths};
+use crate::ir::NodeId;
+use crate::rules::Widths;
 use crate::semantics::Outcome;
 
 /// How many different expressions are considered for one hole.
@@ -16,7 +17,7 @@ const MAX_COMBINATIONS: usize = 160;
 
 /// An expression, with its value in each trial.
 struct Candidate {
-    term: TermId,
+    term: NodeId,
     size: u32,
     values: Vec<Option<u64>>,
 }
@@ -39,9 +40,9 @@ struct Contest<'a> {
 pub(super) fn choose(
     oracle: &mut dyn Oracle,
     bank: &Bank,
-    explanations: &[Vec<TermId>],
+    explanations: &[Vec<NodeId>],
     trials: &[(&Widths, Vec<Choice>)],
-) -> Vec<TermId> {
+) -> Vec<NodeId> {
     let mut contest = Contest {
         trials: trials
             .iter()
@@ -96,7 +97,7 @@ impl Contest<'_> {
 }
 
 /// The first of `terms` that differ in the trials, and the last.
-fn distinct(bank: &Bank, terms: &[TermId], trials: &[(&Widths, Vec<Choice>)]) -> Vec<Candidate> {
+fn distinct(bank: &Bank, terms: &[NodeId], trials: &[(&Widths, Vec<Choice>)]) -> Vec<Candidate> {
     let mut candidates: Vec<Candidate> =
         terms.iter().map(|&term| Candidate { term, size: bank.size(term), values: Vec::new() }).collect();
     let mut columns = Columns::new(bank, terms);

@@ -10,8 +10,8 @@ use super::lanes::LANE_WIDTH;
 use super::precondition::Learner;
 use super::sampler::{Choice, Sampler};
 use super::{atoms, holes};
-use crate::ir::{Op, Width};
-use crate::rules::{Class, Template, TermId, TermKind, Widths};
+use crate::ir::{NodeId, Op, Width};
+use crate::rules::{Class, Terms, Widths};
 
 /// How many choices of the symbols are drawn at a time, for each symbol.
 const DRAWS: usize = 24;
@@ -59,11 +59,11 @@ pub struct Proposal<'a> {
     /// How complicated its expressions and conditions are: about 2 for each operation.
     pub size: u32,
     /// The terms that the other fields name. Term `n` is symbol `n`.
-    pub expressions: &'a Template,
+    pub expressions: &'a Terms,
     /// What each symbol and then each hole stands for. Free symbols have nothing; no definition leads to itself.
-    pub definitions: Vec<Option<TermId>>,
+    pub definitions: Vec<Option<NodeId>>,
     /// The precondition.
-    pub conditions: Vec<TermId>,
+    pub conditions: Vec<NodeId>,
 }
 
 /// The search for a rule's general form.
@@ -72,8 +72,8 @@ pub struct Induction<O> {
     bank: Bank,
     sampler: Sampler,
     learner: Learner,
-    explanations: Vec<Vec<TermId>>,
-    fillings: Vec<TermId>,
+    explanations: Vec<Vec<NodeId>>,
+    fillings: Vec<NodeId>,
     /// The choices for which the rule holds, at each tuple of widths that is tested.
     instances: Vec<(Widths, Vec<Choice>)>,
     symbols: usize,
@@ -146,7 +146,7 @@ impl<O: Oracle> Induction<O> {
     }
 
     /// Takes note that the rule fails at `widths` for these free symbols of `definitions`.
-    pub fn refuted(&mut self, widths: &[Width], definitions: &[Option<TermId>], free: &[u64]) {
+    pub fn refuted(&mut self, widths: &[Width], definitions: &[Option<NodeId>], free: &[u64]) {
         let mut choice = Choice::from(&free[..self.symbols]);
         // A definition may use symbols that are defined themselves.
         for number in (0..self.symbols).cycle().take(self.symbols * self.symbols) {
@@ -168,11 +168,11 @@ impl<O: Oracle> Induction<O> {
         }
     }
 
-    fn admits(&self, conditions: &[TermId], widths: &[Width], choice: &Choice) -> bool {
+    fn admits(&self, conditions: &[NodeId], widths: &[Width], choice: &Choice) -> bool {
         conditions.iter().all(|&id| self.bank.value(id, widths, choice) == Some(1))
     }
 
-    fn withstands_tests(&mut self, conditions: &[TermId]) -> bool {
+    fn withstands_tests(&mut self, conditions: &[NodeId]) -> bool {
         let mut withstands = true;
         for (widths, mut parents) in self.instances.clone() {
             parents.retain(|choice| self.admits(conditions, &widths, choice));
@@ -187,12 +187,12 @@ impl<O: Oracle> Induction<O> {
         withstands
     }
 
-    fn proposal(&self, mut conditions: Vec<TermId>) -> Proposal<'_> {
+    fn proposal(&self, mut conditions: Vec<NodeId>) -> Proposal<'_> {
         let instances =
             self.instances.iter().flat_map(|(widths, choices)| choices.iter().map(move |choice| (widths, choice)));
         let admitted: Vec<_> = instances.filter(|(widths, choice)| self.admits(&conditions, widths, choice)).collect();
         // The precondition may leave no difference between a filling and a simpler one.
-        let simplest = |(&filling, explanations): (&TermId, &Vec<TermId>)| {
+        let simplest = |(&filling, explanations): (&NodeId, &Vec<NodeId>)| {
             let value = |id, (widths, choice): &(&Widths, &Choice)| self.bank.value(id, widths, choice);
             explanations.iter().copied().find(|&id| admitted.iter().all(|at| value(id, at) == value(filling, at)))
         };
@@ -203,8 +203,8 @@ impl<O: Oracle> Induction<O> {
             let term = &self.bank.terms[id];
             let sides =
                 (term.op() == Some(Op::Eq)).then(|| [0, 1].map(|side| (term.args()[side], term.args()[1 - side])));
-            let definable = |&(symbol, value): &(TermId, TermId)| {
-                matches!(self.bank.terms[symbol].kind, TermKind::Symbol(_))
+            let definable = |&(symbol, value): &(NodeId, NodeId)| {
+                self.bank.terms[symbol].symbol().is_some()
                     && definitions[symbol.index()].is_none()
                     && !self.leads_to(&definitions, value, symbol)
             };
@@ -220,7 +220,7 @@ impl<O: Oracle> Induction<O> {
         Proposal { freedom, size, expressions: &self.bank.terms, definitions, conditions }
     }
 
-    fn leads_to(&self, definitions: &[Option<TermId>], from: TermId, symbol: TermId) -> bool {
+    fn leads_to(&self, definitions: &[Option<NodeId>], from: NodeId, symbol: NodeId) -> bool {
         let definition = definitions[..self.symbols].get(from.index()).and_then(Option::as_ref);
         from == symbol
             || self.bank.terms[from].args().iter().chain(definition).any(|&id| self.leads_to(definitions, id, symbol))

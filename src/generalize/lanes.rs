@@ -6,8 +6,8 @@ use fastrand::Rng;
 use multiversion::multiversion;
 
 use super::induction::{Label, Oracle};
-use crate::ir::{Flags, Op, Width, bits};
-use crate::rules::{Dependence, Template, TermId, TermKind};
+use crate::ir::{Flags, NodeId, Op, Width, bits};
+use crate::rules::{Dependence, Symbolic, Template, TermKind, Terms};
 use crate::semantics::{Lanes, Val, apply};
 
 pub(super) const LANES: usize = 16;
@@ -26,23 +26,24 @@ fn step(op: Op, flags: Flags, w: Width, to: Width, args: &[&Value]) -> Value {
 
 /// The value of the term `id`, given those of its operands. `leaf` gives each input's bits.
 pub(super) fn evaluate(
-    template: &Template,
+    template: &Terms,
     widths: &[Width],
     values: &[Value],
-    id: TermId,
+    id: NodeId,
     leaf: impl FnOnce(TermKind) -> Column,
 ) -> Value {
     let term = &template[id];
     match term.kind {
-        TermKind::Variable(_) | TermKind::Symbol(_) => Val::new(leaf(term.kind)),
-        TermKind::Literal(literal) => Val::new([literal.value(term.class, widths) as u64; LANES]),
+        TermKind::Input(_) | TermKind::Const(Symbolic::Symbol(_)) => Val::new(leaf(term.kind)),
+        TermKind::Const(Symbolic::Literal(literal)) => Val::new([literal.value(term.class(), widths) as u64; LANES]),
+        TermKind::Vector(_) => unreachable!("only scalars are evaluated"),
         TermKind::Poison => Val { poison: [!0; LANES], ..Val::new([0; LANES]) },
         TermKind::Op(op, flags, args) => {
-            let w = template[args[op.arity() - 1]].class.width(widths);
+            let w = template[args[op.arity() - 1]].class().width(widths);
             let mut operands = args.map(|arg| &values[arg.index()]);
             // A `freeze` chooses whatever bits its operand happens to hold.
             operands[1] = if op == Op::Freeze { operands[0] } else { operands[1] };
-            step(op, flags, w, term.class.width(widths), &operands[..op.arity() + usize::from(op == Op::Freeze)])
+            step(op, flags, w, term.class().width(widths), &operands[..op.arity() + usize::from(op == Op::Freeze)])
         }
     }
 }
@@ -60,9 +61,9 @@ fn lanes_of(truth: &Column) -> u16 {
 /// Tests one template for many choices of its symbolic constants.
 pub(super) struct Tester {
     template: Template,
-    constants: Vec<TermId>,
-    variables: Vec<TermId>,
-    instructions: Vec<TermId>,
+    constants: Vec<NodeId>,
+    variables: Vec<NodeId>,
+    instructions: Vec<NodeId>,
     values: Vec<Value>,
 }
 
@@ -80,7 +81,7 @@ impl Tester {
         // An odd multiplier spreads each batch over the whole space, so that a false rule fails early.
         let mut counters: Column = std::array::from_fn(|lane| (batch * LANES + lane) as u64 * 167);
         for &id in &self.variables {
-            let width = self.template[id].class.width(widths);
+            let width = self.template[id].class().width(widths);
             self.values[id.index()].bits = counters.map(|counter| counter & bits::mask(width) as u64);
             counters = counters.map(|counter| counter >> width);
         }
@@ -88,10 +89,10 @@ impl Tester {
 
     fn draw_inputs(&mut self, widths: &[Width], rng: &mut Rng) {
         for (position, &id) in self.variables.iter().enumerate() {
-            let width = self.template[id].class.width(widths);
+            let width = self.template[id].class().width(widths);
             let column = std::array::from_fn(|lane| {
                 let (choice, noise) = (rng.u64(..), rng.u64(..));
-                let pick = |ids: &[TermId], shift: u32| match ids.len() {
+                let pick = |ids: &[NodeId], shift: u32| match ids.len() {
                     0 => 0,
                     count => self.values[ids[(choice >> shift) as u8 as usize % count].index()].bits[lane],
                 };
@@ -117,7 +118,7 @@ impl Tester {
 
     /// The lanes in which the pattern has a value, unless the rule fails in one.
     fn judge(&self) -> Option<u16> {
-        let value = |id: TermId| &self.values[id.index()];
+        let value = |id: NodeId| &self.values[id.index()];
         let (pattern, replacement) = (value(self.template.pattern), value(self.template.replacement));
         let conditions = self.template.conditions.iter().map(|&id| lanes_where(value(id), |truth| truth == 1));
         let runs = conditions.fold(!lanes_of(&pattern.undefined), |all, lanes| all & lanes);
@@ -134,11 +135,11 @@ impl Oracle for Tester {
     fn label(&mut self, widths: &[Width], symbols: &[u64]) -> Label {
         for &id in &self.constants {
             self.values[id.index()] = evaluate(&self.template, widths, &self.values, id, |kind| match kind {
-                TermKind::Symbol(number) => [symbols[number as usize]; LANES],
+                TermKind::Const(Symbolic::Symbol(number)) => [symbols[number as usize]; LANES],
                 _ => unreachable!("a constant depends on no variable"),
             });
         }
-        let total: u32 = self.variables.iter().map(|&id| u32::from(self.template[id].class.width(widths))).sum();
+        let total: u32 = self.variables.iter().map(|&id| u32::from(self.template[id].class().width(widths))).sum();
         let mut rng = Rng::with_seed(0);
         let (mut held, mut results) = (0, (0, !0));
         for batch in 0..(1usize << total.min(EXHAUSTIVE_BITS)).div_ceil(LANES) {

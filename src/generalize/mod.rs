@@ -27,10 +27,10 @@ use rustc_hash::FxHashMap;
 pub use induction::{Constants, Induction, Label, Oracle, Proposal};
 pub use subsume::{drop_subsumed, matches, subsumes};
 
-use crate::ir::{Definedness, Op, Rewrite, Width};
+use crate::ir::{Definedness, NodeId, Op, Rewrite, Width};
 use crate::prove::rule::{RuleVerdict, prove_at};
 use crate::prove::{InputValue, Prover, Verdict, refute};
-use crate::rules::{Rule, Template, TermId, TermKind, Widths};
+use crate::rules::{Rule, Symbolic, Template, TermKind, Widths};
 use lanes::{LANE_WIDTH, Tester};
 use sketch::{Freedom, Sketch};
 
@@ -200,17 +200,17 @@ pub fn keeping_flags(rewrite: &Rewrite) -> Option<Rewrite> {
         .iter_mut()
         .for_each(|input| (input.facts, input.definedness) = (Vec::new(), Definedness::MaybeUndef));
     (bare.fragment.conditions, bare.fragment.relations, bare.fragment.undemanded) = (Vec::new(), Vec::new(), 0);
-    let rule = Rule::from_rewrite(&bare).ok().filter(|rule| rule.terms.iter().any(|term| !term.flags().is_empty()))?;
+    let rule = Rule::from_rewrite(&bare).ok().filter(|rule| rule.nodes().any(|term| !term.flags().is_empty()))?;
     let flagged = with_flags(rule.template(), |flagged| refute(&flagged.instantiate(&rule.widths[0])).is_none());
     (flagged != *rule).then(|| flagged.instantiate(&rule.widths[0]))
 }
 
 /// How much of the solver's `limit` a proof of `template` at `widths` may take. The rewrite as it was found gets all.
 fn allowance(template: &Template, widths: &Widths, limit: u32) -> u32 {
-    let is_concrete = !template.terms.iter().any(|term| matches!(term.kind, TermKind::Symbol(_)));
-    let is_nonlinear = template.terms.iter().any(|term| term.op().is_some_and(Op::is_nonlinear));
+    let is_concrete = !template.nodes().any(|term| term.symbol().is_some());
+    let is_nonlinear = template.nodes().any(|term| term.op().is_some_and(Op::is_nonlinear));
     // A proof about powers of two has few cases, and does end.
-    let is_about_powers = template.terms.iter().any(|term| term.op() == Some(Op::Ctpop));
+    let is_about_powers = template.nodes().any(|term| term.op() == Some(Op::Ctpop));
     match is_nonlinear
         && !is_about_powers
         && widths::breadth(widths) > Some(8)
@@ -227,7 +227,7 @@ fn merit(proposal: &Proposal) -> Option<u32> {
 }
 
 /// The instructions that applying `rule` creates.
-fn new_instructions(rule: &Template) -> impl Iterator<Item = TermId> {
+fn new_instructions(rule: &Template) -> impl Iterator<Item = NodeId> {
     let matched = rule.reachable([rule.pattern]);
     rule.instructions(rule.replacement).map(|(id, _)| id).filter(move |id| !matched[id.index()])
 }
@@ -238,9 +238,9 @@ fn with_flags(mut template: Template, mut holds: impl FnMut(&Template) -> bool) 
         let TermKind::Op(op, given, args) = template[id].kind else { continue };
         for flag in op.allowed_flags().difference(given) {
             let before = template[id];
-            template.terms[id.index()].kind = TermKind::Op(op, before.flags() | flag, args);
+            template[id].kind = TermKind::Op(op, before.flags() | flag, args);
             if !holds(&template) {
-                template.terms[id.index()] = before;
+                template[id] = before;
             }
         }
     }
@@ -252,7 +252,7 @@ fn failing_symbols(template: &Template, widths: &[Width], count: usize, prover: 
     let RuleVerdict::Refuted { counterexample, .. } = prove_at(prover, template, widths) else { return None };
     let mut symbols = vec![0; count];
     for (id, (value, _)) in template.inputs().zip(counterexample.inputs) {
-        if let (TermKind::Symbol(number), InputValue::Value(value)) = (template[id].kind, value) {
+        if let (TermKind::Const(Symbolic::Symbol(number)), InputValue::Value(value)) = (template[id].kind, value) {
             symbols[number as usize] = value as u64;
         }
     }

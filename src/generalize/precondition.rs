@@ -7,8 +7,7 @@ use super::atoms::burden;
 use super::bank::{Bank, Columns, plausibility};
 use super::lanes::{LANES, lanes_where};
 use super::sampler::Choice;
-use crate::ir::Width;
-use crate::rules::TermId;
+use crate::ir::{NodeId, Width};
 
 /// How many different first predicates the greedy search starts from.
 const STARTS: usize = 10;
@@ -48,7 +47,7 @@ impl Examples {
 }
 
 struct Atom {
-    term: TermId,
+    term: NodeId,
     burden: u32,
     plausibility: u64,
     admits: Examples,
@@ -64,8 +63,8 @@ pub(super) struct Learner {
 
 impl Learner {
     /// `atoms` come simplest first.
-    pub fn new(bank: &Bank, atoms: &[TermId]) -> Learner {
-        let atom = |&term: &TermId| {
+    pub fn new(bank: &Bank, atoms: &[NodeId]) -> Learner {
+        let atom = |&term: &NodeId| {
             let burden = burden(bank, term);
             Atom { term, burden, plausibility: plausibility(burden), admits: Examples::default() }
         };
@@ -90,7 +89,7 @@ impl Learner {
     }
 
     /// The weakest precondition found, if any admits no failure.
-    pub fn learn(&self) -> Option<Vec<TermId>> {
+    pub fn learn(&self) -> Option<Vec<NodeId>> {
         if self.bad_batches == 0 {
             return Some(Vec::new());
         }

@@ -1,7 +1,7 @@
 //! Cuts a concrete rewrite down to what matters: the least pattern, and the weakest flags and facts.
 
 use crate::analysis::Known;
-use crate::ir::{Definedness, Fact, Flags, Input, Node, NodeId, NodeKind, Op, Rewrite, Width, bits};
+use crate::ir::{Definedness, Fact, Flags, Input, Node, NodeId, NodeKind, Op, Rewrite, ValueType, Width, bits};
 use crate::rules::Rule;
 
 /// The least part of `rewrite` that `holds` accepts, as a rule.
@@ -59,7 +59,7 @@ impl Reducer<'_> {
 
     /// All that an input's facts imply, the kind that suits its users first.
     fn spelled_out(&self, id: NodeId, index: usize) -> Vec<Fact> {
-        let Input { width, ref facts, .. } = self.best.fragment.inputs[index];
+        let Input { ty: ValueType { width, .. }, ref facts, .. } = self.best.fragment.inputs[index];
         let known = Known::from_facts(facts, width);
         let ((umin, umax), (smin, smax)) = (known.unsigned(), known.signed());
         let mut all = vec![
@@ -94,7 +94,7 @@ impl Reducer<'_> {
             if let NodeKind::Op(_, own, _) = &mut node.kind {
                 own.remove(flags);
             }
-            rewrite.fragment.graph.replace(id, node);
+            rewrite.fragment.graph[id] = node;
         };
         let pattern = self.pattern();
         if !self.attempt(|rewrite| pattern.iter().for_each(|&(id, _)| without(rewrite, id, Flags::all()))) {
@@ -113,8 +113,8 @@ impl Reducer<'_> {
             }
             let mut edited = self.best.clone();
             let inputs = &mut edited.fragment.inputs;
-            inputs.push(Input { width: node.width, definedness: Definedness::MaybeUndef, facts: Vec::new() });
-            edited.fragment.graph.replace(id, Node { kind: NodeKind::Input(inputs.len() as u32 - 1), ..node });
+            inputs.push(Input { ty: node.ty, definedness: Definedness::MaybeUndef, facts: Vec::new() });
+            edited.fragment.graph[id] = Node { kind: NodeKind::Input(inputs.len() as u32 - 1), ..node };
             // The rule drops what is known of inputs that the cut leaves out, so it is the rule that must hold.
             if let Ok(rule) = Rule::from_rewrite(&edited)
                 && rule.cost(rule.replacement) < rule.cost(rule.pattern)
@@ -129,7 +129,7 @@ impl Reducer<'_> {
         let (undemanded, width) = (self.best.fragment.undemanded, self.best.fragment.width());
         self.shrink(undemanded, 0..width, &|rewrite, mask| rewrite.fragment.undemanded = mask);
         for (_, index) in self.inputs() {
-            let Input { width, facts, .. } = self.best.fragment.inputs[index].clone();
+            let Input { ty: ValueType { width, .. }, facts, .. } = self.best.fragment.inputs[index].clone();
             for (at, fact) in facts.into_iter().enumerate() {
                 let set = |rewrite: &mut Rewrite, fact| rewrite.fragment.inputs[index].facts[at] = fact;
                 match fact {

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use super::bank::Bank;
 use super::induction::Constants;
-use crate::ir::{Width, bits};
-use crate::rules::{Class, TermId, Widths};
+use crate::ir::{NodeId, Width, bits};
+use crate::rules::{Class, Widths};
 
 /// A value for each symbol.
 pub(super) type Choice = SmallVec<u64, 8>;
@@ -23,7 +23,7 @@ struct Symbol {
     original: u128,
     width: Width,
     /// Expressions of the other symbols that the original equals, smallest first.
-    relations: Vec<TermId>,
+    relations: Vec<NodeId>,
 }
 
 /// Never gives the same choice twice at the same widths.
@@ -37,10 +37,10 @@ impl Sampler {
     pub fn new(constants: &Constants, bank: &mut Bank) -> Sampler {
         let symbol = |(number, &(class, original)): (usize, &(Class, u128))| {
             let mut relations = bank.simple_explanations(class, original);
-            relations.retain(|&id| !bank.mentions(id, TermId(number as u32)));
+            relations.retain(|&id| !bank.mentions(id, NodeId(number as u32)));
             if relations.is_empty() && constants.symbols.len() > 1 {
                 relations = bank.explanations(class, original);
-                relations.retain(|&id| !bank.mentions(id, TermId(number as u32)) && bank.terms[id].op().is_some());
+                relations.retain(|&id| !bank.mentions(id, NodeId(number as u32)) && bank.terms[id].op().is_some());
                 relations.truncate(DEEP_RELATIONS);
             }
             Symbol { class, original, width: class.width(&constants.widths), relations }
@@ -50,8 +50,8 @@ impl Sampler {
     }
 
     /// Each symbol with each expression of the others that the original equals.
-    pub fn relations(&self) -> impl Iterator<Item = (TermId, TermId)> {
-        let symbols = (0..).map(TermId).zip(&self.symbols);
+    pub fn relations(&self) -> impl Iterator<Item = (NodeId, NodeId)> {
+        let symbols = (0..).map(NodeId).zip(&self.symbols);
         symbols.flat_map(|(id, symbol)| symbol.relations.iter().map(move |&relation| (id, relation)))
     }
 

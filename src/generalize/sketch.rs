@@ -1,8 +1,8 @@
 //! A concrete rule with its constants taken out.
 
 use super::induction::{Constants, Proposal};
-use crate::ir::{Op, Width};
-use crate::rules::{Class, Literal, Rule, Template, Term, TermId, TermKind, Widths};
+use crate::ir::{NodeId, Op, Width};
+use crate::rules::{Class, Literal, Rule, Symbolic, Template, Term, TermKind, Terms, Widths};
 
 /// The widths that stand in for a rule's own while it is tested, narrowest first.
 const LADDER: [Width; 5] = [4, 8, 16, 32, 64];
@@ -33,21 +33,21 @@ impl Sketch {
         widths.sort_unstable();
         widths.dedup();
         let mut template = rule.template();
-        for term in &mut template.terms {
-            let rank = widths.iter().position(|&width| width == term.class.width(found));
-            term.class = rank.map_or(Class::BOOL, |rank| Class(rank as u16));
+        for term in template.nodes_mut() {
+            let rank = widths.iter().position(|&width| width == term.class().width(found));
+            term.ty.width = rank.map_or(Class::BOOL, |rank| Class(rank as u16));
         }
 
         let (matched, guards) = (rule.reachable([rule.pattern]), rule.reachable(rule.conditions.iter().copied()));
-        let mut literals: Vec<(TermId, u128)> = Vec::new();
+        let mut literals: Vec<(NodeId, u128)> = Vec::new();
         for (id, term) in rule.iter() {
-            let TermKind::Literal(literal) = term.kind else { continue };
-            let (class, value) = (template[id].class, literal.value(term.class, found));
+            let TermKind::Const(Symbolic::Literal(literal)) = term.kind else { continue };
+            let (class, value) = (template[id].class(), literal.value(term.class(), found));
             if class == Class::BOOL || !matched[id.index()] && guards[id.index()] && shapes_condition(rule, id) {
                 continue;
             }
             match landmark(value, class, &widths).filter(|_| matched[id.index()] && freedom == Freedom::Least) {
-                Some(landmark) => template.terms[id.index()].kind = TermKind::Literal(landmark),
+                Some(landmark) => template[id].kind = TermKind::Const(Symbolic::Literal(landmark)),
                 None => literals.push((id, value)),
             }
         }
@@ -55,7 +55,7 @@ impl Sketch {
         let (mut constants, mut places, mut symbols) = (Vec::new(), Vec::new(), 0);
         for (id, value) in literals {
             let (constant, place) =
-                ((template[id].class, value), (matched[id.index()], guards[id.index()] && !matched[id.index()]));
+                ((template[id].class(), value), (matched[id.index()], guards[id.index()] && !matched[id.index()]));
             // `x & C == C` names one mask twice.
             let is_tied = place.1 || freedom != Freedom::Most;
             let twin = (0..constants.len()).find(|&at| is_tied && (constants[at], places[at]) == (constant, place));
@@ -65,7 +65,7 @@ impl Sketch {
                 symbols += usize::from(place.0);
                 constants.len() - 1
             });
-            template.terms[id.index()].kind = TermKind::Symbol(number as u32);
+            template[id].kind = TermKind::Const(Symbolic::Symbol(number as u32));
         }
         template.widths = vec![widths.clone()];
         let holes = constants.split_off(symbols);
@@ -89,8 +89,8 @@ impl Sketch {
     pub fn fill(&self, proposal: &Proposal) -> Template {
         let Proposal { expressions, definitions, conditions, .. } = proposal;
         let mut filled = Template::default();
-        let mut copies: Vec<TermId> = Vec::with_capacity(self.template.terms.len());
-        for term in &self.template.terms {
+        let mut copies: Vec<NodeId> = Vec::with_capacity(self.template.terms.len());
+        for term in self.template.nodes() {
             copies.push(match definition(term, definitions) {
                 Some(expression) => graft(expressions, expression, definitions, &mut filled),
                 None => filled.intern(term.map_args(|arg| copies[arg.index()])),
@@ -110,19 +110,19 @@ fn landmark(value: u128, class: Class, widths: &[Width]) -> Option<Literal> {
 }
 
 /// Whether a literal is the 0 of `x & C == 0` or `nonneg(x)`, or the 1 of `pow2(x)`.
-fn shapes_condition(rule: &Rule, id: TermId) -> bool {
+fn shapes_condition(rule: &Rule, id: NodeId) -> bool {
     let counts_ones = |term: &Term| term.args().last() == Some(&id) && rule[term.args()[0]].op() == Some(Op::Ctpop);
-    rule[id].kind == TermKind::Literal(Literal::Int(0)) || rule.terms.iter().any(counts_ones)
+    rule[id].kind == TermKind::Const(Symbolic::Literal(Literal::Int(0))) || rule.nodes().any(counts_ones)
 }
 
-fn definition(term: &Term, definitions: &[Option<TermId>]) -> Option<TermId> {
+fn definition(term: &Term, definitions: &[Option<NodeId>]) -> Option<NodeId> {
     match term.kind {
-        TermKind::Symbol(number) => definitions[number as usize],
+        TermKind::Const(Symbolic::Symbol(number)) => definitions[number as usize],
         _ => None,
     }
 }
 
-fn graft(from: &Template, id: TermId, definitions: &[Option<TermId>], into: &mut Template) -> TermId {
+fn graft(from: &Terms, id: NodeId, definitions: &[Option<NodeId>], into: &mut Template) -> NodeId {
     if let Some(expression) = definition(&from[id], definitions) {
         return graft(from, expression, definitions, into);
     }

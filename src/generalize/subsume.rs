@@ -3,14 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use super::widths::breadth;
-use crate::ir::Op;
+use crate::ir::{NodeId, Op};
 use crate::prove::{Prover, Verdict};
 use crate::rules::{
-    Class, Dependence, Literal, Rule, RuleId, Store, StoreError, Template, Term, TermId, TermKind, Widths, Writer,
+    Class, Dependence, Literal, Rule, RuleId, Store, StoreError, Symbolic, Template, Term, TermKind, Widths, Writer,
 };
 
 /// For each term of the general pattern, the term of the specific one that it matched.
-type Binding = Vec<Option<TermId>>;
+type Binding = Vec<Option<NodeId>>;
 
 /// Whether the pattern of `general` has the form of the pattern of `specific`, whatever their constants, widths and
 /// conditions.
@@ -81,13 +81,13 @@ fn gain(rule: &Rule) -> (i64, u32) {
 }
 
 /// A quick test of the operations alone, which most pairs of rules fail.
-fn may_match(general: &Template, a: TermId, specific: &Template, b: TermId) -> bool {
-    fn has_variable(rule: &Template, id: TermId) -> bool {
-        matches!(rule[id].kind, TermKind::Variable(_)) || rule[id].args().iter().any(|&arg| has_variable(rule, arg))
+fn may_match(general: &Template, a: NodeId, specific: &Template, b: NodeId) -> bool {
+    fn has_variable(rule: &Template, id: NodeId) -> bool {
+        matches!(rule[id].kind, TermKind::Input(_)) || rule[id].args().iter().any(|&arg| has_variable(rule, arg))
     }
     let Some(op) = general[a].op() else { return true };
     let (ours, theirs) = (general[a].args().iter(), specific[b].args().iter());
-    let fit = |(&a, &b): (&TermId, &TermId)| may_match(general, a, specific, b);
+    let fit = |(&a, &b): (&NodeId, &NodeId)| may_match(general, a, specific, b);
     specific[b].op() == Some(op) && ours.clone().zip(theirs.clone()).all(fit)
         || op.swapped().is_some() && specific[b].op() == op.swapped() && ours.zip(theirs.rev()).all(fit)
         || !has_variable(general, a)
@@ -119,7 +119,7 @@ struct Matcher<'a> {
 #[derive(Clone)]
 struct Match {
     binding: Binding,
-    constants: Vec<(TermId, TermId)>,
+    constants: Vec<(NodeId, NodeId)>,
 }
 
 impl<'a> Matcher<'a> {
@@ -135,7 +135,7 @@ impl<'a> Matcher<'a> {
     fn extend(
         &self,
         mut found: Match,
-        mut open: Vec<(TermId, TermId)>,
+        mut open: Vec<(NodeId, NodeId)>,
         accept: &mut dyn FnMut(&Match) -> bool,
     ) -> bool {
         while let Some((a, b)) = open.pop() {
@@ -175,9 +175,9 @@ impl<'a> Matcher<'a> {
     /// A template whose replacement is true if the general rule's conditions follow from the specific one's.
     fn claim(&self, found: &Match) -> Option<Template> {
         let (general, specific) = (self.general, self.specific);
-        let is_variable = |id: TermId| matches!(specific[id].kind, TermKind::Variable(_));
-        let is_constant = |id: TermId| self.theirs[id.index()] < Dependence::Values;
-        let bound = |id: &TermId| found.binding[id.index()];
+        let is_variable = |id: NodeId| matches!(specific[id].kind, TermKind::Input(_));
+        let is_constant = |id: NodeId| self.theirs[id.index()] < Dependence::Values;
+        let bound = |id: &NodeId| found.binding[id.index()];
         if !general.noundef.iter().filter_map(bound).all(|id| specific.noundef.contains(&id) || is_constant(id)) {
             return None;
         }
@@ -192,15 +192,16 @@ impl<'a> Matcher<'a> {
         let shift = specific.widths[0].len() as u16;
         let moved = |class: Class| if class == Class::BOOL { class } else { Class(class.0 + shift) };
         let mut claim = Template { widths: self.joint_widths(found)?, demanded: None, ..specific.clone() };
-        let mut copies: Vec<TermId> = Vec::with_capacity(general.terms.len());
+        let mut copies: Vec<NodeId> = Vec::with_capacity(general.terms.len());
         for (id, term) in general.iter() {
-            let mut term = Term { class: moved(term.class), ..term.map_args(|arg| copies[arg.index()]) };
-            if let TermKind::Literal(Literal::WidthOf(class)) = &mut term.kind {
+            let mut term =
+                Term { ty: term.ty.with_width(moved(term.class())), ..term.map_args(|arg| copies[arg.index()]) };
+            if let TermKind::Const(Symbolic::Literal(Literal::WidthOf(class))) = &mut term.kind {
                 *class = moved(*class);
             }
             copies.push(bound(&id).unwrap_or_else(|| claim.push(term)));
         }
-        let mut duties: Vec<TermId> = general.conditions.iter().map(|id| copies[id.index()]).collect();
+        let mut duties: Vec<NodeId> = general.conditions.iter().map(|id| copies[id.index()]).collect();
         duties
             .extend(found.constants.iter().map(|&(ours, theirs)| claim.apply(Op::Eq, &[copies[ours.index()], theirs])));
         if let Some(allowed) = general.demanded {
@@ -218,10 +219,12 @@ impl<'a> Matcher<'a> {
     /// Each tuple of the specific rule, followed by a tuple of the general one that agrees with it.
     fn joint_widths(&self, found: &Match) -> Option<Vec<Widths>> {
         let bound = self.general.iter().filter_map(|(id, _)| Some((id, found.binding[id.index()]?)));
-        let pairs: Vec<(TermId, TermId)> = bound.chain(found.constants.iter().copied()).collect();
+        let pairs: Vec<(NodeId, NodeId)> = bound.chain(found.constants.iter().copied()).collect();
         let joint = |theirs: &Widths| {
             let agrees = |ours: &&Widths| {
-                pairs.iter().all(|&(a, b)| self.general[a].class.width(ours) == self.specific[b].class.width(theirs))
+                pairs
+                    .iter()
+                    .all(|&(a, b)| self.general[a].class().width(ours) == self.specific[b].class().width(theirs))
             };
             Some(theirs.iter().chain(self.general.widths.iter().find(agrees)?).copied().collect())
         };

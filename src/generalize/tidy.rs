@@ -5,8 +5,9 @@
 use fastrand::Rng;
 use smallvec::SmallVec;
 
+use crate::ir::NodeId;
 use crate::ir::bits;
-use crate::rules::{Class, Dependence, Literal, Template, Term, TermId, TermKind, Widths};
+use crate::rules::{Class, Dependence, Literal, Symbolic, Template, Term, TermKind, Widths};
 use crate::semantics::{Outcome, fold};
 
 /// How many values each input takes at each tuple of widths.
@@ -16,17 +17,17 @@ const SAMPLES: usize = 128;
 pub(super) fn tidy(template: &Template, tuples: &[Widths]) -> Template {
     let behaviours = behaviours(template, tuples);
     let dependence = template.dependence();
-    let (mut tidied, mut copies) = (Template::default(), Vec::<TermId>::new());
+    let (mut tidied, mut copies) = (Template::default(), Vec::<NodeId>::new());
     for (id, term) in template.iter() {
         let (own, under) = (&behaviours[id.index()], template.reachable(term.args().iter().copied()));
-        let is_twin = |&(other, _): &(TermId, &Term)| {
-            under[other.index()] && template[other].class == term.class && behaviours[other.index()] == *own
+        let is_twin = |&(other, _): &(NodeId, &Term)| {
+            under[other.index()] && template[other].class() == term.class() && behaviours[other.index()] == *own
         };
         let is_formula =
-            term.op().is_some() && term.class != Class::BOOL && dependence[id.index()] < Dependence::Values;
+            term.op().is_some() && term.class() != Class::BOOL && dependence[id.index()] < Dependence::Values;
         let shorter = is_formula.then(|| match template.iter().find(is_twin) {
             Some((twin, _)) => Some(copies[twin.index()]),
-            None => number(own, term.class, tuples).map(|number| tidied.literal(number, term.class)),
+            None => number(own, term.class(), tuples).map(|number| tidied.literal(number, term.class())),
         });
         copies.push(shorter.flatten().unwrap_or_else(|| tidied.intern(term.map_args(|arg| copies[arg.index()]))));
     }
@@ -48,20 +49,20 @@ fn number(behaviour: &[Outcome], class: Class, tuples: &[Widths]) -> Option<Lite
 fn behaviours(template: &Template, tuples: &[Widths]) -> Vec<Vec<Outcome>> {
     let mut rng = Rng::with_seed(0x71d7);
     let mut all: Vec<Vec<Outcome>> = Vec::with_capacity(template.terms.len());
-    for term in &template.terms {
+    for term in template.nodes() {
         let outcome = |sample: usize| {
             let widths = &tuples[sample / SAMPLES];
-            let width = term.class.width(widths);
+            let width = term.class().width(widths);
             match term.kind {
-                TermKind::Literal(literal) => Outcome::Value(literal.value(term.class, widths)),
-                TermKind::Poison => Outcome::Poison,
-                TermKind::Symbol(_) | TermKind::Variable(_) => {
+                TermKind::Const(Symbolic::Literal(literal)) => Outcome::Value(literal.value(term.class(), widths)),
+                TermKind::Poison | TermKind::Vector(_) => Outcome::Poison,
+                TermKind::Const(Symbolic::Symbol(_)) | TermKind::Input(_) => {
                     let choices = [rng.u128(..), rng.u8(..width).into(), 1 << rng.u8(..width), 0, u128::MAX];
                     Outcome::Value(choices[rng.usize(..choices.len())] & bits::mask(width))
                 }
                 TermKind::Op(op, flags, _) => {
                     let args: SmallVec<Outcome, 3> = term.args().iter().map(|arg| all[arg.index()][sample]).collect();
-                    fold(op, flags, template[term.args()[args.len() - 1]].class.width(widths), width, &args)
+                    fold(op, flags, template[term.args()[args.len() - 1]].class().width(widths), width, &args)
                 }
             }
         };

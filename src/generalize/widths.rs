@@ -1,7 +1,7 @@
 //! The widths at which a rule is worth stating.
 
 use crate::ir::{Width, bits};
-use crate::rules::{Class, Literal, Rule, TermKind, USUAL_WIDTHS, Widths};
+use crate::rules::{Class, Literal, Rule, Symbolic, TermKind, USUAL_WIDTHS, Widths};
 
 /// With more classes than this, only the tuples that keep the original order of widths are tried.
 const FREE_CLASSES: usize = 2;
@@ -12,9 +12,9 @@ pub(super) fn other_tuples(rule: &Rule) -> Vec<Widths> {
     let mut tuples = vec![Widths::new()];
     for class in 0..original.len() {
         let suits = |width: Width| {
-            rule.terms.iter().filter(|term| term.class == Class(class as u16)).all(|term| match term.kind {
-                TermKind::Literal(Literal::Int(number)) => fits(number, width),
-                TermKind::Literal(_) | TermKind::Symbol(_) => width > 1,
+            rule.nodes().filter(|term| term.class() == Class(class as u16)).all(|term| match term.kind {
+                TermKind::Const(Symbolic::Literal(Literal::Int(number))) => fits(number, width),
+                TermKind::Const(Symbolic::Literal(_)) | TermKind::Const(Symbolic::Symbol(_)) => width > 1,
                 _ => true,
             })
         };

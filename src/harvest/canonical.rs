@@ -34,7 +34,7 @@ pub fn shape(fragment: &Fragment) -> u64 {
 pub fn canonical(fragment: &Fragment) -> Fragment {
     let hashes = tree_hashes(fragment, |node| match node.kind {
         NodeKind::Input(index) => FxBuildHasher.hash_one(&fragment.inputs[index as usize]),
-        _ => FxBuildHasher.hash_one((node.width, node.flags(), node.constant())),
+        _ => FxBuildHasher.hash_one((node.width(), node.flags(), node.constant())),
     });
     let mut copier =
         Copier { old: fragment, hashes, copies: vec![None; fragment.graph.len()], new: Fragment::default() };

@@ -1,10 +1,12 @@
 //! What may be known of a fragment's input.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Graph, NodeId, Op};
 
 /// One thing that is true of a value unless the value is poison. Constants are zero-extended bit patterns.
 /// A count of sign bits is a pair of signed bounds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Fact {
     /// These bits are clear.
     Zeros(u128),

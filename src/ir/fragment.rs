@@ -1,9 +1,11 @@
 //! A fragment is an expression with all that is known where it stands. A rewrite pairs it with a replacement.
 
-use super::{Cost, Fact, Graph, Node, NodeId, NodeKind, Op, Width, bits};
+use serde::{Deserialize, Serialize};
+
+use super::{Cost, Fact, Graph, Node, NodeId, NodeKind, Op, ValueType, Width, bits};
 
 /// What an input can be besides an ordinary value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Definedness {
     /// Poison, or `undef`: a different value at each use.
     MaybeUndef,
@@ -14,20 +16,27 @@ pub enum Definedness {
 }
 
 /// A value that a fragment reads.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Input {
-    /// Its width.
-    pub width: Width,
+    /// Its type.
+    pub ty: ValueType,
     /// Whether it can be poison or `undef`.
     pub definedness: Definedness,
     /// What holds of it unless it is poison.
     pub facts: Vec<Fact>,
 }
 
+impl Input {
+    /// Its width, or that of each of its lanes.
+    pub const fn width(&self) -> Width {
+        self.ty.width
+    }
+}
+
 /// An expression to improve, in its context.
 ///
 /// A `phi` is [`Op::Phi`] on an `i1` input that stands for the edge taken; the phis of one block share that input.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Fragment {
     /// The nodes that the other fields name.
     pub graph: Graph,
@@ -47,14 +56,45 @@ pub struct Fragment {
 
 impl Fragment {
     /// Declares one more input, with no facts, and gives its node.
-    pub fn add_input(&mut self, width: Width, definedness: Definedness) -> NodeId {
-        self.inputs.push(Input { width, definedness, facts: Vec::new() });
-        self.graph.push(Node { kind: NodeKind::Input(self.inputs.len() as u32 - 1), width })
+    pub fn add_input(&mut self, ty: impl Into<ValueType>, definedness: Definedness) -> NodeId {
+        let ty = ty.into();
+        self.inputs.push(Input { ty, definedness, facts: Vec::new() });
+        self.graph.push(Node { kind: NodeKind::Input(self.inputs.len() as u32 - 1), ty })
+    }
+
+    /// Whether every id, type and constant is in range and every operation well typed, as one that was read from a
+    /// file must be shown to be.
+    pub fn is_well_formed(&self) -> bool {
+        let graph = &self.graph;
+        let fits = |value: u128, ty: ValueType| value <= bits::mask(ty.width);
+        let is_type = |ty: ValueType| (1..=bits::MAX_WIDTH).contains(&ty.width);
+        let is_sound = |(id, node): (NodeId, &Node)| match node.kind {
+            _ if !is_type(node.ty) => false,
+            NodeKind::Input(index) => self.inputs.get(index as usize).is_some_and(|input| input.ty == node.ty),
+            NodeKind::Const(value) => fits(value, node.ty),
+            NodeKind::Vector(lanes) => {
+                lanes.len() == usize::from(node.ty.lanes) && lanes.iter().flatten().all(|&value| fits(value, node.ty))
+            }
+            NodeKind::Poison => true,
+            NodeKind::Op(_, _, args) => args.iter().all(|&arg| arg < id) && graph.is_well_typed(id, |node| node.ty),
+        };
+        let is_fact = |fact: Fact, ty| match fact {
+            Fact::Zeros(mask) | Fact::Ones(mask) => fits(mask, ty),
+            Fact::Bound(relation, bound) => relation.is_comparison() && fits(bound, ty),
+            Fact::Within(low, end) => fits(low | end, ty),
+            Fact::PowerOfTwo => true,
+        };
+        let truths = || self.conditions.iter().chain(&self.relations);
+        graph.iter().all(is_sound)
+            && self.inputs.iter().all(|it| is_type(it.ty) && it.facts.iter().all(|&fact| is_fact(fact, it.ty)))
+            && truths().chain(&self.shared).chain([&self.root]).all(|id| id.index() < graph.len())
+            && truths().all(|&id| graph[id].width() == 1)
+            && fits(self.undemanded, graph[self.root].ty)
     }
 
     /// The width of the root.
     pub fn width(&self) -> Width {
-        self.graph[self.root].width
+        self.graph[self.root].width()
     }
 
     /// The bits of the root that a replacement must keep.

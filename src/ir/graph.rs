@@ -1,12 +1,17 @@
-//! Pure integer expressions with shared subterms.
+//! Pure expressions with shared subterms.
+//!
+//! There is one graph type, generic in what its leaves say. In a fragment a constant is its bits and a width is a
+//! number. In a rule, and in a formula over a rule's constants, both may be symbolic.
 
 use std::fmt;
-use std::ops::Index;
+use std::ops::{Index, IndexMut};
 
-use super::{Cost, Flags, Op, Shape, Width, bits};
+use serde::{Deserialize, Serialize};
+
+use super::{Cost, Flags, Measure, Op, Shape, ValueType, Vector, Width, bits};
 
 /// A node's position in its [`Graph`]. Operands come before their users.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct NodeId(pub u32);
 
 impl NodeId {
@@ -16,34 +21,42 @@ impl NodeId {
     }
 }
 
-/// What a node computes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum NodeKind {
-    /// The fragment's input with this index.
+/// What a node computes. `C` is what a constant is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum NodeKind<C = u128> {
+    /// The fragment's input with this index, or a rule's variable.
     Input(u32),
-    /// A constant, zero-extended.
-    Const(u128),
+    /// A constant, zero-extended. In a vector type, every lane has it.
+    Const(C),
     /// The poison constant.
     Poison,
-    /// An operation on earlier nodes. Slots past its arity hold `NodeId(0)`.
+    /// An operation on earlier nodes. Slots past its arity hold `NodeId(0)`. An immediate, such as a shuffle's mask,
+    /// is an operand that has to be a constant.
     Op(Op, Flags, [NodeId; 3]),
+    /// A vector constant whose lanes are not all alike.
+    Vector(Vector),
 }
 
 /// One value of a [`Graph`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Node {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Node<C = u128, W: Measure = Width> {
     /// What it computes.
-    pub kind: NodeKind,
-    /// The width of its result.
-    pub width: Width,
+    pub kind: NodeKind<C>,
+    /// The type of its result.
+    pub ty: ValueType<W>,
 }
 
-impl Node {
+impl<C: Copy, W: Measure> Node<C, W> {
     /// An operation node.
-    pub fn new(op: Op, flags: Flags, args: &[NodeId], width: Width) -> Node {
+    pub fn new(op: Op, flags: Flags, args: &[NodeId], ty: impl Into<ValueType<W>>) -> Self {
         let mut slots = [NodeId(0); 3];
         slots[..args.len()].copy_from_slice(args);
-        Node { kind: NodeKind::Op(op, flags, slots), width }
+        Node::of(NodeKind::Op(op, flags, slots), ty)
+    }
+
+    /// A node of any kind.
+    pub fn of(kind: NodeKind<C>, ty: impl Into<ValueType<W>>) -> Self {
+        Node { kind, ty: ty.into() }
     }
 
     /// Its operands; none for a leaf.
@@ -70,8 +83,8 @@ impl Node {
         }
     }
 
-    /// Its value, if it is a constant.
-    pub fn constant(&self) -> Option<u128> {
+    /// Its value in every lane, if it is a constant that has one.
+    pub fn constant(&self) -> Option<C> {
         match self.kind {
             NodeKind::Const(value) => Some(value),
             _ => None,
@@ -79,7 +92,7 @@ impl Node {
     }
 
     /// The same node over other operands.
-    pub fn map_args(mut self, mut map: impl FnMut(NodeId) -> NodeId) -> Node {
+    pub fn map_args(mut self, mut map: impl FnMut(NodeId) -> NodeId) -> Self {
         if let NodeKind::Op(op, _, args) = &mut self.kind {
             args[..op.arity()].iter_mut().for_each(|arg| *arg = map(*arg));
         }
@@ -87,13 +100,25 @@ impl Node {
     }
 }
 
-/// Expression nodes in topological order. A graph has no root of its own: its owner names the nodes that matter.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Graph {
-    nodes: Vec<Node>,
+impl Node {
+    /// The width of its result, or of each lane of that.
+    pub const fn width(&self) -> Width {
+        self.ty.width
+    }
 }
 
-impl Graph {
+/// Expression nodes in topological order. A graph has no root of its own: its owner names the nodes that matter.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Graph<C = u128, W: Measure = Width> {
+    nodes: Vec<Node<C, W>>,
+}
+
+impl<C: Copy + Eq, W: Measure> Graph<C, W> {
+    /// An empty graph with room for `nodes`.
+    pub fn with_capacity(nodes: usize) -> Self {
+        Graph { nodes: Vec::with_capacity(nodes) }
+    }
+
     /// The number of nodes.
     pub fn len(&self) -> usize {
         self.nodes.len()
@@ -104,66 +129,43 @@ impl Graph {
         self.nodes.is_empty()
     }
 
-    /// Every node, operands first.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> {
+    /// Every node with its id, operands first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node<C, W>)> {
         self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index as u32), node))
     }
 
+    /// Every node, operands first.
+    pub fn nodes(&self) -> std::slice::Iter<'_, Node<C, W>> {
+        self.nodes.iter()
+    }
+
+    /// Every node, to edit. Operands must stay before their users.
+    pub fn nodes_mut(&mut self) -> std::slice::IterMut<'_, Node<C, W>> {
+        self.nodes.iter_mut()
+    }
+
     /// Appends `node`, even if it has a twin.
-    pub fn push(&mut self, node: Node) -> NodeId {
-        debug_assert!(node.op().is_none_or(|op| {
-            let widths: Vec<Width> = node.args().iter().map(|&arg| self[arg].width).collect();
-            op.accepts(&widths, node.width) && op.allowed_flags().contains(node.flags())
-        }));
+    pub fn push(&mut self, node: Node<C, W>) -> NodeId {
         self.nodes.push(node);
         NodeId(self.nodes.len() as u32 - 1)
     }
 
-    /// The twin of `node` if there is one, else a new node. Takes linear time.
+    /// The first twin of `node`. Takes linear time.
+    pub fn find(&self, node: &Node<C, W>) -> Option<NodeId> {
+        self.nodes.iter().position(|other| other == node).map(|index| NodeId(index as u32))
+    }
+
+    /// The twin of `node` if there is one, else a new node.
     /// A `freeze` is always new, because two of them may choose different values.
-    pub fn intern(&mut self, node: Node) -> NodeId {
-        match self.nodes.iter().position(|other| *other == node) {
-            Some(index) if node.op() != Some(Op::Freeze) => NodeId(index as u32),
-            _ => self.push(node),
-        }
+    pub fn intern(&mut self, node: Node<C, W>) -> NodeId {
+        self.find(&node).filter(|_| node.op() != Some(Op::Freeze)).unwrap_or_else(|| self.push(node))
     }
 
-    /// The node of input `index`.
-    pub fn input(&mut self, index: u32, width: Width) -> NodeId {
-        self.intern(Node { kind: NodeKind::Input(index), width })
-    }
-
-    /// The node of the low `width` bits of `value`.
-    pub fn constant(&mut self, value: u128, width: Width) -> NodeId {
-        self.intern(Node { kind: NodeKind::Const(value & bits::mask(width)), width })
-    }
-
-    /// The node of `op` without flags, for operations whose operands decide the result's width.
+    /// The node of `op` without flags, for operations whose operands decide the result's type.
     pub fn apply(&mut self, op: Op, args: &[NodeId]) -> NodeId {
-        let width = if op.shape() == Shape::Predicate { 1 } else { self[args[args.len() - 1]].width };
-        self.intern(Node::new(op, Flags::empty(), args, width))
-    }
-
-    /// The node of `op(left, right)` for a constant `right`.
-    pub fn apply_constant(&mut self, op: Op, left: NodeId, right: u128) -> NodeId {
-        let right = self.constant(right, self[left].width);
-        self.apply(op, &[left, right])
-    }
-
-    /// `value` at `width`: truncated, widened by `extend`, or as it is.
-    pub fn resize(&mut self, extend: Op, value: NodeId, width: Width) -> NodeId {
-        match self[value].width {
-            from if from == width => value,
-            from => {
-                self.intern(Node::new(if from < width { extend } else { Op::Trunc }, Flags::empty(), &[value], width))
-            }
-        }
-    }
-
-    /// Overwrites a node with one of the same width whose operands also come before it.
-    pub fn replace(&mut self, id: NodeId, node: Node) {
-        debug_assert!(node.width == self[id].width && node.args().iter().all(|&arg| arg < id));
-        self.nodes[id.index()] = node;
+        let last = self[args[args.len() - 1]].ty;
+        let ty = if op.shape() == Shape::Predicate { last.truths() } else { last };
+        self.intern(Node::new(op, Flags::empty(), args, ty))
     }
 
     /// For each node, whether one of `roots` depends on it.
@@ -187,19 +189,53 @@ impl Graph {
         reached
     }
 
-    /// The width of a node's last operand, which is the width that the operation works at. A leaf's is its own.
-    pub fn operand_width(&self, id: NodeId) -> Width {
-        self[self[id].args().last().copied().unwrap_or(id)].width
-    }
-
-    /// The greatest width of any node.
-    pub fn widest(&self) -> Width {
-        self.nodes.iter().map(|node| node.width).max().unwrap_or(1)
+    /// Whether a node is a leaf, or an operation that takes its operands and flags. `ty` gives each node's real type.
+    pub fn is_well_typed(&self, id: NodeId, ty: impl Fn(&Node<C, W>) -> ValueType) -> bool {
+        let NodeKind::Op(op, flags, args) = self[id].kind else { return true };
+        let operands = args.map(|arg| ty(&self[arg]));
+        op.accepts(&operands[..op.arity()], ty(&self[id])) && op.allowed_flags().contains(flags)
     }
 
     /// Forgets all but the first `len` nodes.
     pub fn truncate(&mut self, len: usize) {
         self.nodes.truncate(len);
+    }
+}
+
+impl Graph {
+    /// The node of input `index`.
+    pub fn input(&mut self, index: u32, ty: impl Into<ValueType>) -> NodeId {
+        self.intern(Node::of(NodeKind::Input(index), ty))
+    }
+
+    /// The node that has the low bits of `value` in every lane.
+    pub fn constant(&mut self, value: u128, ty: impl Into<ValueType>) -> NodeId {
+        let ty: ValueType = ty.into();
+        self.intern(Node::of(NodeKind::Const(value & bits::mask(ty.width)), ty))
+    }
+
+    /// The node of `op(left, right)` for a constant `right`.
+    pub fn apply_constant(&mut self, op: Op, left: NodeId, right: u128) -> NodeId {
+        let right = self.constant(right, self[left].ty);
+        self.apply(op, &[left, right])
+    }
+
+    /// `value` at `width`: truncated, widened by `extend`, or as it is.
+    pub fn resize(&mut self, extend: Op, value: NodeId, width: Width) -> NodeId {
+        let from = self[value].ty;
+        let op = if from.width < width { extend } else { Op::Trunc };
+        let cast = Node::new(op, Flags::empty(), &[value], from.with_width(width));
+        if from.width == width { value } else { self.intern(cast) }
+    }
+
+    /// The width of a node's last operand, which is the width that the operation works at. A leaf's is its own.
+    pub fn operand_width(&self, id: NodeId) -> Width {
+        self[self[id].args().last().copied().unwrap_or(id)].width()
+    }
+
+    /// The greatest width of any node.
+    pub fn widest(&self) -> Width {
+        self.nodes().map(Node::width).max().unwrap_or(1)
     }
 
     /// The cost of one node; nothing for a leaf.
@@ -219,13 +255,14 @@ impl Graph {
         let node = &self[id];
         match node.kind {
             NodeKind::Input(index) => write!(f, "x{index}"),
-            NodeKind::Const(value) => write!(f, "{}", bits::signed(value, node.width.max(2))),
+            NodeKind::Const(value) => write!(f, "{}", bits::signed(value, node.width().max(2))),
+            NodeKind::Vector(lanes) => write!(f, "{}", lanes.display(|bits| bits::signed(bits, node.width().max(2)))),
             NodeKind::Poison => f.write_str("poison"),
             NodeKind::Op(op, flags, _) => {
                 write!(f, "{op}")?;
                 flags.words().try_for_each(|word| write!(f, ".{word}"))?;
                 if matches!(op.shape(), Shape::Extend | Shape::Truncate | Shape::ThreeWay) {
-                    write!(f, ".i{}", node.width)?;
+                    write!(f, ".{}", node.ty)?;
                 }
                 for (index, &arg) in node.args().iter().enumerate() {
                     f.write_str(if index == 0 { "(" } else { ", " })?;
@@ -237,10 +274,29 @@ impl Graph {
     }
 }
 
-impl Index<NodeId> for Graph {
-    type Output = Node;
+impl<C, W: Measure> Default for Graph<C, W> {
+    fn default() -> Self {
+        Graph { nodes: Vec::new() }
+    }
+}
 
-    fn index(&self, id: NodeId) -> &Node {
+impl<C, W: Measure> FromIterator<Node<C, W>> for Graph<C, W> {
+    fn from_iter<I: IntoIterator<Item = Node<C, W>>>(nodes: I) -> Self {
+        Graph { nodes: nodes.into_iter().collect() }
+    }
+}
+
+impl<C, W: Measure> Index<NodeId> for Graph<C, W> {
+    type Output = Node<C, W>;
+
+    fn index(&self, id: NodeId) -> &Node<C, W> {
         &self.nodes[id.index()]
+    }
+}
+
+/// The node's operands must stay before it.
+impl<C, W: Measure> IndexMut<NodeId> for Graph<C, W> {
+    fn index_mut(&mut self, id: NodeId) -> &mut Node<C, W> {
+        &mut self.nodes[id.index()]
     }
 }

@@ -1,6 +1,6 @@
 //! The intermediate representation, in two forms that share one table of operations ([`Op`]).
 //!
-//! A [`Function`] is a whole SSA function, with control flow and memory. A [`Graph`] is a pure integer
+//! A [`Function`] is a whole SSA function, with control flow and memory. A [`Graph`] is a pure
 //! expression; with its inputs and what is known of them it is a [`Fragment`], the unit of search and proof.
 
 pub mod bits;
@@ -13,6 +13,8 @@ mod inst;
 mod module;
 mod op;
 mod types;
+mod value_type;
+mod vector;
 
 pub use bits::Width;
 pub use cost::Cost;
@@ -27,3 +29,5 @@ pub use inst::{
 pub use module::{Definition, Inlining, Linkage, Module, Relocation, Symbol, SymbolId, Variable, Visibility};
 pub use op::{Flags, Op, Shape};
 pub use types::{Aggregate, AggregateId, Extension, Param, Scalar, Signature, Type};
+pub use value_type::{Element, Measure, ValueType};
+pub use vector::Vector;

@@ -2,12 +2,16 @@
 
 use std::fmt;
 
-use super::Width;
+use serde::{Deserialize, Serialize};
+
+use super::{Element, ValueType};
+
+/// Promises on an operation. Where one is broken, the result is poison.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Flags(u16);
 
 bitflags::bitflags! {
-    /// Promises on an operation. Where one is broken, the result is poison.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-    pub struct Flags: u8 {
+    impl Flags: u16 {
         /// No unsigned wrap.
         const NUW = 1;
         /// No signed wrap. On `abs`, the operand is not the smallest signed value.
@@ -71,7 +75,7 @@ macro_rules! operations {
     (@swapped $op:ident) => { Some(Op::$op) };
     ($($op:ident $name:literal $shape:ident $swapped:tt [$($flag:ident)*] $latency:literal $doc:literal;)*) => {
         /// A pure operation on integers, with LLVM's meaning.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub enum Op { $(#[doc = $doc] $op,)* }
 
         impl Op {
@@ -247,19 +251,24 @@ impl Op {
         }
     }
 
-    /// Whether it is well typed with operands of widths `args` and a result of `width`.
-    pub fn accepts(self, args: &[Width], width: Width) -> bool {
-        match (self.shape(), args) {
-            (Shape::Unary, &[a]) => a == width && (self != Op::Bswap || width.is_multiple_of(16)),
-            (Shape::Binary, &[a, b]) => a == width && b == width,
-            (Shape::Ternary, &[a, b, c]) => a == width && b == width && c == width,
-            (Shape::Predicate, &[a, b]) => a == b && width == 1,
-            (Shape::ThreeWay, &[a, b]) => a == b && width >= 2,
-            (Shape::Extend, &[a]) => a < width,
-            (Shape::Truncate, &[a]) => a > width,
-            (Shape::Choice, &[c, a, b]) => c == 1 && a == width && b == width,
-            _ => false,
+    /// Whether it is well typed with operands of the types `args` and a result of `ty`.
+    pub fn accepts<T: Copy + Into<ValueType>>(self, args: &[T], ty: T) -> bool {
+        if args.len() != self.arity() {
+            return false;
         }
+        let [a, b, c] = [0, 1 % args.len(), args.len() - 1].map(|slot| args[slot].into());
+        let ty: ValueType = ty.into();
+        let is_resized = ty == a.with_width(ty.width);
+        let fits = match self.shape() {
+            Shape::Unary | Shape::Binary | Shape::Ternary => a == ty && b == ty && c == ty,
+            Shape::Predicate => a == b && ty == a.truths(),
+            Shape::ThreeWay => a == b && is_resized && ty.width >= 2,
+            Shape::Extend => is_resized && a.width < ty.width,
+            Shape::Truncate => is_resized && a.width > ty.width,
+            Shape::Choice => a == ty.truths() && b == ty && c == ty,
+        };
+        let only_moves = self == Op::Freeze || self.shape() == Shape::Choice;
+        fits && (only_moves || c.element == Element::Int) && (self != Op::Bswap || ty.width.is_multiple_of(16))
     }
 }
 

@@ -90,13 +90,13 @@ fn parts(fragment: &Fragment, with_facts: bool) -> impl Iterator<Item = Fragment
     let lowest =
         operations(fragment).filter(move |&id| id != fragment.root && !graph[id].args().iter().any(is_operation));
     let cuts = lowest.map(move |id| {
-        let (mut cut, width) = (fragment.clone(), graph[id].width);
+        let (mut cut, width) = (fragment.clone(), graph[id].width());
         let known =
             if with_facts && fragment.available()[id.index()] { known(fragment, id) } else { Known::any(width) };
         let is_defined = known.definedness == Definedness::Defined;
         let definedness = if is_defined { Definedness::Defined } else { Definedness::MaybeUndef };
-        cut.inputs.push(Input { width, definedness, facts: known.facts() });
-        cut.graph.replace(id, Node { kind: NodeKind::Input(cut.inputs.len() as u32 - 1), width });
+        cut.inputs.push(Input { ty: width.into(), definedness, facts: known.facts() });
+        cut.graph[id] = Node::of(NodeKind::Input(cut.inputs.len() as u32 - 1), width);
         cut.shared.retain(|&shared| shared != id);
         cut
     });
@@ -106,19 +106,19 @@ fn parts(fragment: &Fragment, with_facts: bool) -> impl Iterator<Item = Fragment
 /// What the analyses would say of a node.
 fn known(fragment: &Fragment, id: NodeId) -> Known {
     let node = &fragment.graph[id];
-    let any = Known::any(node.width);
+    let any = Known::any(node.width());
     match node.kind {
         NodeKind::Input(index) => {
             let input = &fragment.inputs[index as usize];
-            let mut known = Known::from_facts(&input.facts, node.width);
+            let mut known = Known::from_facts(&input.facts, node.width());
             known.definedness = input.definedness;
             known
         }
-        NodeKind::Const(value) => Known::constant(value, node.width),
-        NodeKind::Poison => any,
+        NodeKind::Const(value) => Known::constant(value, node.width()),
+        NodeKind::Poison | NodeKind::Vector(_) => any,
         NodeKind::Op(op, flags, _) => {
             let args: Vec<Known> = node.args().iter().map(|&arg| known(fragment, arg)).collect();
-            Some(transfer(op, flags, &args, node.width)).filter(|known| !known.is_never()).unwrap_or(any)
+            Some(transfer(op, flags, &args, node.width())).filter(|known| !known.is_never()).unwrap_or(any)
         }
     }
 }

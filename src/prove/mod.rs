@@ -125,7 +125,7 @@ impl Prover {
     /// Inputs, found by the solver, on which the fragment has an ordinary value: they refute replacing it by poison.
     pub(crate) fn witness(&mut self, fragment: &Fragment) -> Option<Counterexample> {
         let mut fragment = fragment.clone();
-        let poison = fragment.graph.push(Node { kind: NodeKind::Poison, width: fragment.width() });
+        let poison = fragment.graph.push(Node::of(NodeKind::Poison, fragment.width()));
         match self.solve(&Rewrite::new(fragment, poison), Encoding::default()) {
             Verdict::Refuted(witness) => Some(witness),
             _ => None,

@@ -152,7 +152,7 @@ impl Encoder<'_> {
         }
         self.copies += 1;
         if self.copies > MAX_COPIES {
-            return Val::poison(self.graph[id].width);
+            return Val::poison(self.graph[id].width());
         }
         let outer = self.mirror;
         if !reader.chooses {
@@ -167,10 +167,11 @@ impl Encoder<'_> {
 
     fn evaluate(&mut self, id: NodeId, reader: Reader) -> Val<Smt> {
         let node = self.graph[id];
-        let fresh = |prefix| BV::fresh_const(prefix, node.width.into());
+        let fresh = |prefix| BV::fresh_const(prefix, node.width().into());
         match node.kind {
-            NodeKind::Const(value) => Val::new(Smt::constant(node.width, value)),
-            NodeKind::Poison => Val::poison(node.width),
+            NodeKind::Const(value) => Val::new(Smt::constant(node.width(), value)),
+            NodeKind::Vector(_) => unreachable!("only scalars are evaluated"),
+            NodeKind::Poison => Val::poison(node.width()),
             NodeKind::Input(index) => {
                 let input = &mut self.inputs[index as usize];
                 let bits = if !self.varies[id.index()] {
@@ -210,7 +211,7 @@ impl Encoder<'_> {
                     args.push(Val::new(choice));
                 }
                 let args: Vec<&Val<Smt>> = args.iter().collect();
-                let apply = |flags| apply(op, flags, self.graph.operand_width(id), node.width, &args);
+                let apply = |flags| apply(op, flags, self.graph.operand_width(id), node.width(), &args);
                 if !self.opaque[id.index()] || self.varies[id.index()] {
                     return apply(flags);
                 }
@@ -249,12 +250,12 @@ impl Encoder<'_> {
 
 fn input_terms(fragment: &Fragment) -> Vec<InputTerms> {
     let terms = fragment.inputs.iter().enumerate().map(|(index, input)| InputTerms {
-        width: input.width,
+        width: input.width(),
         poison: match input.definedness {
             Definedness::Defined => Smt::truth(false),
             _ => Bool::new_const(format!("x{index}_poison")),
         },
-        picks: vec![Candidate { term: BV::new_const(format!("x{index}"), input.width.into()), varies: false }],
+        picks: vec![Candidate { term: BV::new_const(format!("x{index}"), input.width().into()), varies: false }],
     });
     terms.collect()
 }

@@ -6,7 +6,7 @@ use crate::semantics::{Domain, Val};
 /// An input's facts as one `i1` expression of input 0, unless it has none.
 pub(super) fn facts_of(input: &Input) -> Option<(Graph, NodeId)> {
     let mut graph = Graph::default();
-    let value = graph.input(0, input.width);
+    let value = graph.input(0, input.width());
     let conditions: Vec<NodeId> = input.facts.iter().map(|fact| fact.condition(&mut graph, value)).collect();
     let all = conditions.into_iter().reduce(|all, condition| graph.apply(Op::And, &[all, condition]))?;
     Some((graph, all))

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{Counterexample, EASY_WIDTH, InputValue, Prover, Verdict, refute, solver_name};
-use crate::ir::{Flags, Graph, Op, Rewrite, Width, bits};
-use crate::rules::{Literal, Proof, Template, Term, TermId, TermKind, Widths, tuple};
+use crate::ir::{Flags, Graph, NodeId, Op, Rewrite, Width, bits};
+use crate::rules::{Literal, Proof, Template, Term, Widths, tuple};
 
 /// Up to this width, a solver copes with shifts by two unknown constants.
 const EASY_SHIFT_WIDTH: Width = 16;
@@ -87,7 +87,7 @@ pub fn prove_at(prover: &mut Prover, rule: &Template, widths: &[Width]) -> RuleV
             Verdict::Refuted(mut counterexample) => {
                 if let Some((symbol, value)) = case.fixed {
                     let place = rule.inputs().take_while(|&input| input != symbol).count();
-                    counterexample.inputs.insert(place, (InputValue::Value(value), rule[symbol].class.width(widths)));
+                    counterexample.inputs.insert(place, (InputValue::Value(value), rule[symbol].class().width(widths)));
                 }
                 return RuleVerdict::Refuted { widths: widths.into(), counterexample };
             }
@@ -108,7 +108,7 @@ pub struct Case {
     /// The part.
     pub claim: Rewrite,
     /// The symbolic constant that has one value in it.
-    pub fixed: Option<(TermId, u128)>,
+    pub fixed: Option<(NodeId, u128)>,
 }
 
 /// Claims that together are the rule at `widths`. There is one, unless the rule multiplies, divides or shifts and a
@@ -126,46 +126,45 @@ pub fn cases(rule: &Template, widths: &[Width]) -> Vec<Case> {
 
 /// If `rule` multiplies, the same with each `a << symbol` as `a * (1 << symbol)`: Z3 reorders the factors of a product
 /// at once, but not across a shift. Also gives the symbol's new term.
-fn shifts_as_products(rule: &Template, symbol: TermId) -> (Template, TermId) {
-    let multiplies = rule.terms.iter().any(|term| term.op() == Some(Op::Mul));
-    let (mut new, mut ids) = (Template::default(), Vec::<TermId>::new());
-    for term in &rule.terms {
+fn shifts_as_products(rule: &Template, symbol: NodeId) -> (Template, NodeId) {
+    let multiplies = rule.nodes().any(|term| term.op() == Some(Op::Mul));
+    let (mut new, mut ids) = (Template::default(), Vec::<NodeId>::new());
+    for term in rule.nodes() {
         // The two differ in when `nsw` is broken, and agree on `nuw`.
         let is_scaling = term.op() == Some(Op::Shl) && term.args()[1] == symbol && !term.flags().contains(Flags::NSW);
         let mut term = term.map_args(|arg| ids[arg.index()]);
         if multiplies && is_scaling {
-            let one = new.literal(Literal::Int(1), term.class);
+            let one = new.literal(Literal::Int(1), term.class());
             let factor = new.apply(Op::Shl, &[one, term.args()[1]]);
-            term = Term::new(Op::Mul, term.flags(), &[term.args()[0], factor], term.class);
+            term = Term::new(Op::Mul, term.flags(), &[term.args()[0], factor], term.class());
         }
         ids.push(new.push(term));
     }
     (Template { terms: new.terms, ..rule.map_roots(|id| ids[id.index()]) }, ids[symbol.index()])
 }
 
-fn with_value(rule: &Template, widths: &[Width], symbol: TermId, value: u128) -> Rewrite {
+fn with_value(rule: &Template, widths: &[Width], symbol: NodeId, value: u128) -> Rewrite {
     rule.specialize(widths, |input| (input == symbol).then_some(value)).0
 }
 
 /// The symbolic constant under a hard operation that has the fewest likely values, and those.
-fn confined(rule: &Template, widths: &[Width]) -> Option<(TermId, Vec<u128>)> {
+fn confined(rule: &Template, widths: &[Width]) -> Option<(NodeId, Vec<u128>)> {
     let used = rule.reachable(rule.roots());
-    let is_amount =
-        |id: TermId| rule.terms.iter().any(|user| user.op().is_some_and(Op::is_shift) && user.args()[1] == id);
-    let amounts = rule.iter().filter(|&(id, term)| matches!(term.kind, TermKind::Symbol(_)) && is_amount(id)).count();
-    let is_hard = |id: &TermId| {
+    let is_amount = |id: NodeId| rule.nodes().any(|user| user.op().is_some_and(Op::is_shift) && user.args()[1] == id);
+    let amounts = rule.iter().filter(|&(id, term)| term.symbol().is_some() && is_amount(id)).count();
+    let is_hard = |id: &NodeId| {
         let easy_width = match rule[*id].op() {
             Some(op) if op.is_nonlinear() => EASY_WIDTH,
             Some(op) if op.is_shift() && amounts > 1 => EASY_SHIFT_WIDTH,
             _ => return false,
         };
-        rule[rule[*id].args()[0]].class.width(widths) > easy_width && used[id.index()]
+        rule[rule[*id].args()[0]].class().width(widths) > easy_width && used[id.index()]
     };
     let hard = rule.iter().map(|(id, _)| id).filter(is_hard);
     let under = rule.reachable(hard.flat_map(|id| rule[id].args()).copied());
-    let symbols = rule.iter().filter(|(id, term)| under[id.index()] && matches!(term.kind, TermKind::Symbol(_)));
+    let symbols = rule.iter().filter(|(id, term)| under[id.index()] && term.symbol().is_some());
     let likely = symbols.filter_map(|(symbol, term)| {
-        let width = term.class.width(widths);
+        let width = term.class().width(widths);
         let shapes =
             (0..width).flat_map(|bit| [1 << bit, (1 << bit) - 1, u128::MAX << bit]).filter(|_| !is_amount(symbol));
         let mut values: Vec<u128> = shapes.chain(0..=width.into()).map(|value| value & bits::mask(width)).collect();

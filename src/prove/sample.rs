@@ -12,7 +12,8 @@ pub(super) struct Sampler {
 
 impl Sampler {
     pub fn new(fragment: &Fragment) -> Sampler {
-        let constants = fragment.graph.iter().filter_map(|(_, node)| Some(bits::signed(node.constant()?, node.width)));
+        let constants =
+            fragment.graph.iter().filter_map(|(_, node)| Some(bits::signed(node.constant()?, node.width())));
         Sampler { rng: Rng::with_seed(0x5eed), constants: constants.map(|value| value as u128).chain([0]).collect() }
     }
 
@@ -41,7 +42,7 @@ impl Sampler {
 
     /// `value`, moved so that it most likely has the input's facts.
     pub fn conform(&mut self, input: &Input, mut value: u128) -> u128 {
-        let width = input.width;
+        let width = input.width();
         for &fact in &input.facts {
             value = match fact {
                 Fact::Zeros(zeros) => value & !zeros,
@@ -97,7 +98,7 @@ impl Sampler {
         now: impl Fn(NodeId) -> u128,
     ) -> Option<(usize, u128)> {
         loop {
-            want &= bits::mask(graph[node].width);
+            want &= bits::mask(graph[node].width());
             let op = match graph[node].kind {
                 NodeKind::Input(index) => return Some((index as usize, want)),
                 NodeKind::Op(op, ..) => op,
@@ -118,10 +119,10 @@ impl Sampler {
             }
             let (own, other) = (now(args[side]), now(args[(side + 1) % args.len().min(2)]));
             if op == Op::Trunc && self.rng.bool() {
-                want |= own & !bits::mask(graph[node].width);
+                want |= own & !bits::mask(graph[node].width());
             }
             node = args[side];
-            want = self.undo(op, side == 1, graph[node].width, [want, own, other]);
+            want = self.undo(op, side == 1, graph[node].width(), [want, own, other]);
         }
     }
 

@@ -84,7 +84,8 @@ impl<'a, W: Word> Tests<'a, W> {
         let facts = fragment.inputs.iter().map(facts_of).enumerate();
         let facts = facts.filter_map(|(index, facts)| facts.map(|(graph, all)| (index, graph, all))).collect();
         let operations = || fragment.graph.iter().filter(|(_, node)| node.op().is_some());
-        let targets = operations().chain(operations().filter(|(_, node)| node.width == 1)).map(|(id, _)| id).collect();
+        let targets =
+            operations().chain(operations().filter(|(_, node)| node.width() == 1)).map(|(id, _)| id).collect();
         let mut tests = Tests { fragment, facts, targets, sampler: Sampler::new(fragment), rows: Vec::new() };
         tests.grow(FIRST_ROWS);
         tests
@@ -123,8 +124,8 @@ impl<'a, W: Word> Tests<'a, W> {
                     return tests.input(known[(number * LANES + lane) / 2 % known.len()], index);
                 }
                 match tests.sampler.rng.u8(..4) {
-                    choice if is_first || choice == 0 => tests.sampler.uniform(input.width),
-                    _ => tests.sampler.special(input.width),
+                    choice if is_first || choice == 0 => tests.sampler.uniform(input.width()),
+                    _ => tests.sampler.special(input.width()),
                 }
             });
             if !is_first && number % 4 != 1 {
@@ -174,12 +175,12 @@ impl<'a, W: Word> Tests<'a, W> {
         let [mut near, mut far] =
             [0, 1].map(|end| self.fresh_row(|tests, index, lane| tests.input(ends[lane][end], index)));
         let mut middle = self.fresh_row(|_, _, _| 0);
-        let widest = self.fragment.inputs.iter().map(|input| input.width).max().unwrap_or(0);
+        let widest = self.fragment.inputs.iter().map(|input| input.width()).max().unwrap_or(0);
         for _ in 0..widest {
             for (index, input) in self.fragment.inputs.iter().enumerate() {
                 middle.inputs[index].bits = array::from_fn(|lane| {
                     let (from, to) = (near.inputs[index].bits[lane], far.inputs[index].bits[lane]);
-                    from.plus(to.minus(from).extended(input.width).down_signed(1)) & W::mask(input.width)
+                    from.plus(to.minus(from).extended(input.width()).down_signed(1)) & W::mask(input.width())
                 });
             }
             self.evaluate(&mut middle);
@@ -227,11 +228,11 @@ impl<'a, W: Word> Tests<'a, W> {
         let inputs = &self.fragment.inputs;
         let mut shares = vec![0; inputs.len()];
         for _ in 0..SWEPT_BITS {
-            let open = shares.iter_mut().zip(inputs).filter(|(share, input)| **share < input.width);
+            let open = shares.iter_mut().zip(inputs).filter(|(share, input)| **share < input.width());
             open.map(|(share, _)| share).min_by_key(|share| **share).into_iter().for_each(|share| *share += 1);
         }
         let total: Width = shares.iter().sum();
-        let is_whole = shares.iter().zip(inputs).all(|(&share, input)| share == input.width);
+        let is_whole = shares.iter().zip(inputs).all(|(&share, input)| share == input.width());
         let mut row = self.fresh_row(|_, _, _| 0);
         for (at_top, first) in
             (0..2 - u8::from(is_whole)).flat_map(|top| (0..1u128 << total).step_by(LANES).map(move |n| (top == 1, n)))
@@ -242,7 +243,7 @@ impl<'a, W: Word> Tests<'a, W> {
             {
                 value.bits = array::from_fn(|lane| {
                     let small = W::narrow((first + lane as u128) >> used).extended(share);
-                    small.up(if at_top { (input.width - share).into() } else { 0 }) & W::mask(input.width)
+                    small.up(if at_top { (input.width() - share).into() } else { 0 }) & W::mask(input.width())
                 });
                 used += share;
             }
@@ -263,7 +264,7 @@ impl<'a, W: Word> Tests<'a, W> {
         let fragment = self.fragment;
         let inputs = fragment.inputs.iter().enumerate().map(|(index, input)| {
             Val::new(array::from_fn(|lane| {
-                let value = value(self, index, lane) & bits::mask(input.width);
+                let value = value(self, index, lane) & bits::mask(input.width());
                 W::narrow(self.sampler.conform(input, value))
             }))
         });
@@ -277,7 +278,7 @@ impl<'a, W: Word> Tests<'a, W> {
     fn aim(&mut self, row: &mut Row<W>) {
         for lane in 0..LANES {
             let Some(&node) = self.sampler.rng.choice(&self.targets) else { return };
-            let want = match self.fragment.graph[node].width {
+            let want = match self.fragment.graph[node].width() {
                 1 => !row.nodes[node.index()].bits[lane].widen(),
                 width => self.sampler.special(width),
             };
@@ -303,13 +304,13 @@ impl<'a, W: Word> Tests<'a, W> {
                     let varying = node.args().iter().rev().filter(|&&arg| graph[arg].constant().is_none());
                     let varying: Vec<NodeId> = varying.copied().collect();
                     let Some(&arg) = self.sampler.rng.choice(&varying) else { continue };
-                    match graph[arg].width {
+                    match graph[arg].width() {
                         width if is_shift && arg == node.args()[1] => (arg, self.sampler.rng.u8(..width).into()),
                         width => (arg, self.sampler.special(width)),
                     }
                 } else {
                     for (value, input) in row.inputs.iter_mut().zip(&self.fragment.inputs) {
-                        let special = self.sampler.special(input.width);
+                        let special = self.sampler.special(input.width());
                         value.bits[lane] = W::narrow(self.sampler.conform(input, special));
                     }
                     continue;
@@ -376,7 +377,7 @@ impl<W: Word> Row<W> {
         let (failing, replacement) = self.check(fragment, &fragment.graph, rewrite.replacement, &rewrite.obligations);
         let lane = lane.or((failing != 0).then_some(failing.trailing_zeros() as usize))?;
         let inputs = self.inputs.iter().zip(&fragment.inputs).map(|(value, input)| {
-            (Outcome::of_lane(value, lane).value().map_or(InputValue::Poison, InputValue::Value), input.width)
+            (Outcome::of_lane(value, lane).value().map_or(InputValue::Poison, InputValue::Value), input.width())
         });
         Some(Counterexample {
             inputs: inputs.collect(),
@@ -399,7 +400,7 @@ fn evaluate_nodes<W: Word>(graph: &Graph, inputs: &[Value<W>], nodes: &mut Vec<V
         NodeKind::Input(index) => inputs[index as usize].clone(),
         _ => Val::new(array::from_fn(|lane| {
             let noise = (lane as u128 * u128::from(id.0 + 1)).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
-            W::narrow(noise) & W::mask(graph[id].width)
+            W::narrow(noise) & W::mask(graph[id].width())
         })),
     });
 }

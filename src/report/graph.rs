@@ -47,17 +47,18 @@ impl Layout<'_> {
         let operands: Vec<usize> = node.args().iter().map(|&arg| self.place(arg)).collect();
         let (label, style) = match node.kind {
             NodeKind::Input(index) => (self.names[index as usize].clone(), "input"),
-            NodeKind::Const(value) if node.width == 1 => ((value == 1).to_string(), "constant"),
-            NodeKind::Const(value) => match bits::signed(value, node.width) {
+            NodeKind::Const(value) if node.width() == 1 => ((value == 1).to_string(), "constant"),
+            NodeKind::Const(value) => match bits::signed(value, node.width()) {
                 small @ -9999..=9999 => (small.to_string(), "constant"),
                 _ => (format!("{value:#x}"), "constant"),
             },
+            NodeKind::Vector(lanes) => (lanes.display(|bits| bits::signed(bits, node.width())), "constant"),
             NodeKind::Poison => ("poison".to_owned(), "constant"),
             NodeKind::Op(op, flags, _) => {
                 (flags.words().fold(op.to_string(), |text, word| text + " " + &word), (self.style)(id))
             }
         };
-        let suffix = if style == "constant" { String::new() } else { format!(" i{}", node.width) };
+        let suffix = if style == "constant" { String::new() } else { format!(" i{}", node.width()) };
         let mut shape = Shape { label, suffix, style, operands, level: 0, centre: 0.0 };
         if shape.operands.is_empty() {
             shape.centre = self.edge + GAP + shape.half();

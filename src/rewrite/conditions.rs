@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::plan::Plan;
 use crate::analysis::{Demand, Facts, Known, transfer};
-use crate::ir::{Definedness, Function, Op, Value, Width, bits};
-use crate::rules::{Rule, TermId, TermKind};
+use crate::ir::{Definedness, Function, NodeId, Op, Value, Width, bits};
+use crate::rules::{Rule, Symbolic, TermKind};
 use crate::semantics::{Outcome, fold};
 
 /// The most terms that the conditions on values may visit, which bounds a rule that shares terms exponentially.
@@ -19,7 +19,7 @@ pub(super) struct Binding<'a> {
     pub plan: &'a Plan,
     pub widths: &'a [Width],
     values: &'a [Value],
-    folded: SmallVec<(TermId, Outcome), 8>,
+    folded: SmallVec<(NodeId, Outcome), 8>,
     visits: u32,
 }
 
@@ -40,20 +40,21 @@ impl<'a> Binding<'a> {
     }
 
     /// What a term of the pattern matched.
-    pub fn value(&self, term: TermId) -> Value {
+    pub fn value(&self, term: NodeId) -> Value {
         self.values[term.index()]
     }
 
-    pub fn width(&self, term: TermId) -> Width {
-        self.rule[term].class.width(self.widths)
+    pub fn width(&self, term: NodeId) -> Width {
+        self.rule[term].class().width(self.widths)
     }
 
     /// Whether the pattern's constants are the right ones, and every condition is known to hold.
     /// `demand` is that on the root, if the rule changes undemanded bits.
     pub fn holds(&mut self, demand: Option<&Demand>) -> bool {
         let (rule, plan, function) = (self.rule, self.plan, self.function);
-        let is_computed = |term: &&TermId| {
-            plan.is_constant[term.index()] && !matches!(rule[**term].kind, TermKind::Symbol(_) | TermKind::Poison)
+        let is_computed = |term: &&NodeId| {
+            plan.is_constant[term.index()]
+                && !matches!(rule[**term].kind, TermKind::Const(Symbolic::Symbol(_)) | TermKind::Poison)
         };
         plan.bound
             .iter()
@@ -70,12 +71,13 @@ impl<'a> Binding<'a> {
     }
 
     /// The value of a term that is made of constants.
-    pub fn constant(&mut self, id: TermId) -> Outcome {
+    pub fn constant(&mut self, id: NodeId) -> Outcome {
         let term = &self.rule[id];
         match term.kind {
-            TermKind::Literal(literal) => Outcome::Value(literal.value(term.class, self.widths)),
+            TermKind::Const(Symbolic::Literal(literal)) => Outcome::Value(literal.value(term.class(), self.widths)),
+            TermKind::Vector(_) => Outcome::Undefined,
             TermKind::Poison => Outcome::Poison,
-            TermKind::Symbol(_) | TermKind::Variable(_) => {
+            TermKind::Const(Symbolic::Symbol(_)) | TermKind::Input(_) => {
                 self.function.as_int(self.value(id)).map_or(Outcome::Undefined, Outcome::Value)
             }
             TermKind::Op(op, flags, _) => {
@@ -91,7 +93,7 @@ impl<'a> Binding<'a> {
     }
 
     /// What holds of a term at the root, unless computing it could be undefined behaviour.
-    fn known(&mut self, id: TermId) -> Option<Known> {
+    fn known(&mut self, id: NodeId) -> Option<Known> {
         let (term, width) = (&self.rule[id], self.width(id));
         if self.plan.is_constant[id.index()] {
             return self.constant(id).value().map(|bits| Known::constant(bits, width));
@@ -124,7 +126,7 @@ impl<'a> Binding<'a> {
     }
 
     /// What a branch or an assume on these two operands says of the comparison.
-    fn tested(&mut self, op: Op, left: TermId, right: TermId) -> Option<bool> {
+    fn tested(&mut self, op: Op, left: NodeId, right: NodeId) -> Option<bool> {
         let [left, right] = [left, right].map(|term| match self.plan.is_constant[term.index()] {
             true => self.function.find_int(self.constant(term).value()?, self.width(term)),
             false => self.plan.is_bound[term.index()].then(|| self.value(term)),

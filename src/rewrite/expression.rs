@@ -26,7 +26,7 @@ pub fn simplify(fragment: &Fragment, rules: &RuleSet) -> (Rewrite, Report) {
     let node_of = |fragment: &mut Fragment, nodes: &SecondaryMap<_, Option<NodeId>>, value: Value| {
         nodes[value].unwrap_or_else(|| {
             let kind = function.as_int(value).map_or(NodeKind::Poison, NodeKind::Const);
-            fragment.graph.push(Node { kind, width: function[value].ty.width().expect("an operand is an integer") })
+            fragment.graph.push(Node::of(kind, function[value].ty.width().expect("an operand is an integer")))
         })
     };
     for value in function.all_insts() {
@@ -66,7 +66,7 @@ struct Lowered {
 impl Lowered {
     fn new(fragment: &Fragment) -> Lowered {
         let graph = &fragment.graph;
-        let params = fragment.inputs.iter().map(|input| Param::from(Type::Int(input.width))).collect();
+        let params = fragment.inputs.iter().map(|input| Param::from(Type::from(input.ty))).collect();
         let signature = Signature { params, result: Type::Void.into(), variadic: false };
         let mut function = Function::new(SymbolId::from_u32(0), signature);
         let (block, params) = (function.add_block(), function.params().collect::<Vec<_>>());
@@ -88,13 +88,13 @@ impl Lowered {
         let mut values: Vec<Option<Value>> = vec![None; graph.len()];
         for (wanted, conditions) in [(&tested, &fragment.conditions[..]), (&needed, &[])] {
             for (id, node) in graph.iter().filter(|(id, _)| wanted[id.index()]) {
-                let (ty, args) = (Type::Int(node.width), node.args().iter().filter_map(|arg| values[arg.index()]));
+                let (ty, args) = (node.ty.into(), node.args().iter().filter_map(|arg| values[arg.index()]));
                 values[id.index()] = values[id.index()].or_else(|| {
                     Some(match node.kind {
                         NodeKind::Input(index) => params[index as usize],
-                        NodeKind::Const(bits) => function.int(bits, node.width),
+                        NodeKind::Const(bits) => function.int(bits, node.width()),
                         NodeKind::Poison => function.constant(Constant::Poison, ty),
-                        NodeKind::Op(Op::Phi, ..) => function.append(block, opaque(ty), &[]),
+                        NodeKind::Op(Op::Phi, ..) | NodeKind::Vector(_) => function.append(block, opaque(ty), &[]),
                         NodeKind::Op(op, flags, _) => {
                             function.append(block, Inst::new(Kind::Op(op, flags), ty), &args.collect::<Vec<_>>())
                         }
@@ -118,9 +118,9 @@ impl Lowered {
         function.append(block, Inst::new(Kind::Return, Type::Void), &[]);
 
         let known = fragment.inputs.iter().map(|input| {
-            let mut any = Known::any(input.width);
+            let mut any = Known::any(input.width());
             any.definedness = input.definedness;
-            input.facts.iter().fold(any, |known, &fact| known.meet(&Known::from_fact(fact, input.width)))
+            input.facts.iter().fold(any, |known, &fact| known.meet(&Known::from_fact(fact, input.width())))
         });
         let facts = Facts::given(&function, params.into_iter().zip(known).collect());
         Lowered { function, facts, values, sink }

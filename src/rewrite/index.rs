@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::view::View;
 use crate::analysis::Cfg;
 use crate::ir::{Function, Op, Value, bits};
-use crate::rules::{Dependence, Literal, Rule, TermKind};
+use crate::rules::{Dependence, Literal, Rule, Symbolic, TermKind};
 
 /// How much of a pattern is spelled. It bounds the operand orders that one look-up tries.
 const MAX_TOKENS: usize = 16;
@@ -28,12 +28,16 @@ struct Node {
     /// The children by [`Token::Anything`] and [`Token::Constant`]; zero for none.
     anything: u32,
     constant: u32,
-    /// Which other edges there are, to spare most probes of the table: one bit for each [`Op`], one for numbers.
+    /// Which other edges there are, to spare most probes of the table: a [`bit`] for each [`Op`], one for numbers.
     others: u64,
 }
 
 const NUMBERS: u64 = 1 << 63;
-const _: () = assert!(Op::ALL.len() < 63);
+
+/// Operations may share a bit, which only costs a probe.
+const fn bit(op: Op) -> u64 {
+    1 << (op as u32 % NUMBERS.ilog2())
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Index {
@@ -64,7 +68,7 @@ impl Index {
             Token::Anything => &mut node.anything,
             Token::Constant => &mut node.constant,
             Token::Number(_) | Token::Op(_) => {
-                node.others |= if let Token::Op(op) = token { 1 << op as u8 } else { NUMBERS };
+                node.others |= if let Token::Op(op) = token { bit(op) } else { NUMBERS };
                 self.edges.entry((parent, token)).or_default()
             }
         };
@@ -98,7 +102,7 @@ impl Index {
             }
         };
         let edge =
-            |bit: u64, token| if node.others & bit == 0 { 0 } else { *self.edges.get(&(at, token)).unwrap_or(&0) };
+            |mask: u64, token| if node.others & mask == 0 { 0 } else { *self.edges.get(&(at, token)).unwrap_or(&0) };
         follow(node.anything, rest);
         if let (Some(bits), Some(width)) = (function.as_int(value), function[value].ty.width()) {
             follow(node.constant, rest);
@@ -106,7 +110,7 @@ impl Index {
         } else if node.others & !NUMBERS != 0 {
             for view in View::of(function, cfg, value).into_iter().flat_map(View::orders) {
                 let operands = Pending { values: view.args(), then: Some(rest) };
-                follow(edge(1 << view.op as u8, Token::Op(view.op)), &operands);
+                follow(edge(bit(view.op), Token::Op(view.op)), &operands);
             }
         }
     }
@@ -118,12 +122,14 @@ fn spell(rule: &Rule) -> SmallVec<Token, MAX_TOKENS> {
     while let Some(id) = pending.pop().filter(|_| tokens.len() < MAX_TOKENS) {
         let term = &rule[id];
         let fits = |value, widths: &[_]| {
-            let width = term.class.width(widths);
+            let width = term.class().width(widths);
             bits::signed(bits::wrap(value, width), width) == value
         };
         tokens.push(match term.kind {
-            TermKind::Variable(_) | TermKind::Poison => Token::Anything,
-            TermKind::Literal(Literal::Int(value)) if rule.widths.iter().all(|widths| fits(value, widths)) => {
+            TermKind::Input(_) | TermKind::Poison => Token::Anything,
+            TermKind::Const(Symbolic::Literal(Literal::Int(value)))
+                if rule.widths.iter().all(|widths| fits(value, widths)) =>
+            {
                 Token::Number(value as i64)
             }
             TermKind::Op(op, ..) if dependence[id.index()] == Dependence::Values => {

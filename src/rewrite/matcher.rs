@@ -137,7 +137,7 @@ impl Attempt<'_> {
         let mut seen = Widths::from_iter(std::iter::repeat_n(0, rule.widths[0].len()));
         for &term in &plan.bound {
             let Some(width) = view::width(function, values[term.index()]) else { return };
-            let class = rule[term].class;
+            let class = rule[term].class();
             let earlier = if class == Class::BOOL { 1 } else { replace(&mut seen[usize::from(class.0)], width) };
             if earlier != 0 && earlier != width {
                 return;

@@ -2,12 +2,12 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Op, Width};
-use crate::rules::{Dependence, Rule, TermId, Widths};
+use crate::ir::{NodeId, Op, Width};
+use crate::rules::{Dependence, Rule, Widths};
 
 /// One instruction of a pattern. An earlier step has bound it, unless it is the root.
 pub(super) struct Step {
-    pub term: TermId,
+    pub term: NodeId,
     /// For each operand, whether this is where the pattern first meets it.
     pub binds: [bool; 3],
     pub extra: Extra,
@@ -29,12 +29,12 @@ pub(super) struct Plan {
     /// The pattern's instructions, users first.
     pub steps: Vec<Step>,
     /// The terms that a match binds to values. A phi's selector is not one.
-    pub bound: Vec<TermId>,
+    pub bound: Vec<NodeId>,
     pub is_bound: Vec<bool>,
     /// Whether each term is made of constants alone.
     pub is_constant: Vec<bool>,
     /// The conditions, those on constants first.
-    pub conditions: SmallVec<TermId, 4>,
+    pub conditions: SmallVec<NodeId, 4>,
     /// The tuples at which the rule may be applied.
     pub widths: Vec<Widths>,
     /// One bit for each width that the root's last operand has in some tuple.
@@ -46,7 +46,7 @@ pub(super) struct Plan {
 impl Plan {
     pub fn new(rule: &Rule, allowed: impl Fn(&[Width]) -> bool) -> Plan {
         let is_constant: Vec<bool> = rule.dependence().iter().map(|&on| on < Dependence::Values).collect();
-        let mut instructions: Vec<(TermId, Op)> = rule.instructions(rule.pattern).collect();
+        let mut instructions: Vec<(NodeId, Op)> = rule.instructions(rule.pattern).collect();
         instructions.reverse();
 
         let (mut is_bound, mut poisons_root) = (vec![false; rule.terms.len()], vec![false; rule.terms.len()]);
@@ -77,7 +77,7 @@ impl Plan {
         }
 
         let mut conditions = SmallVec::from(rule.conditions.as_slice());
-        conditions.sort_by_key(|id: &TermId| !is_constant[id.index()]);
+        conditions.sort_by_key(|id: &NodeId| !is_constant[id.index()]);
         let widths: Vec<Widths> = rule.widths.iter().filter(|widths| allowed(widths)).cloned().collect();
         let last = rule[rule.pattern].args().last().map_or(rule.pattern, |&last| last);
         Plan {
@@ -86,7 +86,7 @@ impl Plan {
             is_bound,
             is_constant,
             conditions,
-            operand_widths: widths.iter().fold(0, |all, widths| all | 1 << (rule[last].class.width(widths) - 1)),
+            operand_widths: widths.iter().fold(0, |all, widths| all | 1 << (rule[last].class().width(widths) - 1)),
             widths,
             is_cheaper: rule.cost(rule.replacement) < rule.cost(rule.pattern),
         }

@@ -7,8 +7,8 @@ use super::conditions::Binding;
 use super::plan::Extra;
 use super::view::{self, View};
 use crate::analysis::{Demand, Facts};
-use crate::ir::{Constant, Cost, Flags, Function, Gep, Inst, Kind, Op, Type, Value, Width, bits};
-use crate::rules::{RuleId, TermId, TermKind};
+use crate::ir::{Constant, Cost, Flags, Function, Gep, Inst, Kind, NodeId, Op, Type, Value, Width, bits};
+use crate::rules::RuleId;
 use crate::semantics::{Outcome, fold};
 
 /// How many users of a value are searched for an instruction to reuse, or asked to let go of it.
@@ -100,7 +100,7 @@ impl Replacement {
         let matched = plan.steps.iter().map(|step| binding.value(step.term));
         let loses_flags = plan.steps.iter().filter(|step| step.extra == Extra::Drop);
         let loses_flags = loses_flags.map(|step| (binding.value(step.term), rule[step.term].flags()));
-        let symbols = plan.bound.iter().filter(|&&term| matches!(rule[term].kind, TermKind::Symbol(_)));
+        let symbols = plan.bound.iter().filter(|&&term| rule[term].symbol().is_some());
         // A rule that saves by merging two instructions only obscures the code where they are one already.
         let mut matches = plan.steps.iter().map(|step| binding.value(step.term)).enumerate();
         let is_repeat = |(at, value)| plan.steps[..at].iter().any(|step| binding.value(step.term) == value);
@@ -179,13 +179,13 @@ fn keep_flags(function: &mut Function, facts: &mut Facts, value: Value, kept: Fl
 struct Builder<'a, 'b> {
     binding: &'a mut Binding<'b>,
     new: SmallVec<NewInst, 2>,
-    built: SmallVec<(TermId, Operand), 4>,
+    built: SmallVec<(NodeId, Operand), 4>,
     /// The existing values that the new instructions use.
     kept: SmallVec<Value, 8>,
 }
 
 impl Builder<'_, '_> {
-    fn operand(&mut self, id: TermId) -> Option<Operand> {
+    fn operand(&mut self, id: NodeId) -> Option<Operand> {
         let (plan, term, width) = (self.binding.plan, &self.binding.rule[id], self.binding.width(id));
         let of_outcome = |outcome| match outcome {
             Outcome::Value(bits) => Some(Operand::Int(bits, width)),

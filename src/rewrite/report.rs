@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::ir::{Block, NodeId, Origin, Rewrite, Value};
-use crate::rules::{Rule, RuleId, TermId, Widths};
+use crate::rules::{Rule, RuleId, Widths};
 
 /// A rule at the widths and constants with which it matched. [`RuleSet::instantiate`](super::RuleSet::instantiate)
 /// spells it out.
@@ -14,7 +14,7 @@ pub struct Instance {
     /// One of its tuples of widths.
     pub widths: Widths,
     /// The bits of each of its symbolic constants.
-    pub constants: SmallVec<(TermId, u128), 2>,
+    pub constants: SmallVec<(NodeId, u128), 2>,
 }
 
 impl Instance {

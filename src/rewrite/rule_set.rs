@@ -38,7 +38,7 @@ impl RuleSet {
         self.filtered(move |rule, widths| {
             let matched = rule.reachable([rule.pattern]);
             rule.instructions(rule.replacement).filter(|(id, _)| !matched[id.index()]).all(|(id, op)| {
-                let [from, to] = [rule[id].args()[op.arity() - 1], id].map(|id| rule[id].class.width(widths));
+                let [from, to] = [rule[id].args()[op.arity() - 1], id].map(|id| rule[id].class().width(widths));
                 has(op, from, to) && op.swapped().is_none_or(|swapped| has(swapped, from, to))
             })
         })

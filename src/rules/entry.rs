@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Literal, Rule, RuleId, TermId, TermKind, packed};
-use crate::ir::{Op, Width};
+use super::{Rule, RuleId, TermKind, packed};
+use crate::ir::{NodeId, Op, Width};
 
 /// The language that a rule rewrites.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -110,14 +110,10 @@ impl From<&Rule> for Entry {
     }
 }
 
-fn fact(rule: &Rule, condition: TermId) -> &'static str {
-    let int = |id: TermId| match rule[id].kind {
-        TermKind::Literal(Literal::Int(value)) => Some(value),
-        _ => None,
-    };
+fn fact(rule: &Rule, condition: NodeId) -> &'static str {
     let TermKind::Op(op, _, [a, b, _]) = rule[condition].kind else { return "equal" };
-    let is_successor = |id: TermId| rule[id].op() == Some(Op::Add) && int(rule[id].args()[1]) == Some(1);
-    match (op, rule[a].op(), int(b)) {
+    let is_successor = |id: NodeId| rule[id].op() == Some(Op::Add) && rule[rule[id].args()[1]].int() == Some(1);
+    match (op, rule[a].op(), rule[b].int()) {
         (Op::Eq, Some(Op::Ctpop), Some(1)) => "pow2",
         (Op::Eq, Some(Op::And), Some(0)) if is_successor(rule[a].args()[0]) => "mask",
         (Op::Sge, _, Some(0)) | (Op::Sgt, _, Some(-1)) => "nonneg",

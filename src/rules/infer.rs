@@ -1,14 +1,14 @@
 //! Width inference: which terms must have one width.
 
-use super::{Class, Literal, Template, TermId, TermKind};
-use crate::ir::Shape;
+use super::{Class, Literal, Symbolic, Template, TermKind};
+use crate::ir::{NodeId, Shape};
 
 /// The smallest classes that the typing of the operations allows, numbered in order of appearance.
 /// Gives each term's class, and the first term of each class.
-pub(super) fn classes(template: &Template) -> (Vec<Class>, Vec<TermId>) {
+pub(super) fn classes(template: &Template) -> (Vec<Class>, Vec<NodeId>) {
     // Slot 0 stands for `i1`, and slot `n + 1` for term `n`. A set's leader is its lowest slot.
     let mut parents: Vec<usize> = (0..=template.terms.len()).collect();
-    let slot = |id: TermId| id.index() + 1;
+    let slot = |id: NodeId| id.index() + 1;
     let mut unite = |a: usize, b: usize| {
         let (a, b) = (leader(&mut parents, a), leader(&mut parents, b));
         parents[a.max(b)] = a.min(b);
@@ -54,10 +54,10 @@ fn leader(parents: &mut [usize], mut slot: usize) -> usize {
 /// Splits the classes of `template` into its inferred [`classes`]. Every term keeps its widths.
 pub(super) fn split_classes(template: &mut Template) {
     let (classes, firsts) = classes(template);
-    let old: Vec<Class> = firsts.iter().map(|&id| template[id].class).collect();
-    for (term, class) in template.terms.iter_mut().zip(classes) {
-        term.class = class;
-        if let TermKind::Literal(literal) = &mut term.kind
+    let old: Vec<Class> = firsts.iter().map(|&id| template[id].class()).collect();
+    for (term, class) in template.nodes_mut().zip(classes) {
+        term.ty.width = class;
+        if let TermKind::Const(Symbolic::Literal(literal)) = &mut term.kind
             && let Literal::WidthOf(other) = *literal
         {
             let part = old.iter().position(|&class| class == other);
@@ -73,10 +73,10 @@ pub(super) fn split_classes(template: &mut Template) {
 
 /// What the text calls each class: its first variable or symbolic constant, or else the first operation that
 /// makes that width. A name that is taken gets a number.
-pub(super) fn class_names(template: &Template, count: usize, input_name: impl Fn(TermId) -> String) -> Vec<String> {
+pub(super) fn class_names(template: &Template, count: usize, input_name: impl Fn(NodeId) -> String) -> Vec<String> {
     let mut stems: Vec<String> = Vec::new();
     let name = |class: usize| {
-        let members = || template.iter().filter(|(_, term)| usize::from(term.class.0) == class);
+        let members = || template.iter().filter(|(_, term)| usize::from(term.class().0) == class);
         let resizes = |shape| matches!(shape, Shape::Extend | Shape::Truncate | Shape::ThreeWay);
         let stem = (members().find(|(_, term)| term.is_input()).map(|(id, _)| input_name(id)))
             .or_else(|| {

@@ -2,13 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::{Class, Dependence, Literal, Template, Term, TermId, TermKind, Widths};
+use super::{Class, Dependence, Literal, Symbolic, Template, Term, TermKind, Widths};
 use crate::ir::{Definedness, Fragment, Graph, Node, NodeId, NodeKind, Op, Rewrite, Width, bits};
 use crate::semantics::{Outcome, fold};
 
 impl Template {
     /// The variables and symbolic constants in use, in the order of an instance's inputs.
-    pub fn inputs(&self) -> impl Iterator<Item = TermId> {
+    pub fn inputs(&self) -> impl Iterator<Item = NodeId> {
         let used = self.reachable(self.roots());
         self.iter().filter(move |(id, term)| used[id.index()] && term.is_input()).map(|(id, _)| id)
     }
@@ -20,25 +20,28 @@ impl Template {
 
     /// Like [`Template::instantiate`], but an input to which `value` gives bits becomes that constant, and is no
     /// input of the result. Also gives the node of each term in use.
-    pub fn specialize(&self, widths: &[Width], value: impl Fn(TermId) -> Option<u128>) -> (Rewrite, Vec<NodeId>) {
+    pub fn specialize(&self, widths: &[Width], value: impl Fn(NodeId) -> Option<u128>) -> (Rewrite, Vec<NodeId>) {
         let (used, dependence) = (self.reachable(self.roots()), self.dependence());
         let mut fragment = Fragment::default();
         let mut nodes = vec![NodeId(0); self.terms.len()];
         for (id, term) in self.iter().filter(|(id, _)| used[id.index()]) {
-            let width = term.class.width(widths);
-            let defined = matches!(term.kind, TermKind::Symbol(_)) || self.noundef.contains(&id);
+            let ty = term.type_at(widths);
+            let defined = term.symbol().is_some() || self.noundef.contains(&id);
             nodes[id.index()] = match term.kind {
-                TermKind::Variable(_) | TermKind::Symbol(_) => match value(id) {
-                    Some(bits) => fragment.graph.constant(bits, width),
-                    None if defined => fragment.add_input(width, Definedness::Defined),
-                    None => fragment.add_input(width, Definedness::MaybeUndef),
+                TermKind::Input(_) | TermKind::Const(Symbolic::Symbol(_)) => match value(id) {
+                    Some(bits) => fragment.graph.constant(bits, ty),
+                    None if defined => fragment.add_input(ty, Definedness::Defined),
+                    None => fragment.add_input(ty, Definedness::MaybeUndef),
                 },
-                TermKind::Literal(literal) => fragment.graph.constant(literal.value(term.class, widths), width),
-                TermKind::Poison => fragment.graph.intern(Node { kind: NodeKind::Poison, width }),
+                TermKind::Const(Symbolic::Literal(literal)) => {
+                    fragment.graph.constant(literal.value(term.class(), widths), ty)
+                }
+                TermKind::Vector(lanes) => fragment.graph.intern(Node::of(NodeKind::Vector(lanes), ty)),
+                TermKind::Poison => fragment.graph.intern(Node::of(NodeKind::Poison, ty)),
                 TermKind::Op(op, flags, args) => {
-                    let node = Node::new(op, flags, &args.map(|arg| nodes[arg.index()])[..op.arity()], width);
+                    let node = Node::new(op, flags, &args.map(|arg| nodes[arg.index()])[..op.arity()], ty);
                     match folded(&fragment.graph, &node) {
-                        Some(bits) => fragment.graph.constant(bits, width),
+                        Some(bits) => fragment.graph.constant(bits, ty),
                         None => fragment.graph.intern(node),
                     }
                 }
@@ -54,7 +57,7 @@ impl Template {
         let mut sides = [self.pattern, self.replacement].map(|side| nodes[side.index()]);
         if let Some(mask) = self.demanded.map(|mask| nodes[mask.index()]) {
             match fragment.graph[mask].constant() {
-                Some(demanded) => fragment.undemanded = !demanded & bits::mask(fragment.graph[mask].width),
+                Some(demanded) => fragment.undemanded = !demanded & bits::mask(fragment.graph[mask].width()),
                 None => sides = sides.map(|side| fragment.graph.apply(Op::And, &[side, mask])),
             }
         }
@@ -76,7 +79,7 @@ impl Template {
             if let NodeKind::Input(index) = node.kind {
                 let input = &fragment.inputs[index as usize];
                 conditions.extend(input.facts.iter().map(|fact| fact.condition(&mut graph, id)));
-                noundef.extend((input.definedness != Definedness::MaybeUndef).then_some(TermId(id.0)));
+                noundef.extend((input.definedness != Definedness::MaybeUndef).then_some(id));
             }
         }
         let demanded = (fragment.undemanded != 0).then(|| graph.constant(fragment.demanded(), fragment.width()));
@@ -92,11 +95,11 @@ impl Template {
         let mut widths = Widths::new();
         Template {
             terms: graph.iter().map(|(_, node)| term_of(node, &mut widths)).collect(),
-            pattern: TermId(fragment.root.0),
-            replacement: TermId(rewrite.replacement.0),
-            conditions: conditions.into_iter().filter(|id| usable[id.index()]).map(|id| TermId(id.0)).collect(),
+            pattern: fragment.root,
+            replacement: rewrite.replacement,
+            conditions: conditions.into_iter().filter(|id| usable[id.index()]).collect(),
             noundef,
-            demanded: demanded.map(|id| TermId(id.0)),
+            demanded,
             widths: vec![widths],
         }
     }
@@ -106,19 +109,20 @@ impl Template {
 fn folded(graph: &Graph, node: &Node) -> Option<u128> {
     let constant = |&arg: &NodeId| graph[arg].constant().map(Outcome::Value);
     let args: SmallVec<Outcome, 3> = node.args().iter().map(constant).collect::<Option<_>>()?;
-    fold(node.op()?, node.flags(), graph[*node.args().last()?].width, node.width, &args).value()
+    fold(node.op()?, node.flags(), graph[*node.args().last()?].width(), node.width(), &args).value()
 }
 
 fn term_of(node: &Node, widths: &mut Widths) -> Term {
-    if node.width != 1 && !widths.contains(&node.width) {
-        widths.push(node.width);
+    if node.width() != 1 && !widths.contains(&node.width()) {
+        widths.push(node.width());
     }
     let kind = match node.kind {
-        NodeKind::Input(index) => TermKind::Variable(index),
-        NodeKind::Const(value) => TermKind::Literal(Literal::Int(bits::signed(value, node.width))),
+        NodeKind::Input(index) => TermKind::Input(index),
+        NodeKind::Const(value) => TermKind::Const(Symbolic::Literal(Literal::Int(bits::signed(value, node.width())))),
+        NodeKind::Vector(lanes) => TermKind::Vector(lanes),
         NodeKind::Poison => TermKind::Poison,
-        NodeKind::Op(op, flags, args) => TermKind::Op(op, flags, args.map(|arg| TermId(arg.0))),
+        NodeKind::Op(op, flags, args) => TermKind::Op(op, flags, args),
     };
-    let class = widths.iter().position(|&width| width == node.width).map_or(Class::BOOL, |at| Class(at as u16));
-    Term { kind, class }
+    let class = widths.iter().position(|&width| width == node.width()).map_or(Class::BOOL, |at| Class(at as u16));
+    Term::of(kind, node.ty.with_width(class))
 }

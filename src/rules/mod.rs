@@ -31,4 +31,4 @@ pub use store::{
     Added, DEFAULT_PATH, Fault, Loaded, Order, ProgramTotal, Query, Record, SCHEMA_VERSION, Searched, SecondOpinion,
     Stats, Store, StoreError, Writer, load, load_texts,
 };
-pub use template::{Class, Dependence, Literal, Template, Term, TermId, TermKind, USUAL_WIDTHS, Widths};
+pub use template::{Class, Dependence, Literal, Symbolic, Template, Term, TermKind, Terms, USUAL_WIDTHS, Widths};

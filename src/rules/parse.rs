@@ -12,8 +12,8 @@ use std::str::FromStr;
 
 use super::lex::{CONJUNCTION, Cursor, Precedence};
 use super::rule::MAX_TERMS;
-use super::{Class, Defect, Literal, Rule, Template, Term, TermId, TermKind, USUAL_WIDTHS, Widths, infer};
-use crate::ir::{Flags, Op, Width, bits};
+use super::{Class, Defect, Literal, Rule, Symbolic, Template, Term, TermKind, Terms, USUAL_WIDTHS, Widths, infer};
+use crate::ir::{Flags, NodeId, Op, Width, bits};
 
 /// Bounds the parser's recursion.
 const MAX_DEPTH: usize = 200;
@@ -53,11 +53,11 @@ struct Parser<'a> {
     /// Where each term stands in the line.
     offsets: Vec<usize>,
     /// Variables, symbolic constants, and what `let` has bound.
-    names: Vec<(&'a str, TermId)>,
+    names: Vec<(&'a str, NodeId)>,
     /// Each `width(name)`, to be resolved once the classes are known.
-    width_uses: Vec<(TermId, &'a str)>,
+    width_uses: Vec<(NodeId, &'a str)>,
     /// Each `true` and `false`.
-    truths: Vec<TermId>,
+    truths: Vec<NodeId>,
     depth: usize,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Parser<'a> {
     fn new(line: &'a str) -> Self {
         Parser {
             cursor: Cursor::new(line),
-            template: Template { terms: Vec::with_capacity(24), ..Template::default() },
+            template: Template { terms: Terms::with_capacity(24), ..Template::default() },
             offsets: Vec::with_capacity(24),
             names: Vec::new(),
             width_uses: Vec::new(),
@@ -74,7 +74,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn rule(mut self, replacement: impl FnOnce(&mut Self) -> Parsed<TermId>) -> Parsed<Rule> {
+    fn rule(mut self, replacement: impl FnOnce(&mut Self) -> Parsed<NodeId>) -> Parsed<Rule> {
         self.bindings()?;
         self.template.pattern = self.expression(0)?;
         self.template.replacement = replacement(&mut self)?;
@@ -86,7 +86,7 @@ impl<'a> Parser<'a> {
         ParseError { column: self.cursor.column(offset), message: message.to_string() }
     }
 
-    fn error_in(&self, term: TermId, message: impl ToString) -> ParseError {
+    fn error_in(&self, term: NodeId, message: impl ToString) -> ParseError {
         self.error_at(self.offsets[term.index()], message)
     }
 
@@ -132,25 +132,25 @@ impl<'a> Parser<'a> {
         self.expect(")").map(|()| inner)
     }
 
-    fn push(&mut self, at: usize, kind: TermKind) -> TermId {
+    fn push(&mut self, at: usize, kind: TermKind) -> NodeId {
         self.offsets.push(at);
-        self.template.push(Term { kind, class: Class::BOOL })
+        self.template.push(Term::of(kind, Class::BOOL))
     }
 
-    fn int(&mut self, at: usize, value: i128) -> TermId {
-        self.push(at, TermKind::Literal(Literal::Int(value)))
+    fn int(&mut self, at: usize, value: i128) -> NodeId {
+        self.push(at, TermKind::Const(Symbolic::Literal(Literal::Int(value))))
     }
 
-    fn apply(&mut self, at: usize, op: Op, args: &[TermId]) -> TermId {
+    fn apply(&mut self, at: usize, op: Op, args: &[NodeId]) -> NodeId {
         self.push(at, Term::new(op, Flags::empty(), args, Class::BOOL).kind)
     }
 
-    fn apply_int(&mut self, at: usize, op: Op, left: TermId, right: i128) -> TermId {
+    fn apply_int(&mut self, at: usize, op: Op, left: NodeId, right: i128) -> NodeId {
         let right = self.int(at, right);
         self.apply(at, op, &[left, right])
     }
 
-    fn named(&self, name: &str) -> Option<TermId> {
+    fn named(&self, name: &str) -> Option<NodeId> {
         self.names.iter().find(|(known, _)| *known == name).map(|&(_, id)| id)
     }
 
@@ -170,7 +170,7 @@ impl<'a> Parser<'a> {
     }
 
     /// An expression whose operators all bind tighter than `floor`.
-    fn expression(&mut self, floor: Precedence) -> Parsed<TermId> {
+    fn expression(&mut self, floor: Precedence) -> Parsed<NodeId> {
         let mut left = self.operand()?;
         while let Some((token, op, precedence)) = self.cursor.infix().filter(|infix| infix.2 > floor) {
             let at = self.cursor.offset();
@@ -181,7 +181,7 @@ impl<'a> Parser<'a> {
         Ok(left)
     }
 
-    fn operand(&mut self) -> Parsed<TermId> {
+    fn operand(&mut self) -> Parsed<NodeId> {
         let at = self.cursor.offset();
         // Small terms are written out at each use, so a rule's text may have several times its terms.
         if self.depth == MAX_DEPTH || self.offsets.len() > 16 * MAX_TERMS {
@@ -212,19 +212,19 @@ impl<'a> Parser<'a> {
         Ok(term)
     }
 
-    fn number(&mut self, at: usize, sign: i128) -> Parsed<TermId> {
+    fn number(&mut self, at: usize, sign: i128) -> Parsed<NodeId> {
         let word = self.word("a number")?;
         let magnitude = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u128::from_str_radix(hex, 16));
         let magnitude = magnitude.map_err(|_| self.error_at(at, format!("`{word}` is no number of up to 128 bits")))?;
         Ok(self.int(at, (magnitude as i128).wrapping_mul(sign)))
     }
 
-    fn leaf(&mut self, at: usize, name: &'a str) -> Parsed<TermId> {
+    fn leaf(&mut self, at: usize, name: &'a str) -> Parsed<NodeId> {
         let number = self.names.len() as u32;
         let kind = match name {
-            "width" => TermKind::Literal(Literal::Width),
-            "smin" => TermKind::Literal(Literal::SignedMin),
-            "smax" => TermKind::Literal(Literal::SignedMax),
+            "width" => TermKind::Const(Symbolic::Literal(Literal::Width)),
+            "smin" => TermKind::Const(Symbolic::Literal(Literal::SignedMin)),
+            "smax" => TermKind::Const(Symbolic::Literal(Literal::SignedMax)),
             "poison" => TermKind::Poison,
             "true" | "false" => {
                 let truth = self.int(at, (name == "true").into());
@@ -235,8 +235,8 @@ impl<'a> Parser<'a> {
                 return Err(self.error_at(at, format!("expected an expression, found `{name}`")));
             }
             _ if let Some(known) = self.named(name) => return Ok(known),
-            _ if name.starts_with(char::is_uppercase) => TermKind::Symbol(number),
-            _ => TermKind::Variable(number),
+            _ if name.starts_with(char::is_uppercase) => TermKind::Const(Symbolic::Symbol(number)),
+            _ => TermKind::Input(number),
         };
         let id = self.push(at, kind);
         if self.template[id].is_input() {
@@ -245,10 +245,10 @@ impl<'a> Parser<'a> {
         Ok(id)
     }
 
-    fn call(&mut self, at: usize, name: &str) -> Parsed<TermId> {
+    fn call(&mut self, at: usize, name: &str) -> Parsed<NodeId> {
         if name == "width" {
             let class = self.enclosed(|parser| parser.word("a name"))?;
-            let id = self.push(at, TermKind::Literal(Literal::Width));
+            let id = self.push(at, TermKind::Const(Symbolic::Literal(Literal::Width)));
             self.width_uses.push((id, class));
             return Ok(id);
         }
@@ -257,7 +257,7 @@ impl<'a> Parser<'a> {
             let (at, word) = (self.cursor.offset(), self.word("a flag")?);
             flags |= Flags::from_word(word).ok_or_else(|| self.error_at(at, format!("`{word}` is no flag")))?;
         }
-        let args: Vec<TermId> = self.enclosed(|parser| parser.list(|parser| parser.expression(0)))?;
+        let args: Vec<NodeId> = self.enclosed(|parser| parser.list(|parser| parser.expression(0)))?;
         Ok(match (name, args.as_slice(), Op::from_name(name)) {
             (_, _, Some(op)) if args.len() == op.arity() => {
                 self.push(at, Term::new(op, flags, &args, Class::BOOL).kind)
@@ -314,10 +314,10 @@ impl<'a> Parser<'a> {
         self.template.conditions.extend(&self.truths);
         let (classes, firsts) = infer::classes(&self.template);
         self.template.conditions.truncate(stated);
-        self.template.terms.iter_mut().zip(classes).for_each(|(term, class)| term.class = class);
+        self.template.nodes_mut().zip(classes).for_each(|(term, class)| term.ty.width = class);
         for (id, name) in std::mem::take(&mut self.width_uses) {
             let class = self.class(self.offsets[id.index()], name, firsts.len())?;
-            self.template.terms[id.index()].kind = TermKind::Literal(Literal::WidthOf(class));
+            self.template[id].kind = TermKind::Const(Symbolic::Literal(Literal::WidthOf(class)));
         }
         let count = firsts.len();
         self.template.widths =
@@ -335,7 +335,7 @@ impl<'a> Parser<'a> {
 
     fn class(&self, at: usize, name: &str, count: usize) -> Parsed<Class> {
         if let Some(id) = self.named(name) {
-            return Ok(self.template[id].class);
+            return Ok(self.template[id].class());
         }
         let names = self.class_names(count);
         let class = names.iter().position(|known| known == name).map(|class| Class(class as u16));
@@ -403,8 +403,8 @@ impl<'a> Parser<'a> {
     /// A number that fits none of its widths is a slip, not a way to write its low bits.
     fn check_literals(&self) -> Parsed<()> {
         for (id, term) in self.template.iter() {
-            if let TermKind::Literal(Literal::Int(value)) = term.kind {
-                let widest = self.template.widths.iter().map(|widths| term.class.width(widths)).max().unwrap_or(1);
+            if let TermKind::Const(Symbolic::Literal(Literal::Int(value))) = term.kind {
+                let widest = self.template.widths.iter().map(|widths| term.class().width(widths)).max().unwrap_or(1);
                 let low = bits::wrap(value, widest);
                 if value != low as i128 && value != bits::signed(low, widest) {
                     return Err(self.error_in(id, format!("{value} does not fit in i{widest}")));

@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::canonical::{SMALL, tree_sizes};
 use super::lex::{COMPARISON, CONJUNCTION, INFIX, Precedence, SUM};
-use super::{Class, Dependence, Literal, Rule, Template, Term, TermId, TermKind, infer};
-use crate::ir::{Op, Width};
+use super::{Class, Dependence, Literal, Rule, Symbolic, Template, Term, TermKind, infer};
+use crate::ir::{NodeId, Op, Width};
 
 /// Numbers of this magnitude or more are mostly masks, which read better in hexadecimal.
 const HEXADECIMAL_FROM: u128 = 0x3fff;
@@ -14,23 +14,18 @@ const HEXADECIMAL_FROM: u128 = 0x3fff;
 pub(super) struct Text {
     template: Template,
     /// The terms that `let` binds.
-    named: Vec<TermId>,
+    named: Vec<NodeId>,
     dependence: Vec<Dependence>,
 }
 
 impl Text {
     pub fn new(rule: &Rule) -> Text {
         let mut uses = vec![0; rule.terms.len()];
-        rule.terms
-            .iter()
-            .flat_map(|term| term.args())
-            .copied()
-            .chain(rule.roots())
-            .for_each(|id| uses[id.index()] += 1);
+        rule.nodes().flat_map(|term| term.args()).copied().chain(rule.roots()).for_each(|id| uses[id.index()] += 1);
         let sizes = tree_sizes(rule);
         // Two uses of one `freeze` must not read as two choices.
         let is_named =
-            |id: TermId| uses[id.index()] > 1 && (sizes[id.index()] > SMALL || rule[id].op() == Some(Op::Freeze));
+            |id: NodeId| uses[id.index()] > 1 && (sizes[id.index()] > SMALL || rule[id].op() == Some(Op::Freeze));
 
         let (mut spelled, mut copies, mut named) = (Template::default(), vec![None; rule.terms.len()], Vec::new());
         for (id, _) in rule.iter().filter(|&(id, _)| is_named(id)) {
@@ -70,21 +65,21 @@ impl Text {
         infer::class_names(&self.template, self.template.widths[0].len(), |id| self.term(id))
     }
 
-    fn term(&self, id: TermId) -> String {
+    fn term(&self, id: NodeId) -> String {
         match self.named.iter().position(|&named| named == id) {
             Some(number) => numbered("t", number, self.named.len()),
             None => self.value(id),
         }
     }
 
-    fn value(&self, id: TermId) -> String {
+    fn value(&self, id: NodeId) -> String {
         let term = &self.template[id];
         let TermKind::Op(op, flags, [a, b, _]) = term.kind else {
             return leaf(&self.template, id, || self.class_names());
         };
         if let Some((sign, operand)) = self.prefix(id) {
             // `-(1)` is a subtraction, where `-1` is a literal.
-            let bare = self.infix(operand).is_none() && self.int(operand).is_none();
+            let bare = self.infix(operand).is_none() && self.template[operand].int().is_none();
             return if bare {
                 format!("{sign}{}", self.term(operand))
             } else {
@@ -92,7 +87,7 @@ impl Text {
             };
         }
         if let Some((token, outer)) = self.operator(id) {
-            let side = |arg: TermId| match self.infix(arg) {
+            let side = |arg: NodeId| match self.infix(arg) {
                 Some(inner) if !reads_plainly(outer, inner) => format!("({})", self.term(arg)),
                 _ => self.term(arg),
             };
@@ -109,16 +104,16 @@ impl Text {
     }
 
     /// Whether two terms are spellings of one.
-    fn is_copy(&self, a: TermId, b: TermId) -> bool {
+    fn is_copy(&self, a: NodeId, b: NodeId) -> bool {
         let [first, second] = [a, b].map(|id| &self.template[id]);
-        let head = |term: &Term| term.map_args(|_| TermId(0)).kind;
+        let head = |term: &Term| term.map_args(|_| NodeId(0)).kind;
         a == b
             || !self.named.contains(&a)
                 && head(first) == head(second)
                 && first.args().iter().zip(second.args()).all(|(&a, &b)| self.is_copy(a, b))
     }
 
-    fn condition(&self, id: TermId) -> String {
+    fn condition(&self, id: NodeId) -> String {
         let mask = || {
             let [next, value] = self.operands(self.against(id, Op::Eq, 0)?, Op::And)?;
             (self.against(next, Op::Add, 1)? == value && self.template[value].is_input()).then_some(("mask", value))
@@ -129,19 +124,12 @@ impl Text {
         sugar.map_or_else(|| self.term(id), |(name, value)| format!("{name}({})", self.term(value)))
     }
 
-    fn power_of_two(&self, id: TermId) -> Option<TermId> {
+    fn power_of_two(&self, id: NodeId) -> Option<NodeId> {
         Some(self.operands(self.against(id, Op::Eq, 1)?, Op::Ctpop)?[0])
     }
 
-    fn int(&self, id: TermId) -> Option<i128> {
-        match self.template[id].kind {
-            TermKind::Literal(Literal::Int(value)) => Some(value),
-            _ => None,
-        }
-    }
-
     /// The operands of a term that is written out as a flagless `op`.
-    fn operands(&self, id: TermId, op: Op) -> Option<[TermId; 2]> {
+    fn operands(&self, id: NodeId, op: Op) -> Option<[NodeId; 2]> {
         match self.template[id].kind {
             TermKind::Op(own, flags, [a, b, _]) if own == op && flags.is_empty() && !self.named.contains(&id) => {
                 Some([a, b])
@@ -151,24 +139,24 @@ impl Text {
     }
 
     /// The `x` of `op(x, right)`.
-    fn against(&self, id: TermId, op: Op, right: i128) -> Option<TermId> {
-        self.operands(id, op).filter(|&[_, b]| self.int(b) == Some(right)).map(|[a, _]| a)
+    fn against(&self, id: NodeId, op: Op, right: i128) -> Option<NodeId> {
+        self.operands(id, op).filter(|&[_, b]| self.template[b].int() == Some(right)).map(|[a, _]| a)
     }
 
-    fn prefix(&self, id: TermId) -> Option<(char, TermId)> {
+    fn prefix(&self, id: NodeId) -> Option<(char, NodeId)> {
         let term = &self.template[id];
         match term.kind {
             _ if !term.flags().is_empty() => None,
-            TermKind::Op(Op::Sub, _, [a, b, _]) if self.int(a) == Some(0) => Some(('-', b)),
-            TermKind::Op(Op::Xor, _, [a, b, _]) if self.int(b) == Some(-1) => {
-                Some((if term.class == Class::BOOL { '!' } else { '~' }, a))
+            TermKind::Op(Op::Sub, _, [a, b, _]) if self.template[a].int() == Some(0) => Some(('-', b)),
+            TermKind::Op(Op::Xor, _, [a, b, _]) if self.template[b].int() == Some(-1) => {
+                Some((if term.class() == Class::BOOL { '!' } else { '~' }, a))
             }
             _ => None,
         }
     }
 
     /// Right shifts and divisions read better by name than with a letter for their sign.
-    fn operator(&self, id: TermId) -> Option<(&'static str, Precedence)> {
+    fn operator(&self, id: NodeId) -> Option<(&'static str, Precedence)> {
         let term = &self.template[id];
         let op =
             term.op().filter(|&op| term.flags().is_empty() && !op.can_trap() && !matches!(op, Op::LShr | Op::AShr))?;
@@ -176,7 +164,7 @@ impl Text {
     }
 
     /// The precedence of a term that is written with an infix operator where it is used.
-    fn infix(&self, id: TermId) -> Option<Precedence> {
+    fn infix(&self, id: NodeId) -> Option<Precedence> {
         self.operator(id).filter(|_| !self.named.contains(&id) && self.prefix(id).is_none()).map(|(_, level)| level)
     }
 }
@@ -191,7 +179,7 @@ fn reads_plainly(outer: Precedence, inner: Precedence) -> bool {
 }
 
 /// Copies the tree under `id`. Only inputs, and the terms that `copies` holds already, are shared.
-fn spell(rule: &Template, id: TermId, copies: &mut [Option<TermId>], spelled: &mut Template) -> TermId {
+fn spell(rule: &Template, id: NodeId, copies: &mut [Option<NodeId>], spelled: &mut Template) -> NodeId {
     copies[id.index()].unwrap_or_else(|| {
         let term = rule[id].map_args(|arg| spell(rule, arg, copies, spelled));
         let copy = spelled.push(term);
@@ -204,17 +192,23 @@ fn numbered(stem: &str, number: usize, count: usize) -> String {
     if count == 1 { stem.to_owned() } else { format!("{stem}{}", number + 1) }
 }
 
-fn leaf(rule: &Template, id: TermId, class_names: impl Fn() -> Vec<String>) -> String {
+fn leaf(rule: &Template, id: NodeId, class_names: impl Fn() -> Vec<String>) -> String {
     match rule[id].kind {
-        TermKind::Literal(Literal::Int(value)) if rule[id].class == Class::BOOL => (value != 0).to_string(),
-        TermKind::Literal(Literal::Int(value)) if value.unsigned_abs() < HEXADECIMAL_FROM => value.to_string(),
-        TermKind::Literal(Literal::Int(value)) => {
+        TermKind::Const(Symbolic::Literal(Literal::Int(value))) if rule[id].class() == Class::BOOL => {
+            (value != 0).to_string()
+        }
+        TermKind::Const(Symbolic::Literal(Literal::Int(value))) if value.unsigned_abs() < HEXADECIMAL_FROM => {
+            value.to_string()
+        }
+        TermKind::Const(Symbolic::Literal(Literal::Int(value))) => {
             format!("{}{:#x}", if value < 0 { "-" } else { "" }, value.unsigned_abs())
         }
-        TermKind::Literal(Literal::Width) => "width".to_owned(),
-        TermKind::Literal(Literal::WidthOf(class)) => format!("width({})", class_names()[usize::from(class.0)]),
-        TermKind::Literal(Literal::SignedMin) => "smin".to_owned(),
-        TermKind::Literal(Literal::SignedMax) => "smax".to_owned(),
+        TermKind::Const(Symbolic::Literal(Literal::Width)) => "width".to_owned(),
+        TermKind::Const(Symbolic::Literal(Literal::WidthOf(class))) => {
+            format!("width({})", class_names()[usize::from(class.0)])
+        }
+        TermKind::Const(Symbolic::Literal(Literal::SignedMin)) => "smin".to_owned(),
+        TermKind::Const(Symbolic::Literal(Literal::SignedMax)) => "smax".to_owned(),
         TermKind::Poison => "poison".to_owned(),
         _ => rule.input_name(id),
     }
@@ -223,7 +217,7 @@ fn leaf(rule: &Template, id: TermId, class_names: impl Fn() -> Vec<String>) -> S
 impl Template {
     /// The names of the variables, in the order of the inputs of an instance whose constants are all given.
     pub fn variable_names(&self) -> Vec<String> {
-        let is_variable = |id: &TermId| matches!(self[*id].kind, TermKind::Variable(_));
+        let is_variable = |id: &NodeId| matches!(self[*id].kind, TermKind::Input(_));
         self.inputs().filter(is_variable).map(|id| self.input_name(id)).collect()
     }
 
@@ -233,11 +227,11 @@ impl Template {
     }
 
     /// What the text calls a variable or a symbolic constant of a rule. The variable of a `phi`'s edge is `p`.
-    pub fn input_name(&self, id: TermId) -> String {
-        let family = |id: TermId| match self[id].kind {
-            TermKind::Symbol(number) => Some(("C", number)),
-            TermKind::Variable(number) => {
-                let selects = self.terms.iter().any(|term| term.op() == Some(Op::Phi) && term.args()[0] == id);
+    pub fn input_name(&self, id: NodeId) -> String {
+        let family = |id: NodeId| match self[id].kind {
+            TermKind::Const(Symbolic::Symbol(number)) => Some(("C", number)),
+            TermKind::Input(number) => {
+                let selects = self.nodes().any(|term| term.op() == Some(Op::Phi) && term.args()[0] == id);
                 Some((if selects { "p" } else { "x" }, number))
             }
             _ => None,

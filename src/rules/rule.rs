@@ -6,8 +6,8 @@ use std::str::FromStr;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Dependence, Template, TermId, TermKind, canonical, print};
-use crate::ir::{Op, Rewrite, Width, bits};
+use super::{Dependence, Template, TermKind, canonical, print};
+use crate::ir::{NodeId, Op, Rewrite, Width, bits};
 
 /// Bounds the recursion over terms, and the quadratic steps.
 pub(super) const MAX_TERMS: usize = 1000;
@@ -24,7 +24,7 @@ pub struct Rule(pub(super) Template);
 #[error("{defect}")]
 pub struct Malformed {
     /// The template's term that is at fault.
-    pub term: TermId,
+    pub term: NodeId,
     /// What is wrong with it.
     pub defect: Defect,
 }
@@ -62,7 +62,7 @@ pub enum Defect {
 }
 
 impl Defect {
-    fn unless(self, term: Option<TermId>) -> Result<(), Malformed> {
+    fn unless(self, term: Option<NodeId>) -> Result<(), Malformed> {
         term.map_or(Ok(()), |term| Err(Malformed { term, defect: self }))
     }
 }
@@ -75,7 +75,7 @@ impl Rule {
         let (merged, new_ids) = canonical::merge(template, &used);
         check_scopes(&merged).map_err(|Malformed { term, defect }| {
             let original = new_ids.iter().position(|&id| id == Some(term)).unwrap_or_default();
-            Malformed { term: TermId(original as u32), defect }
+            Malformed { term: NodeId(original as u32), defect }
         })?;
         Ok(Rule(canonical::order(&merged)))
     }
@@ -83,7 +83,7 @@ impl Rule {
     /// The rule that states `rewrite`, with its constants and widths as they are. See [`Template::from_rewrite`].
     pub fn from_rewrite(rewrite: &Rewrite) -> Result<Rule, Malformed> {
         if rewrite.fragment.graph.len() > MAX_TERMS {
-            return Err(Malformed { term: TermId(0), defect: Defect::TooLarge });
+            return Err(Malformed { term: NodeId(0), defect: Defect::TooLarge });
         }
         Rule::new(&Template::from_rewrite(rewrite))
     }
@@ -101,7 +101,7 @@ impl Rule {
     /// The rule without what it needs to know of values, unless it needs nothing. Its terms keep their ids.
     pub(crate) fn without_facts(&self) -> Option<Rule> {
         let dependence = self.dependence();
-        let is_fact = |id: &TermId| dependence[id.index()] == Dependence::Values;
+        let is_fact = |id: &NodeId| dependence[id.index()] == Dependence::Values;
         let conditions = self.conditions.iter().copied().filter(|id| !is_fact(id)).collect();
         (self.conditions.iter().any(is_fact) || !self.noundef.is_empty() || self.demanded.is_some())
             .then(|| Rule(Template { conditions, noundef: Vec::new(), demanded: None, ..self.template() }))
@@ -147,9 +147,9 @@ fn check_types(template: &Template, used: &[bool]) -> Result<(), Malformed> {
 /// Checks that whatever is used outside the pattern has a value once the pattern has matched.
 fn check_scopes(rule: &Template) -> Result<(), Malformed> {
     let dependence = rule.dependence();
-    let is_value = |id: TermId| dependence[id.index()] == Dependence::Values;
-    let is_variable = |id: TermId| matches!(rule[id].kind, TermKind::Variable(_));
-    let find = |wrong: &dyn Fn(TermId) -> bool| rule.iter().map(|(id, _)| id).find(|&id| wrong(id));
+    let is_value = |id: NodeId| dependence[id.index()] == Dependence::Values;
+    let is_variable = |id: NodeId| matches!(rule[id].kind, TermKind::Input(_));
+    let find = |wrong: &dyn Fn(NodeId) -> bool| rule.iter().map(|(id, _)| id).find(|&id| wrong(id));
 
     Defect::NoInstruction.unless(Some(rule.pattern).filter(|&id| rule[id].op().is_none() || !is_value(id)))?;
     Defect::NotVariable.unless(rule.noundef.iter().copied().find(|&id| !is_variable(id)))?;
@@ -164,11 +164,11 @@ fn check_scopes(rule: &Template) -> Result<(), Malformed> {
             return Defect::NotMatched(op).unless(Some(id));
         }
     }
-    let selectors = || rule.terms.iter().filter(|term| term.op() == Some(Op::Phi)).map(|phi| phi.args()[0]);
+    let selectors = || rule.nodes().filter(|term| term.op() == Some(Op::Phi)).map(|phi| phi.args()[0]);
     if selectors().next().is_none() {
         return Ok(());
     }
-    let operands = || rule.terms.iter().flat_map(|term| &term.args()[usize::from(term.op() == Some(Op::Phi))..]);
+    let operands = || rule.nodes().flat_map(|term| &term.args()[usize::from(term.op() == Some(Op::Phi))..]);
     Defect::BadSelector.unless(selectors().find(|&id| !is_variable(id) || operands().any(|&arg| arg == id)))?;
     let available = rule.available();
     let outside = rule.reachable_through(rule.roots().skip(1), |id| !available[id.index()]);

@@ -1,10 +1,11 @@
 //! The parts of a rule, open to editing.
 
-use std::ops::Index;
+use std::ops::{Deref, DerefMut};
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::ir::{Cost, Flags, Op, Shape, Width, bits};
+use crate::ir::{Cost, Graph, Measure, Node, NodeId, NodeKind, Op, ValueType, Width, bits};
 
 /// The widths at which a rule is stated unless it names others.
 pub const USUAL_WIDTHS: [Width; 4] = [8, 16, 32, 64];
@@ -12,19 +13,16 @@ pub const USUAL_WIDTHS: [Width; 4] = [8, 16, 32, 64];
 /// One width for each [`Class`] of a rule.
 pub type Widths = SmallVec<Width, 8>;
 
-/// A term's position in its [`Template`]. Operands come before their users.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TermId(pub u32);
-
-impl TermId {
-    /// The position, for tables that run parallel to the terms.
-    pub const fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+/// The expressions of a rule.
+pub type Terms = Graph<Symbolic, Class>;
+/// One of them.
+pub type Term = Node<Symbolic, Class>;
+/// What a term stands for. An input is a variable, `x`: any value, a constant included. In a pattern, an operation
+/// matches an instruction that has at least its flags, unless it is over constants alone: then it matches its value.
+pub type TermKind = NodeKind<Symbolic>;
 
 /// A set of terms that have one width: an index into [`Widths`], or [`Class::BOOL`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Class(pub u16);
 
 impl Class {
@@ -37,8 +35,12 @@ impl Class {
     }
 }
 
+impl Measure for Class {
+    const BOOL: Class = Class::BOOL;
+}
+
 /// A constant that depends on widths alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Literal {
     /// The low bits of this number.
     Int(i128),
@@ -66,74 +68,39 @@ impl Literal {
     }
 }
 
-/// What a term stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum TermKind {
-    /// Any value, a constant included: `x`. The number only tells variables apart.
-    Variable(u32),
-    /// Any integer constant: `C`. The number only tells symbolic constants apart.
+/// A constant of a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Symbolic {
+    /// Any constant: `C`. The number only tells symbolic constants apart.
     Symbol(u32),
     /// One constant.
     Literal(Literal),
-    /// The poison constant.
-    Poison,
-    /// An operation on earlier terms. Slots past its arity hold `TermId(0)`. In a pattern it matches an
-    /// instruction that has at least these flags, unless it is over constants alone: then it matches its value.
-    Op(Op, Flags, [TermId; 3]),
-}
-
-/// One expression of a [`Template`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Term {
-    /// What it stands for.
-    pub kind: TermKind,
-    /// The width of its value.
-    pub class: Class,
 }
 
 impl Term {
-    /// An operation term.
-    pub fn new(op: Op, flags: Flags, args: &[TermId], class: Class) -> Term {
-        let mut slots = [TermId(0); 3];
-        slots[..args.len()].copy_from_slice(args);
-        Term { kind: TermKind::Op(op, flags, slots), class }
+    /// The class of its width.
+    pub const fn class(&self) -> Class {
+        self.ty.width
     }
 
-    /// Its operands; none for a leaf.
-    pub fn args(&self) -> &[TermId] {
-        match &self.kind {
-            TermKind::Op(op, _, args) => &args[..op.arity()],
-            _ => &[],
-        }
+    /// Its type at `widths`.
+    pub fn type_at(&self, widths: &[Width]) -> ValueType {
+        self.ty.with_width(self.class().width(widths))
     }
 
-    /// Its operation, unless it is a leaf.
-    pub fn op(&self) -> Option<Op> {
-        match self.kind {
-            TermKind::Op(op, ..) => Some(op),
-            _ => None,
-        }
+    /// Its number, if it is a symbolic constant.
+    pub fn symbol(&self) -> Option<u32> {
+        if let Symbolic::Symbol(number) = self.constant()? { Some(number) } else { None }
     }
 
-    /// Its flags; none for a leaf.
-    pub fn flags(&self) -> Flags {
-        match self.kind {
-            TermKind::Op(_, flags, _) => flags,
-            _ => Flags::empty(),
-        }
+    /// Its value, if it is a number.
+    pub fn int(&self) -> Option<i128> {
+        if let Symbolic::Literal(Literal::Int(value)) = self.constant()? { Some(value) } else { None }
     }
 
     /// Whether it is a variable or a symbolic constant.
     pub fn is_input(&self) -> bool {
-        matches!(self.kind, TermKind::Variable(_) | TermKind::Symbol(_))
-    }
-
-    /// The same term over other operands.
-    pub fn map_args(mut self, mut map: impl FnMut(TermId) -> TermId) -> Term {
-        if let TermKind::Op(op, _, args) = &mut self.kind {
-            args[..op.arity()].iter_mut().for_each(|arg| *arg = map(*arg));
-        }
-        self
+        matches!(self.kind, TermKind::Input(_)) || self.symbol().is_some()
     }
 }
 
@@ -150,65 +117,40 @@ pub enum Dependence {
 
 /// The parts of a rule, unchecked. [`Rule::new`](super::Rule::new) checks them, drops the unused terms, merges
 /// equal ones (`freeze` too) and renumbers terms and classes.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Template {
     /// The terms that the other fields name.
-    pub terms: Vec<Term>,
+    pub terms: Terms,
     /// What to look for.
-    pub pattern: TermId,
+    pub pattern: NodeId,
     /// What takes its place. A term that is also in the pattern is the value that it matched.
-    pub replacement: TermId,
+    pub replacement: NodeId,
     /// `i1` terms. One over constants alone must be true; one that mentions a variable, true or poison.
-    pub conditions: Vec<TermId>,
+    pub conditions: Vec<NodeId>,
     /// Variables that must be neither poison nor `undef`.
-    pub noundef: Vec<TermId>,
+    pub noundef: Vec<NodeId>,
     /// A term over constants alone. The rule applies only where no bit outside this mask is demanded.
-    pub demanded: Option<TermId>,
+    pub demanded: Option<NodeId>,
     /// The tuples at which the rule holds. The pattern need not mention every class.
     pub widths: Vec<Widths>,
 }
 
 impl Template {
-    /// Every term, operands first.
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (TermId, &Term)> {
-        self.terms.iter().enumerate().map(|(index, term)| (TermId(index as u32), term))
-    }
-
-    /// Appends `term`, even if it has a twin.
-    pub fn push(&mut self, term: Term) -> TermId {
-        self.terms.push(term);
-        TermId(self.terms.len() as u32 - 1)
-    }
-
-    /// The twin of `term` if there is one, else a new term. Takes linear time.
-    pub fn intern(&mut self, term: Term) -> TermId {
-        match self.terms.iter().position(|other| *other == term) {
-            Some(index) => TermId(index as u32),
-            None => self.push(term),
-        }
-    }
-
     /// The term of `literal`.
-    pub fn literal(&mut self, literal: Literal, class: Class) -> TermId {
-        self.intern(Term { kind: TermKind::Literal(literal), class })
-    }
-
-    /// The term of `op` without flags, for operations whose operands decide the result's width.
-    pub fn apply(&mut self, op: Op, args: &[TermId]) -> TermId {
-        let class = if op.shape() == Shape::Predicate { Class::BOOL } else { self[args[args.len() - 1]].class };
-        self.intern(Term::new(op, Flags::empty(), args, class))
+    pub fn literal(&mut self, literal: Literal, class: Class) -> NodeId {
+        self.intern(Term::of(TermKind::Const(Symbolic::Literal(literal)), class))
     }
 
     /// The terms that the fields name, the pattern first.
-    pub fn roots(&self) -> impl Iterator<Item = TermId> {
+    pub fn roots(&self) -> impl Iterator<Item = NodeId> {
         let guards = self.conditions.iter().chain(&self.noundef).chain(&self.demanded);
         [self.pattern, self.replacement].into_iter().chain(guards.copied())
     }
 
     /// Other roots, the same widths and no terms. `map` is called in the order of [`Template::roots`].
-    pub fn map_roots(&self, mut map: impl FnMut(TermId) -> TermId) -> Template {
+    pub fn map_roots(&self, mut map: impl FnMut(NodeId) -> NodeId) -> Template {
         Template {
-            terms: Vec::new(),
+            terms: Terms::default(),
             pattern: map(self.pattern),
             replacement: map(self.replacement),
             conditions: self.conditions.iter().map(|&id| map(id)).collect(),
@@ -216,27 +158,6 @@ impl Template {
             demanded: self.demanded.map(map),
             widths: self.widths.clone(),
         }
-    }
-
-    /// For each term, whether one of `roots` depends on it.
-    pub fn reachable(&self, roots: impl IntoIterator<Item = TermId>) -> Vec<bool> {
-        self.reachable_through(roots, |_| true)
-    }
-
-    /// Like [`Template::reachable`], but looks at the operands only of the terms that `enter` accepts.
-    pub fn reachable_through(
-        &self,
-        roots: impl IntoIterator<Item = TermId>,
-        enter: impl Fn(TermId) -> bool,
-    ) -> Vec<bool> {
-        let mut reached = vec![false; self.terms.len()];
-        roots.into_iter().for_each(|root| reached[root.index()] = true);
-        for (id, term) in self.iter().rev() {
-            if reached[id.index()] && enter(id) {
-                term.args().iter().for_each(|arg| reached[arg.index()] = true);
-            }
-        }
-        reached
     }
 
     /// For each term, whether the pattern computes it on every path to its root.
@@ -247,10 +168,10 @@ impl Template {
     /// What each term depends on.
     pub fn dependence(&self) -> Vec<Dependence> {
         let mut all: Vec<Dependence> = Vec::with_capacity(self.terms.len());
-        for term in &self.terms {
+        for term in self.nodes() {
             all.push(match term.kind {
-                TermKind::Variable(_) => Dependence::Values,
-                TermKind::Symbol(_) => Dependence::Constants,
+                TermKind::Input(_) => Dependence::Values,
+                TermKind::Const(Symbolic::Symbol(_)) => Dependence::Constants,
                 _ => term.args().iter().map(|arg| all[arg.index()]).max().unwrap_or(Dependence::Widths),
             });
         }
@@ -258,48 +179,50 @@ impl Template {
     }
 
     /// The instructions under `root`: its operations, but for those that are folded.
-    pub fn instructions(&self, root: TermId) -> impl Iterator<Item = (TermId, Op)> {
+    pub fn instructions(&self, root: NodeId) -> impl Iterator<Item = (NodeId, Op)> {
         let (needed, dependence) = (self.reachable([root]), self.dependence());
-        let runs = move |id: TermId| needed[id.index()] && dependence[id.index()] == Dependence::Values;
+        let runs = move |id: NodeId| needed[id.index()] && dependence[id.index()] == Dependence::Values;
         self.iter().filter_map(move |(id, term)| Some((id, term.op().filter(|_| runs(id))?)))
     }
 
     /// The cost of [`Template::instructions`].
-    pub fn cost(&self, root: TermId) -> Cost {
+    pub fn cost(&self, root: NodeId) -> Cost {
         let dependence = self.dependence();
         let by_constant =
-            |id: TermId| self[id].args().last().is_some_and(|a| dependence[a.index()] < Dependence::Values);
+            |id: NodeId| self[id].args().last().is_some_and(|a| dependence[a.index()] < Dependence::Values);
         self.instructions(root).map(|(id, op)| Cost::of(op, by_constant(id))).sum()
     }
 
     /// The number of [`Template::instructions`], leaving out `freeze`.
-    pub fn size(&self, root: TermId) -> usize {
+    pub fn size(&self, root: NodeId) -> usize {
         self.instructions(root).filter(|&(_, op)| op != Op::Freeze).count()
     }
 
     /// The first term in use that is ill typed at `widths`, if any.
-    pub fn ill_typed(&self, widths: &[Width]) -> Option<TermId> {
+    pub fn ill_typed(&self, widths: &[Width]) -> Option<NodeId> {
         self.ill_typed_among(&self.reachable(self.roots()), widths)
     }
 
-    pub(super) fn ill_typed_among(&self, used: &[bool], widths: &[Width]) -> Option<TermId> {
-        let width = |id: TermId| self[id].class.width(widths);
-        let accepted = |id: TermId, op: Op| {
-            op.accepts(&self[id].args().iter().map(|&arg| width(arg)).collect::<Widths>(), width(id))
-        };
-        let operation =
-            self.iter().find(|(id, term)| used[id.index()] && term.op().is_some_and(|op| !accepted(*id, op)));
+    pub(super) fn ill_typed_among(&self, used: &[bool], widths: &[Width]) -> Option<NodeId> {
+        let ty = |id: NodeId| self[id].type_at(widths);
+        let is_accepted = |id: NodeId| self.is_well_typed(id, |term| term.type_at(widths));
         let like_pattern = [self.replacement].into_iter().chain(self.demanded);
-        (operation.map(|(id, _)| id))
-            .or_else(|| like_pattern.into_iter().find(|&id| width(id) != width(self.pattern)))
-            .or_else(|| self.conditions.iter().copied().find(|&id| width(id) != 1))
+        (self.iter().map(|(id, _)| id).find(|&id| used[id.index()] && !is_accepted(id)))
+            .or_else(|| like_pattern.into_iter().find(|&id| ty(id) != ty(self.pattern)))
+            .or_else(|| self.conditions.iter().copied().find(|&id| ty(id).width != 1))
     }
 }
 
-impl Index<TermId> for Template {
-    type Output = Term;
+impl Deref for Template {
+    type Target = Terms;
 
-    fn index(&self, id: TermId) -> &Term {
-        &self.terms[id.index()]
+    fn deref(&self) -> &Terms {
+        &self.terms
+    }
+}
+
+impl DerefMut for Template {
+    fn deref_mut(&mut self) -> &mut Terms {
+        &mut self.terms
     }
 }

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::{Class, Literal, Rule, Template, Term, TermId, TermKind, Widths};
-use crate::ir::{Flags, Op, Shape};
+use super::{Class, Literal, Rule, Symbolic, Template, Term, TermKind, Widths};
+use crate::ir::{Flags, NodeId, Op, Shape};
 
 pub(super) fn rule(text: &str) -> Rule {
     text.parse().unwrap_or_else(|error| panic!("{text}: {error}"))
@@ -76,8 +76,8 @@ fn huge_lines_are_refused_without_recursion() {
 }
 
 /// A random term of `class`, among `i1` and a narrow and a wide class. Only a pattern makes new inputs.
-fn grow(rng: &mut Rng, template: &mut Template, class: Class, depth: u32, binds: bool) -> TermId {
-    let known: Vec<TermId> = template.iter().filter(|(_, term)| term.class == class).map(|(id, _)| id).collect();
+fn grow(rng: &mut Rng, template: &mut Template, class: Class, depth: u32, binds: bool) -> NodeId {
+    let known: Vec<NodeId> = template.iter().filter(|(_, term)| term.class() == class).map(|(id, _)| id).collect();
     if let Some(id) = rng.choice(known).filter(|_| rng.u8(..4) == 0 || depth == 0 && !binds && rng.bool()) {
         return id;
     }
@@ -85,12 +85,12 @@ fn grow(rng: &mut Rng, template: &mut Template, class: Class, depth: u32, binds:
         let number = template.terms.len() as u32;
         let literals = [Literal::Width, Literal::SignedMin, Literal::SignedMax, Literal::Int(rng.i64(..).into())];
         let kind = match rng.u8(if binds { 0..8 } else { 5..8 }) {
-            0..4 => TermKind::Variable(number),
-            4 => TermKind::Symbol(number),
-            5 if class != Class::BOOL => TermKind::Literal(literals[rng.usize(..4)]),
-            _ => TermKind::Literal(Literal::Int(rng.i128(-2..3))),
+            0..4 => TermKind::Input(number),
+            4 => TermKind::Const(Symbolic::Symbol(number)),
+            5 if class != Class::BOOL => TermKind::Const(Symbolic::Literal(literals[rng.usize(..4)])),
+            _ => TermKind::Const(Symbolic::Literal(Literal::Int(rng.i128(-2..3)))),
         };
-        return template.push(Term { kind, class });
+        return template.push(Term::of(kind, class));
     }
     let (op, any) = (Op::ALL[rng.usize(..Op::ALL.len())], Class(rng.u16(..2)));
     let classes = match op.shape() {
@@ -106,8 +106,8 @@ fn grow(rng: &mut Rng, template: &mut Template, class: Class, depth: u32, binds:
         let depth = rng.u32(..depth);
         grow(rng, template, class, depth, binds)
     };
-    let args: Vec<TermId> = classes.into_iter().map(&mut operand).collect();
-    let flags = Flags::from_bits_truncate(rng.u8(..) & rng.u8(..)) & op.allowed_flags();
+    let args: Vec<NodeId> = classes.into_iter().map(&mut operand).collect();
+    let flags = Flags::from_bits_truncate(rng.u16(..) & rng.u16(..)) & op.allowed_flags();
     template.push(Term::new(op, flags, &args, class))
 }
 

@@ -57,13 +57,13 @@ fn edit_once<W: Word>(stage: Stage, judge: &mut Judge<W>, end: u64, with_root: b
 /// Offers the site's whole expression computed at each other width that its casts have.
 fn narrow<W: Word>(site: &Site, judge: &mut Judge<W>) -> Flow {
     let graph = &judge.fragment.graph;
-    let (to, from) = (graph[site.node].width, graph.operand_width(site.node));
+    let (to, from) = (graph[site.node].width(), graph.operand_width(site.node));
     if from == 1 || graph[site.node].op().is_some_and(|op| changes_width(op) && !op.is_comparison() && !op.is_cast()) {
         return Ok(());
     }
     let under = graph.reachable([site.node]);
     let casts = graph.iter().filter(|(id, node)| under[id.index()] && node.op().is_some_and(Op::is_cast));
-    let mut widths: Vec<Width> = casts.flat_map(|(id, node)| [node.width, graph.operand_width(id)]).collect();
+    let mut widths: Vec<Width> = casts.flat_map(|(id, node)| [node.width(), graph.operand_width(id)]).collect();
     widths.sort_unstable();
     widths.dedup();
     for width in widths.into_iter().filter(|&width| width > 1 && width != from) {

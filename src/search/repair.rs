@@ -47,7 +47,7 @@ impl Remedy {
             if self.freeze == Freeze::One(id)
                 || self.freeze == Freeze::Leaves && is_leaf && can_be_special(fragment, graph, id)
             {
-                copy = graph.push(Node::new(Op::Freeze, Flags::empty(), &[copy], node.width));
+                copy = graph.push(Node::new(Op::Freeze, Flags::empty(), &[copy], node.width()));
             }
             copies[id.index()] = copy;
         }

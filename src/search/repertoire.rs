@@ -1,12 +1,16 @@
 //! The operations that a search may use.
 
+use std::array;
 use std::str::FromStr;
 
 use crate::ir::Op;
 
 /// A set of operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct OpSet(u64);
+pub struct OpSet([u64; WORDS]);
+
+/// A bit for each row of the table of operations.
+const WORDS: usize = Op::ALL.len().div_ceil(64);
 
 /// A word in a list of operations that names none.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,19 +19,30 @@ pub struct UnknownOp(pub String);
 
 impl OpSet {
     /// Every operation that a search can introduce.
-    pub const ALL: OpSet = OpSet(((1 << Op::ALL.len()) - 1) & !(1 << Op::Phi as u32));
+    pub const ALL: OpSet = OpSet::of(Op::ALL).toggled(Op::Phi);
+    const EMPTY: OpSet = OpSet([0; WORDS]);
 
     /// The set of `ops`.
     pub const fn of(ops: &[Op]) -> OpSet {
-        match ops {
-            [] => OpSet(0),
-            [first, rest @ ..] => OpSet(1 << *first as u32 | OpSet::of(rest).0),
+        let (mut set, mut rest) = (OpSet::EMPTY, ops);
+        while let [first, others @ ..] = rest {
+            (set, rest) = (set.with(*first), others);
         }
+        set
     }
 
     /// Whether `op` is a member.
     pub const fn contains(self, op: Op) -> bool {
-        self.0 >> op as u32 & 1 != 0
+        self.0[op as usize / 64] >> (op as usize % 64) & 1 != 0
+    }
+
+    const fn with(self, op: Op) -> OpSet {
+        if self.contains(op) { self } else { self.toggled(op) }
+    }
+
+    const fn toggled(mut self, op: Op) -> OpSet {
+        self.0[op as usize / 64] ^= 1 << (op as usize % 64);
+        self
     }
 
     /// Whether an earlier member gives what `op` does, with its operands exchanged.
@@ -37,23 +52,23 @@ impl OpSet {
 
     /// The members, in the order of the table of operations.
     pub fn iter(self) -> impl Iterator<Item = Op> {
-        super::kernels::ones(self.0).map(|index| Op::ALL[index])
+        (0..WORDS).flat_map(move |word| super::kernels::ones(self.0[word]).map(move |bit| Op::ALL[64 * word + bit]))
     }
 
     /// The members of both.
-    pub const fn and(self, other: OpSet) -> OpSet {
-        OpSet(self.0 & other.0)
+    pub fn and(self, other: OpSet) -> OpSet {
+        OpSet(array::from_fn(|word| self.0[word] & other.0[word]))
     }
 
     /// The members of either.
-    pub const fn or(self, other: OpSet) -> OpSet {
-        OpSet(self.0 | other.0)
+    pub fn or(self, other: OpSet) -> OpSet {
+        OpSet(array::from_fn(|word| self.0[word] | other.0[word]))
     }
 }
 
 impl FromIterator<Op> for OpSet {
     fn from_iter<I: IntoIterator<Item = Op>>(ops: I) -> OpSet {
-        OpSet(ops.into_iter().fold(0, |set, op| set | 1 << op as u32))
+        ops.into_iter().fold(OpSet::EMPTY, OpSet::with)
     }
 }
 
@@ -62,10 +77,10 @@ impl FromStr for OpSet {
 
     /// Names with commas between. `icmp` stands for its ten predicates, and `uadd.sat` reads as `uadd_sat`.
     fn from_str(list: &str) -> Result<OpSet, UnknownOp> {
-        list.split(',').map(str::trim).try_fold(OpSet(0), |set, word| {
+        list.split(',').map(str::trim).try_fold(OpSet::EMPTY, |set, word| {
             let named = |op: &Op| op.name() == word.replace('.', "_") || (word == "icmp" && op.is_comparison());
             match OpSet::ALL.iter().filter(named).collect() {
-                OpSet(0) => Err(UnknownOp(word.to_owned())),
+                OpSet::EMPTY => Err(UnknownOp(word.to_owned())),
                 ops => Ok(set.or(ops)),
             }
         })

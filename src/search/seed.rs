@@ -107,7 +107,7 @@ impl Site {
     /// The site's values on the chosen tests. A bit matters if flipping it changes a demanded bit of the root.
     pub fn goal<W: Word>(&self, judge: &mut Judge<W>) -> Goal<W> {
         let (fragment, chosen) = (judge.fragment, &judge.chosen);
-        let (width, demanded) = (fragment.graph[self.node].width, W::narrow(fragment.demanded()));
+        let (width, demanded) = (fragment.graph[self.node].width(), W::narrow(fragment.demanded()));
         let cares = if self.users.is_empty() { Vec::new() } else { self.observed_bits(judge) };
         judge.budget.spent += (cares.len() * usize::from(width) * self.users.len() / 2) as u64;
         Goal::from_fn(width, chosen.len().div_ceil(LANES), |lane| {
@@ -120,13 +120,13 @@ impl Site {
         let before: Vec<Values<W>> = graph.iter().map(|(id, _)| values_of(judge, id)).collect();
         let mut after = before.clone();
         let mut observed = vec![W::ZERO; before[root].len() * LANES];
-        for bit in (0..graph[self.node].width).map(|position| W::ONE.up(position.into())) {
+        for bit in (0..graph[self.node].width()).map(|position| W::ONE.up(position.into())) {
             after[self.node.index()] =
                 before[self.node.index()].iter().map(|chunk| chunk.map(|value| value ^ bit)).collect();
             for &user in &self.users {
                 let NodeKind::Op(op, _, args) = graph[user].kind else { unreachable!("a user has operands") };
                 let (operands, rest) = after.split_at_mut(user.index());
-                let typed = Typed { op, from: graph.operand_width(user), to: graph[user].width };
+                let typed = Typed { op, from: graph.operand_width(user), to: graph[user].width() };
                 kernels::map(typed, args.map(|arg| Strided::each(&operands[arg.index()])), &mut rest[0]);
             }
             let changes = after[root].as_flattened().iter().zip(before[root].as_flattened());
@@ -147,11 +147,11 @@ impl Site {
     /// The widths that a replacement computes at, if it has the first `max_leaves` reusable values.
     pub fn widths<W: Word>(&self, judge: &Judge<W>, max_leaves: usize) -> Vec<Width> {
         let graph = &judge.fragment.graph;
-        let mut widths: Vec<Width> = self.first_leaves(graph, max_leaves).map(|(id, _)| graph[id].width).collect();
-        widths.extend([1, graph[self.node].width]);
+        let mut widths: Vec<Width> = self.first_leaves(graph, max_leaves).map(|(id, _)| graph[id].width()).collect();
+        widths.extend([1, graph[self.node].width()]);
         if !judge.options.from_scratch {
             let needed = graph.reachable([self.node]);
-            widths.extend(graph.iter().filter(|(id, _)| needed[id.index()]).map(|(_, node)| node.width));
+            widths.extend(graph.iter().filter(|(id, _)| needed[id.index()]).map(|(_, node)| node.width()));
         }
         widths.sort_unstable();
         widths.dedup();
@@ -176,7 +176,7 @@ impl Site {
         for (id, reused) in self.first_leaves(graph, max_leaves) {
             let entry = Entry { term: Term::Node(id), fresh: 0, cost: bank.price(reused), reused };
             if u32::from(entry.cost) < allowance {
-                let shelf = bank.shelf_of(graph[id].width).expect("each leaf has its shelf");
+                let shelf = bank.shelf_of(graph[id].width()).expect("each leaf has its shelf");
                 bank.insert(shelf, entry, &values_of(judge, id));
             }
         }
@@ -195,9 +195,9 @@ fn values_of<W: Word>(judge: &Judge<W>, node: NodeId) -> Values<W> {
 
 fn own_constants(fragment: &Fragment, site: NodeId) -> Vec<i128> {
     let under_site = fragment.graph.reachable([site]);
-    let nodes = fragment.graph.iter().rev().filter(|(_, node)| node.width > 1);
+    let nodes = fragment.graph.iter().rev().filter(|(_, node)| node.width() > 1);
     let mut all: Vec<(bool, i128)> = nodes
-        .filter_map(|(id, node)| Some((!under_site[id.index()], bits::signed(node.constant()?, node.width))))
+        .filter_map(|(id, node)| Some((!under_site[id.index()], bits::signed(node.constant()?, node.width()))))
         .collect();
     all.sort_by_key(|&(elsewhere, _)| elsewhere);
     let mut constants = Vec::new();

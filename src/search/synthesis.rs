@@ -160,14 +160,14 @@ impl<'a> Problem<'a> {
                 .collect();
             nodes.push(graph.intern(Node::new(form.op, Flags::empty(), &args, form.to)));
         }
-        let root = result.read(&model, &nodes, self.graph[self.site.node].width, &mut graph);
+        let root = result.read(&model, &nodes, self.graph[self.site.node].width(), &mut graph);
         Ok(Some((graph, root)))
     }
 
     /// That the program is well typed, and cheaper than the bound.
     fn structure(&self, forms: &[BV], operands: &[[Choice; 3]], result: &Choice) -> Vec<Bool> {
         let leaves = &self.site.leaves;
-        let mut widths: Vec<BV> = leaves.iter().map(|&(id, _)| number(self.graph[id].width.into())).collect();
+        let mut widths: Vec<BV> = leaves.iter().map(|&(id, _)| number(self.graph[id].width().into())).collect();
         let (mut claims, mut cost) = (Vec::new(), number(0));
         for ((slot, chosen), operands) in self.slots.iter().zip(forms).zip(operands) {
             let is_typed = slot.iter().enumerate().map(|(index, &form)| {
@@ -189,7 +189,7 @@ impl<'a> Problem<'a> {
             );
             widths.push(pick(chosen, slot.iter().map(|form| number(form.to.into()))));
         }
-        claims.push(result.has_width(self.graph[self.site.node].width, &widths));
+        claims.push(result.has_width(self.graph[self.site.node].width(), &widths));
         for (bit, &price) in self.site.prices.iter().enumerate() {
             let keepers = (1..).zip(leaves).filter(|(_, (_, reused))| reused >> bit & 1 != 0);
             let uses = keepers

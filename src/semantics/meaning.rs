@@ -190,13 +190,14 @@ pub fn evaluate_rest<D: Domain>(graph: &Graph, values: &mut Vec<Val<D>>, mut fre
         let node = &graph[id];
         let value = match node.kind {
             NodeKind::Input(_) => free(id),
-            NodeKind::Const(value) => Val::new(D::constant(node.width, value)),
-            NodeKind::Poison => Val::poison(node.width),
+            NodeKind::Const(value) => Val::new(D::constant(node.width(), value)),
+            NodeKind::Vector(_) => unreachable!("only scalars are evaluated"),
+            NodeKind::Poison => Val::poison(node.width()),
             NodeKind::Op(op, flags, [a, b, c]) => {
                 let choice = (op == Op::Freeze).then(|| free(id));
                 let args = [&values[a.index()], choice.as_ref().unwrap_or(&values[b.index()]), &values[c.index()]];
                 let args = &args[..op.arity() + usize::from(choice.is_some())];
-                apply(op, flags, graph.operand_width(id), node.width, args)
+                apply(op, flags, graph.operand_width(id), node.width(), args)
             }
         };
         values.push(value);

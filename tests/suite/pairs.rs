@@ -118,7 +118,10 @@ fn import(fragment: &mut Fragment, other: &Fragment) -> NodeId {
 #[test]
 fn every_operation_and_flag_prints_as_itself_in_both_formats() {
     for &op in Op::ALL.iter().filter(|&&op| op != Op::Freeze) {
-        for flags in (0..=u8::MAX).filter_map(Flags::from_bits).filter(|&flags| op.allowed_flags().contains(flags)) {
+        for flags in (0..=op.allowed_flags().bits())
+            .filter_map(Flags::from_bits)
+            .filter(|&flags| op.allowed_flags().contains(flags))
+        {
             let w = if op == Op::Bswap { 16 } else { 5 };
             let (widths, to) = match op.shape() {
                 Shape::Choice => ([1, w, w], w),

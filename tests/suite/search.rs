@@ -106,7 +106,7 @@ fn random_fragment(rng: &mut Rng) -> Fragment {
             _ => fragment.graph.resize(Op::SExt, NodeId(rng.u32(..fragment.graph.len() as u32)), width),
         };
         let args: Vec<NodeId> = widths.into_iter().enumerate().map(&mut operand).collect();
-        let flags = Flags::from_bits_truncate(rng.u8(..) & rng.u8(..)) & op.allowed_flags();
+        let flags = Flags::from_bits_truncate((rng.u8(..) & rng.u8(..)).into()) & op.allowed_flags();
         fragment.root = fragment.graph.push(Node::new(op, flags, &args, to));
     }
     fragment
@@ -124,7 +124,7 @@ fn what_is_found_for_random_fragments_is_cheaper_and_right_on_every_input() {
         assert!(rewrite.cost() < fragment.cost(fragment.root));
         assert_eq!(refute(&rewrite), None);
         let values = |index: usize| {
-            (0..1 << fragment.inputs[index].width).map(semantics::Outcome::Value).chain(
+            (0..1 << fragment.inputs[index].width()).map(semantics::Outcome::Value).chain(
                 (fragment.inputs[index].definedness != Definedness::Defined).then_some(semantics::Outcome::Poison),
             )
         };

@@ -56,7 +56,7 @@ fn cases(seed: u64, count: usize) -> Vec<Case> {
     let case = |op: Op| {
         let odd = rng.u8(1..=128);
         let (widths, to) = typed(&mut rng, op, &[1, 2, 5, 8, 16, 32, 33, 64, 128, odd]);
-        let flags = Flags::from_bits_truncate(rng.u8(..)) & op.allowed_flags();
+        let flags = Flags::from_bits_truncate(rng.u8(..).into()) & op.allowed_flags();
         let args = array::from_fn(|_| widths.iter().map(|&width| operand(&mut rng, width)).collect());
         Case { op, flags, widths, to, args }
     };
@@ -129,7 +129,7 @@ fn llvm_agrees_with_constants() {
         let mut fragment = Fragment::default();
         let kinds = case.args[lane].iter().map(|arg| arg.value().map_or(NodeKind::Poison, NodeKind::Const));
         let args: Vec<NodeId> =
-            kinds.zip(&case.widths).map(|(kind, &width)| fragment.graph.push(Node { kind, width })).collect();
+            kinds.zip(&case.widths).map(|(kind, &width)| fragment.graph.push(Node::of(kind, width))).collect();
         fragment.root = fragment.graph.push(Node::new(case.op, case.flags, &args, case.to));
         fragment
     };

@@ -122,8 +122,8 @@ impl Source {
             };
             let definedness = if param.noundef { Definedness::Defined } else { Definedness::MaybeUndef };
             let facts = param.range.iter().map(|range| Fact::Within(range.0, range.1)).collect();
-            inputs.push(Input { width, definedness, facts });
-            graph.push(Node { kind: NodeKind::Input(index), width });
+            inputs.push(Input { ty: width.into(), definedness, facts });
+            graph.push(Node::of(NodeKind::Input(index), width));
             let name = param.origin.and_then(|origin| self.value_name(origin));
             names.extend(name.or_else(|| numbers.next().map(|number: u32| number.to_string())));
         }
@@ -285,7 +285,7 @@ impl<'a> Reader<'a> {
         self.copies += 1;
         let node = self.nodes.graph[id];
         if node.op() == Some(Op::Freeze) {
-            return self.undef(node.width);
+            return self.undef(node.width());
         }
         let copy = node.map_args(|arg| self.reread(arg));
         let copy = self.nodes.add(copy);

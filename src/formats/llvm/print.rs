@@ -82,7 +82,7 @@ impl Printer {
         let names = input_names(fragment.inputs.len(), names);
         for (index, input) in fragment.inputs.iter().enumerate() {
             let (range, others) = split_facts(input);
-            let (width, mut param) = (input.width, format!("i{} ", input.width));
+            let (width, mut param) = (input.width(), format!("i{} ", input.width()));
             param += if noundef[index] { "noundef " } else { "" };
             if let Some((start, end)) = range {
                 param += &format!("range(i{width} {}, {}) ", bits::signed(start, width), bits::signed(end, width));
@@ -111,15 +111,16 @@ impl Printer {
         let mut spelled: FxHashMap<NodeId, String> = FxHashMap::default();
         let (mut body, assumed, used) = (String::new(), BTreeSet::from_iter(assumed), BTreeSet::from_iter(used));
         for id in postorder(&roots, operands) {
-            let width = graph[id].width;
+            let width = graph[id].width();
             let text = match graph[id].kind {
                 NodeKind::Input(index) => identifier('%', &names[index as usize]),
                 NodeKind::Const(value) if width == 1 => (value == 1).to_string(),
                 NodeKind::Const(value) => bits::signed(value, width).to_string(),
+                NodeKind::Vector(lanes) => lanes.display(|bits| bits::signed(bits, width)),
                 NodeKind::Poison => "poison".to_owned(),
                 NodeKind::Op(op, flags, _) => {
                     let args: Vec<_> =
-                        operands(id).iter().map(|arg| (graph[*arg].width, spelled[arg].as_str())).collect();
+                        operands(id).iter().map(|arg| (graph[*arg].width(), spelled[arg].as_str())).collect();
                     let mut define = |text: String| {
                         let name = format!("%{}", fresh.next().expect("the numbers do not end"));
                         body += &format!("  {name} = {text}\n");
@@ -204,7 +205,7 @@ fn noundef_inputs(rewrite: &Rewrite) -> Vec<bool> {
 
 /// The first fact that is a range, and the other facts.
 fn split_facts(input: &Input) -> (Option<(u128, u128)>, Vec<Fact>) {
-    let (mask, sign) = (bits::mask(input.width), bits::signed_min(input.width));
+    let (mask, sign) = (bits::mask(input.width()), bits::signed_min(input.width()));
     let as_range = |fact: Fact| {
         let (start, end) = match fact {
             Fact::Within(start, end) => (start, end),

@@ -61,7 +61,7 @@ impl<'a> Printer<'a> {
         let mut conditions: Vec<NodeId> = fragment.conditions.iter().chain(&fragment.relations).copied().collect();
         for (index, input) in (0..).zip(&fragment.inputs) {
             for fact in attributes(input).1 {
-                let node = graph.input(index, input.width);
+                let node = graph.input(index, input.width());
                 conditions.push(fact.condition(&mut graph, node));
             }
         }
@@ -135,7 +135,7 @@ impl<'a> Printer<'a> {
 
     fn instruction(&mut self, id: NodeId, note: &str) -> String {
         let node = self.nodes.graph[id];
-        let width = node.width;
+        let width = node.width();
         let args = node.args().iter().map(|arg| self.spelled[arg].as_str()).collect::<Vec<_>>().join(", ");
         match node.kind {
             NodeKind::Const(value) => format!("{value}:i{width}"),
@@ -157,7 +157,7 @@ impl<'a> Printer<'a> {
 
     /// A simpler node with the same value, if Souper cannot spell this one.
     fn expand(&mut self, id: NodeId) -> Option<NodeId> {
-        let Node { kind, width } = self.nodes.graph[id];
+        let (kind, width) = (self.nodes.graph[id].kind, self.nodes.width(id));
         let nodes = &mut self.nodes;
         let (op, flags, [a, b, c]) = match kind {
             NodeKind::Poison => {
@@ -169,7 +169,7 @@ impl<'a> Printer<'a> {
             _ => return None,
         };
         if let Some(flag) = flags.iter().next() {
-            let plain = nodes.add(Node { kind: NodeKind::Op(op, flags - flag, [a, b, c]), width });
+            let plain = nodes.add(Node::of(NodeKind::Op(op, flags - flag, [a, b, c]), width));
             let kept = promise(nodes, op, flag, [a, b], plain);
             return Some(nodes.poison_unless(kept, plain));
         }
@@ -242,7 +242,8 @@ fn attributes(input: &Input) -> (String, Vec<Fact>) {
             Fact::Bound(Op::Ne, 0) => text += " (nonZero)",
             Fact::PowerOfTwo => text += " (powerOfTwo)",
             Fact::Within(start, end) if !has_range && start != end => {
-                text += &format!(" (range=[{},{}))", bits::signed(start, input.width), bits::signed(end, input.width));
+                text +=
+                    &format!(" (range=[{},{}))", bits::signed(start, input.width()), bits::signed(end, input.width()));
                 has_range = true;
             }
             _ => others.push(fact),
@@ -258,7 +259,7 @@ fn attributes(input: &Input) -> (String, Vec<Fact>) {
                 'x'
             }
         };
-        text.insert_str(0, &format!(" (knownBits={})", (0..input.width).rev().map(letter).collect::<String>()));
+        text.insert_str(0, &format!(" (knownBits={})", (0..input.width()).rev().map(letter).collect::<String>()));
     }
     (text, others)
 }

@@ -197,14 +197,14 @@ impl<'a> Reader<'a> {
 
     fn input(&mut self, name: String, width: Width, facts: Vec<Fact>) -> NodeId {
         self.names.push(name);
-        self.fragment.inputs.push(Input { width, definedness: Definedness::Defined, facts });
-        self.nodes.add(Node { kind: NodeKind::Input(self.names.len() as u32 - 1), width })
+        self.fragment.inputs.push(Input { ty: width.into(), definedness: Definedness::Defined, facts });
+        self.nodes.add(Node::of(NodeKind::Input(self.names.len() as u32 - 1), width))
     }
 
     /// That two operands are equal, as one `i1`.
     fn equation(&mut self, operands: &[Operand]) -> Result<NodeId, Error> {
         let sides = self.alike(operands, None)?;
-        let is_truth = self.nodes.graph[sides[1]] == Node { kind: NodeKind::Const(1), width: 1 };
+        let is_truth = self.nodes.graph[sides[1]] == Node::of(NodeKind::Const(1), 1);
         Ok(if is_truth { sides[0] } else { self.nodes.apply(Op::Eq, &sides) })
     }
 

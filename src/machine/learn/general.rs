@@ -6,7 +6,7 @@ use crate::ir::{Flags, Graph, Node, NodeId, Op, Width, bits};
 use crate::machine::code::{Field, Insts, Parts, constants};
 use crate::machine::rule::{Claim, MachineRule, is_allowed};
 use crate::prove::{InputValue, Prover, Verdict, refute};
-use crate::rules::{Class, TermId, TermKind, Widths};
+use crate::rules::{Class, Symbolic, TermKind, Widths};
 use crate::semantics::{Outcome, fold};
 use crate::x86::semantics::{Inst, Source};
 
@@ -102,7 +102,7 @@ fn with_symbols(concrete: &MachineRule, prover: &mut Prover) -> Option<MachineRu
         };
         let mut free = failure.into_iter();
         let value = |node: &NodeId| {
-            rule.graph[*node].constant().or_else(|| Some(free.next()? & bits::mask(rule.graph[*node].width)))
+            rule.graph[*node].constant().or_else(|| Some(free.next()? & bits::mask(rule.graph[*node].width())))
         };
         let choice: Vec<u64> = nodes
             .iter()
@@ -129,7 +129,7 @@ struct Filler<'a> {
 impl Filler<'_> {
     /// Induction has few literals, and says `C == 3` as `C - 1 == 2`.
     fn pinned_symbols(&self) -> impl Iterator<Item = u32> {
-        let only_unknown = |id: TermId, ops: &[Op]| {
+        let only_unknown = |id: NodeId, ops: &[Op]| {
             let term =
                 Some(&self.proposal.expressions[id]).filter(|term| term.op().is_some_and(|op| ops.contains(&op)))?;
             let mut unknown = term.args().iter().copied().filter(|&arg| self.literal(arg).is_none());
@@ -138,7 +138,7 @@ impl Filler<'_> {
         self.proposal.conditions.iter().filter_map(move |&condition| {
             let side = only_unknown(condition, &[Op::Eq])?;
             let inner = only_unknown(side, &[Op::Add, Op::Sub, Op::Xor]).unwrap_or(side);
-            if let TermKind::Symbol(number) = self.proposal.expressions[inner].kind { Some(number) } else { None }
+            self.proposal.expressions[inner].symbol()
         })
     }
 
@@ -155,14 +155,14 @@ impl Filler<'_> {
             let literal = self.value_of(self.symbols.len() as u32);
             relations.extend(definition.filter(|_| literal.is_none()).map(|id| (self.symbols.len(), id)));
             self.symbols.push(match literal {
-                Some(value) => self.graph.constant(bits::signed(value, sketch.graph[node].width) as u128, 64),
-                None => self.graph.input((inputs, inputs += 1).0, sketch.graph[node].width),
+                Some(value) => self.graph.constant(bits::signed(value, sketch.graph[node].width()) as u128, 64),
+                None => self.graph.input((inputs, inputs += 1).0, sketch.graph[node].width()),
             });
         }
         let mut nodes = self.symbols.clone();
         for definition in definitions {
             let node = self.node((*definition)?)?;
-            let literal = self.graph[node].constant().map(|value| bits::signed(value, self.graph[node].width));
+            let literal = self.graph[node].constant().map(|value| bits::signed(value, self.graph[node].width()));
             nodes.push(literal.map_or(node, |value| self.graph.constant(value as u128, 64)));
         }
         let mut conditions: Vec<NodeId> =
@@ -179,12 +179,12 @@ impl Filler<'_> {
     }
 
     /// The value of a term that depends on no free symbol.
-    fn literal(&self, id: TermId) -> Option<u128> {
+    fn literal(&self, id: NodeId) -> Option<u128> {
         let term = &self.proposal.expressions[id];
-        let width = |id: TermId| self.proposal.expressions[id].class.width(self.widths);
+        let width = |id: NodeId| self.proposal.expressions[id].class().width(self.widths);
         match term.kind {
-            TermKind::Literal(literal) => Some(literal.value(term.class, self.widths)),
-            TermKind::Symbol(number) => self.value_of(number),
+            TermKind::Const(Symbolic::Literal(literal)) => Some(literal.value(term.class(), self.widths)),
+            TermKind::Const(Symbolic::Symbol(number)) => self.value_of(number),
             _ => {
                 let args: Vec<Outcome> =
                     term.args().iter().map(|&arg| self.literal(arg).map(Outcome::Value)).collect::<Option<_>>()?;
@@ -193,12 +193,12 @@ impl Filler<'_> {
         }
     }
 
-    fn node(&mut self, id: TermId) -> Option<NodeId> {
+    fn node(&mut self, id: NodeId) -> Option<NodeId> {
         let term = self.proposal.expressions[id];
-        let width = term.class.width(self.widths);
+        let width = term.class().width(self.widths);
         Some(match (self.literal(id), term.kind) {
             (Some(value), _) => self.graph.constant(value, width),
-            (_, TermKind::Symbol(number)) => self.symbols[number as usize],
+            (_, TermKind::Const(Symbolic::Symbol(number))) => self.symbols[number as usize],
             _ => {
                 let args: Vec<NodeId> = term.args().iter().map(|&arg| self.node(arg)).collect::<Option<_>>()?;
                 self.graph.intern(Node::new(term.op().filter(|&op| is_allowed(op))?, Flags::empty(), &args, width))

@@ -42,9 +42,9 @@ impl Formula {
             steps.push(match node.kind {
                 NodeKind::Input(index) => Step::Input(sources[index as usize]),
                 NodeKind::Const(value) => Step::Constant(value as u64),
-                NodeKind::Poison => Step::Noise,
+                NodeKind::Poison | NodeKind::Vector(_) => Step::Noise,
                 NodeKind::Op(op, _, args) => {
-                    Step::Op(op, graph[args[op.arity() - 1]].width, node.width, args.map(|arg| slots[arg.index()]))
+                    Step::Op(op, graph[args[op.arity() - 1]].width(), node.width(), args.map(|arg| slots[arg.index()]))
                 }
             });
         }

@@ -100,7 +100,7 @@ impl MachineRule {
 
     /// The width of each symbolic constant.
     pub fn symbols(&self) -> impl Iterator<Item = Width> {
-        self.graph.iter().filter(|(_, node)| matches!(node.kind, NodeKind::Input(_))).map(|(_, node)| node.width)
+        self.graph.iter().filter(|(_, node)| matches!(node.kind, NodeKind::Input(_))).map(|(_, node)| node.width())
     }
 
     /// The values of the symbolic constants, if the pattern's constants can be those of `run`, which has its shape.
@@ -132,7 +132,7 @@ impl MachineRule {
             let fit = |inst: &Inst<NodeId>| {
                 inst.map(|slot, node| {
                     let value =
-                        values[node.index()].value().map(|value| bits::signed(value, self.graph[node].width) as i64);
+                        values[node.index()].value().map(|value| bits::signed(value, self.graph[node].width()) as i64);
                     let fitted = value.and_then(|value| Field::of(inst, slot).fit(value));
                     holds &= fitted.is_some() && (!exact || fitted == value);
                     fitted.unwrap_or(0)
@@ -184,7 +184,7 @@ impl MachineRule {
             copies.push(match node.kind {
                 NodeKind::Input(index) => {
                     let whole = machine.source(Source::Constant(index as u8));
-                    machine.fragment.graph.resize(Op::SExt, whole, node.width)
+                    machine.fragment.graph.resize(Op::SExt, whole, node.width())
                 }
                 _ => machine.fragment.graph.intern(node.map_args(|arg| copies[arg.index()])),
             });

@@ -216,7 +216,7 @@ impl<'a> Parser<'a> {
 
     fn condition(&mut self) -> Parsed<NodeId> {
         match self.expression()? {
-            Expression::Node(node) if self.rule.graph[node].width == 1 => Ok(node),
+            Expression::Node(node) if self.rule.graph[node].width() == 1 => Ok(node),
             _ => self.fail("the condition before this is no comparison of constants"),
         }
     }
@@ -245,7 +245,7 @@ impl<'a> Parser<'a> {
         let args = self.list(",", Self::expression)?;
         let graph = &mut self.rule.graph;
         let widths =
-            args.iter().filter_map(|arg| if let Expression::Node(id) = arg { Some(graph[*id].width) } else { None });
+            args.iter().filter_map(|arg| if let Expression::Node(id) = arg { Some(graph[*id].width()) } else { None });
         let w = widths.max().unwrap_or(64);
         let node = |arg: &Expression| match *arg {
             Expression::Number(number) => graph.constant(number as u128, w),
@@ -253,7 +253,7 @@ impl<'a> Parser<'a> {
         };
         let args: SmallVec<NodeId, 3> = args.iter().map(node).collect();
         let width = cast.unwrap_or(if op.shape() == Shape::Predicate { 1 } else { w });
-        if !op.accepts(&args.iter().map(|&arg| graph[arg].width).collect::<SmallVec<_, 3>>(), width) {
+        if !op.accepts(&args.iter().map(|&arg| graph[arg].width()).collect::<SmallVec<_, 3>>(), width) {
             return self.fail(format!("`{op}` does not take this number of operands, or these widths"));
         }
         let node = graph.intern(Node::new(op, Flags::empty(), &args, width));

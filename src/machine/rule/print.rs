@@ -24,11 +24,11 @@ impl MachineRule {
         match node.kind {
             NodeKind::Input(index) => Source::Constant(index as u8).name(),
             NodeKind::Op(op, ..) => {
-                let cast = if op.is_cast() { format!(".i{}", node.width) } else { String::new() };
+                let cast = if op.is_cast() { format!(".i{}", node.width()) } else { String::new() };
                 let args: Vec<String> = node.args().iter().map(|&arg| self.expression(arg)).collect();
                 format!("{op}{cast}({})", args.join(", "))
             }
-            _ => bits::signed(node.constant().unwrap_or(0), node.width).to_string(),
+            _ => bits::signed(node.constant().unwrap_or(0), node.width()).to_string(),
         }
     }
 

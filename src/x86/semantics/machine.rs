@@ -226,7 +226,7 @@ impl Machine {
     }
 
     pub(super) fn width(&self, value: NodeId) -> Width {
-        self.fragment.graph[value].width
+        self.fragment.graph[value].width()
     }
 
     pub(super) fn constant(&mut self, value: u128, width: Width) -> NodeId {
@@ -234,7 +234,7 @@ impl Machine {
     }
 
     pub(super) fn undefined(&mut self, width: Width) -> NodeId {
-        self.fragment.graph.intern(Node { kind: NodeKind::Poison, width })
+        self.fragment.graph.intern(Node::of(NodeKind::Poison, width))
     }
 
     /// The node of `op`. What constants decide is left out, so that a shift by an immediate is a plain shift.

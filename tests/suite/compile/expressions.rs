@@ -48,12 +48,12 @@ fn number(rng: &mut Rng, width: Width) -> u128 {
 
 /// Adds a node of `width` to `graph`, with up to `depth` operations below it.
 fn grow(graph: &mut Graph, rng: &mut Rng, width: Width, depth: u32) -> NodeId {
-    let earlier: Vec<NodeId> = graph.iter().filter(|(_, node)| node.width == width).map(|(id, _)| id).collect();
+    let earlier: Vec<NodeId> = graph.iter().filter(|(_, node)| node.width() == width).map(|(id, _)| id).collect();
     if let Some(&shared) = rng.choice(&earlier).filter(|_| rng.u8(..5) == 0) {
         return shared;
     }
     if depth == 0 {
-        return graph.push(Node { kind: NodeKind::Input(rng.u32(..INPUTS as u32)), width });
+        return graph.push(Node::of(NodeKind::Input(rng.u32(..INPUTS as u32)), width));
     }
     if matches!(width, 32 | 64) && rng.u8(..8) == 0 {
         return scaled_field(graph, rng, width, depth - 1);
@@ -111,10 +111,10 @@ pub fn append_graph(
     for (_, node) in graph.iter() {
         let args: Vec<Value> = node.args().iter().map(|arg| values[arg.index()]).collect();
         values.push(match node.kind {
-            NodeKind::Input(index) => input(function, index, node.width),
-            NodeKind::Const(bits) => function.int(bits, node.width),
-            NodeKind::Op(op, flags, _) => append(function, Kind::Op(op, flags), Type::Int(node.width), &args),
-            NodeKind::Poison => unreachable!(),
+            NodeKind::Input(index) => input(function, index, node.width()),
+            NodeKind::Const(bits) => function.int(bits, node.width()),
+            NodeKind::Op(op, flags, _) => append(function, Kind::Op(op, flags), Type::Int(node.width()), &args),
+            NodeKind::Poison | NodeKind::Vector(_) => unreachable!(),
         });
     }
     values
@@ -158,7 +158,7 @@ fn function_of(module: &mut Module, graph: &Graph, roots: &[NodeId], rng: &mut R
     });
     for (index, root) in (0..).zip(roots) {
         let mut value = values[root.index()];
-        if graph[*root].width < 128 {
+        if graph[*root].width() < 128 {
             value = append(&mut function, Kind::Op(Op::ZExt, Flags::empty()), Type::Int(128), &[value]);
         }
         let address = slot(&mut function, params[1], index);
@@ -173,8 +173,7 @@ fn outcomes(graph: &Graph, inputs: &[u128]) -> Vec<Outcome> {
     let mut closed = graph.clone();
     for (id, node) in graph.iter() {
         if let NodeKind::Input(index) = node.kind {
-            closed
-                .replace(id, Node { kind: NodeKind::Const(inputs[index as usize] & bits::mask(node.width)), ..*node });
+            closed[id] = Node { kind: NodeKind::Const(inputs[index as usize] & bits::mask(node.width())), ..*node };
         }
     }
     evaluate(&closed, &[])
@@ -229,11 +228,11 @@ fn check(seed: u64, count: usize, features: Features) {
     assert!(expected.iter().filter(|case| case.3.value().is_some()).count() > count * TRIALS);
     for (&bytes, (index, root, inputs, outcome)) in results.as_chunks().0.iter().zip(expected) {
         let (found, graph) = (u128::from_le_bytes(bytes), &cases[index]);
-        let widths = || graph.iter().map(|(_, node)| node.width).collect::<Vec<_>>();
+        let widths = || graph.iter().map(|(_, node)| node.width()).collect::<Vec<_>>();
         assert!(
             outcome.value().is_none_or(|value| value == found),
             "seed {seed}, function {index}: i{} {} on {inputs:x?} gave {found:x}, not {outcome:x?}; widths {:?}",
-            graph[root].width,
+            graph[root].width(),
             graph.display(root),
             widths()
         );

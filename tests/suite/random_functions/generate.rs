@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use peepsmith::ir::{Flags, Op, Shape, Width, bits};
-use peepsmith::rules::{Dependence, Rule, TermId, TermKind, Widths};
+use peepsmith::ir::{Flags, NodeId, Op, Shape, Width, bits};
+use peepsmith::rules::{Dependence, Rule, TermKind, Widths};
 use peepsmith::semantics::{Outcome, evaluate};
 
 /// How often a rule's constants are drawn in the hope of meeting its conditions.
@@ -159,7 +159,7 @@ impl Generator<'_> {
     /// Emits `op` with at least `flags`.
     fn instruction(&mut self, op: Op, mut flags: Flags, args: &[Operand], width: Width) -> Operand {
         if self.one_in(3) {
-            flags |= Flags::from_bits_truncate(self.rng.u8(..)) & op.allowed_flags();
+            flags |= Flags::from_bits_truncate(self.rng.u8(..).into()) & op.allowed_flags();
         }
         let words: String = flags.words().map(|word| format!(" {word}")).collect();
         let typed: Vec<String> = args.iter().map(|arg| format!("i{} {}", arg.width, arg.text)).collect();
@@ -225,11 +225,11 @@ impl Generator<'_> {
         let (dependence, mut draws) = (rule.dependence(), if self.one_in(8) { DRAWS } else { 0 });
         let constants = loop {
             let drawn: Vec<u128> =
-                rule.terms.iter().map(|term| constant(&mut self.rng, term.class.width(widths))).collect();
+                rule.nodes().map(|term| constant(&mut self.rng, term.class().width(widths))).collect();
             let (instance, nodes) = rule.specialize(widths, |id| Some(drawn[id.index()]));
             let outcomes = evaluate(&instance.fragment.graph, &[]);
             let constants: Vec<Outcome> = nodes.iter().map(|node| outcomes[node.index()]).collect();
-            let holds = |id: &TermId| {
+            let holds = |id: &NodeId| {
                 dependence[id.index()] == Dependence::Values || constants[id.index()] == Outcome::Value(1)
             };
             draws += 1;
@@ -239,7 +239,7 @@ impl Generator<'_> {
         };
         let mut values: Vec<Option<Operand>> = (rule.iter())
             .map(|(id, term)| {
-                let width = term.class.width(widths);
+                let width = term.class().width(widths);
                 let poison = Operand { text: "poison".into(), width };
                 let value = constants[id.index()].value().map_or(poison, |value| literal(value, width));
                 (dependence[id.index()] != Dependence::Values).then_some(value)
@@ -277,11 +277,11 @@ impl Generator<'_> {
         &mut self,
         rule: &Rule,
         widths: &[Width],
-        id: TermId,
+        id: NodeId,
         values: &mut [Option<Operand>],
         edges: &mut Option<[usize; 2]>,
     ) -> Operand {
-        let (term, width) = (&rule[id], rule[id].class.width(widths));
+        let (term, width) = (&rule[id], rule[id].class().width(widths));
         if let Some(value) = &values[id.index()] {
             return value.clone();
         }
