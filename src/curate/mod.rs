@@ -7,6 +7,7 @@ mod find;
 mod import;
 mod llvm;
 mod merge;
+mod prune;
 mod second;
 
 pub use any::{AnyRule, Judgement};
@@ -16,6 +17,7 @@ pub use find::{Found, find};
 pub use import::{ReadError, Stated, as_rule, import, read_rules};
 pub use llvm::{Comparison, compare_with_llvm, missed_by_llvm};
 pub use merge::{Merged, merge};
+pub use prune::prune;
 pub use second::SecondSolver;
 
 use crate::rules::StoreError;

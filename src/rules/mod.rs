@@ -28,7 +28,7 @@ pub use parse::ParseError;
 pub use print::tuple;
 pub use rule::{Defect, Malformed, Rule, RuleId};
 pub use store::{
-    Added, DEFAULT_PATH, Fault, Loaded, Order, ProgramTotal, Query, Record, SCHEMA_VERSION, Searched, SecondOpinion,
-    Stats, Store, StoreError, Writer, load, load_texts,
+    Added, DEFAULT_PATH, Fault, Loaded, Order, Places, ProgramTotal, Query, Record, SCHEMA_VERSION, Searched,
+    SecondOpinion, Stats, Store, StoreError, Writer, load, load_texts,
 };
 pub use template::{Class, Dependence, Literal, Symbolic, Template, Term, TermKind, Terms, USUAL_WIDTHS, Widths};

@@ -24,5 +24,6 @@ mod rewrite;
 mod rules;
 mod search;
 mod semantics;
+mod sharing;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod x86_semantics;

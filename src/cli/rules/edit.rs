@@ -1,4 +1,4 @@
-//! The commands that change a database: `import`, `merge`, `hold` and `remove`.
+//! The commands that change a database: `import`, `merge`, `hold`, `remove` and `prune`.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use peepsmith::formats::Input;
 use peepsmith::prove::{Limits, Prover};
-use peepsmith::rules::{Added, Store};
+use peepsmith::rules::{Added, Places, Store};
 use peepsmith::{curate, generalize};
 use serde_json::json;
 
@@ -71,9 +71,12 @@ pub struct MergeArgs {
     /// The databases to take from
     #[arg(required = true, value_name = "DATABASE")]
     sources: Vec<PathBuf>,
-    /// Leave out which fragments were searched, and shrink the file: the form to hand to others
+    /// Then erase all from your database but proved rules and their counts: the form to hand to others
     #[arg(long)]
     strip: bool,
+    /// With --strip, keep the programs, files, functions and lines where rules were seen
+    #[arg(long, requires = "strip")]
+    keep_places: bool,
     #[command(flatten)]
     proving: Proving,
 }
@@ -106,7 +109,7 @@ pub fn merge(args: MergeArgs, context: &mut Context) -> Result<ExitCode> {
         say!("dropped {dropped} that other rules subsume");
     }
     if args.strip {
-        store.strip()?;
+        store.strip(if args.keep_places { Places::Public } else { Places::Private })?;
     }
     tally.finish(&summary(&changes, &store))
 }
@@ -167,5 +170,29 @@ pub fn remove(args: RemoveArgs, context: &mut Context) -> Result<()> {
     let records = args.ids.iter().map(|id| look_up(&store, id)).collect::<Result<Vec<_>>>()?;
     context.create()?.write(|writer| records.iter().try_for_each(|record| writer.remove(record.entry.id)))?;
     records.iter().for_each(|record| say!("removed {}", record.entry.text));
+    Ok(())
+}
+
+/// Removes the rules that need facts about values and were seldom seen
+///
+/// Such a rule costs an analysis wherever its pattern matches. It stays if it was seen twice and removes an
+/// instruction, or was seen five times.
+#[derive(clap::Args)]
+pub struct PruneArgs {
+    /// Keep every rule that was seen in this program; may be repeated
+    #[arg(long, value_name = "PROGRAM")]
+    keep: Vec<String>,
+    /// Forget the occurrences in this generated program, but keep its rules about one operation; may be repeated
+    #[arg(long, value_name = "PROGRAM")]
+    synthetic: Vec<String>,
+}
+
+pub fn prune(args: PruneArgs, context: &mut Context) -> Result<()> {
+    let programs = Store::open(context.writable_path())?.programs()?;
+    for name in args.keep.iter().chain(&args.synthetic) {
+        ensure!(programs.iter().any(|total| total.program == *name), "no rule was seen in a program named {name}");
+    }
+    let dropped = curate::prune(&context.create()?, &args.keep, &args.synthetic)?;
+    say!("removed {} rare rules that need facts", dropped.len());
     Ok(())
 }

@@ -45,6 +45,7 @@ enum Command {
     Check(check::Args),
     Hold(edit::HoldArgs),
     Remove(edit::RemoveArgs),
+    Prune(edit::PruneArgs),
 }
 
 /// What every subcommand needs.
@@ -68,6 +69,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Command::Check(args) => check::run(args, context),
         Command::Hold(args) => edit::hold(args, context).map(done),
         Command::Remove(args) => edit::remove(args, context).map(done),
+        Command::Prune(args) => edit::prune(args, context).map(done),
     }?;
     context.out.flush()?;
     Ok(status)

@@ -5,6 +5,7 @@
 
 mod load;
 mod query;
+mod strip;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -17,6 +18,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use load::{Loaded, load, load_texts};
 pub use query::{Order, ProgramTotal, Query, Record, SecondOpinion, Stats};
+pub use strip::Places;
 pub use write::{Added, Searched, Writer};
 
 use super::{Kind, RuleId};
@@ -147,12 +149,6 @@ impl Store {
             let verdict: String = connection.query_one("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
             if verdict == "ok" { Ok(()) } else { Err(Fault::Damaged) }
         })
-    }
-
-    /// Forgets which fragments were searched, and shrinks the file. This is the form to ship.
-    pub fn strip(&self) -> Result<(), StoreError> {
-        let unused = "DELETE FROM searched; DELETE FROM places WHERE id NOT IN (SELECT place FROM occurrences); VACUUM";
-        self.attempt(|connection| Ok(connection.execute_batch(unused)?))
     }
 
     fn connect(path: &Path, flags: OpenFlags) -> Result<Store, StoreError> {

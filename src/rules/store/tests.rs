@@ -57,7 +57,7 @@ fn a_replaced_rule_passes_on_its_sites_and_fragments() {
     store.write(|writer| writer.replace(special, general)).unwrap();
     assert_eq!((store.get(special).unwrap(), store.get(general).unwrap().unwrap().occurrences), (None, 4));
     assert_eq!(store.searched(7).unwrap(), Some(Searched { effort: 2, rule: Some(general) }));
-    store.strip().unwrap();
+    store.strip(Places::Private).unwrap();
     assert_eq!(store.all_searched().unwrap(), []);
 }
 

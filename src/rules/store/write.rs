@@ -177,6 +177,18 @@ impl Writer<'_> {
         .try_for_each(|delete| self.run(delete, [id]))
     }
 
+    /// Forgets the occurrences in `program`.
+    pub fn forget_program(&self, program: &str) -> Written {
+        let delete = "DELETE FROM occurrences WHERE place IN (SELECT id FROM places WHERE program = ?) RETURNING rule";
+        self.store.rows(delete, [program], |row| row.get(0))?.into_iter().for_each(|id| self.recount(id));
+        Ok(())
+    }
+
+    /// Has the rule's occurrences counted again when the transaction ends.
+    pub(super) fn recount(&self, id: RuleId) {
+        self.touched.borrow_mut().insert(id);
+    }
+
     /// Keeps a rule from being applied, for a `reason`; or lets it be applied again.
     pub fn hold_back(&self, id: RuleId, reason: Option<&str>) -> Written {
         self.run("UPDATE rules SET held_back = ? WHERE id = ?", params![reason, id])
