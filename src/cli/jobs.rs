@@ -2,8 +2,6 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::Result;
-
 /// How many threads to use.
 #[derive(clap::Args)]
 pub struct Jobs {
@@ -18,8 +16,13 @@ impl Jobs {
         rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, NonZeroUsize::get))
     }
 
-    /// Starts the threads.
-    pub fn start(&self) -> Result<()> {
-        Ok(self.pool().build_global()?)
+    /// The number on the command line.
+    pub fn given(&self) -> Option<u64> {
+        self.jobs.map(|jobs| jobs.get() as u64)
+    }
+
+    /// That number, or else the number of cores.
+    pub fn wanted(&self) -> u64 {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, |jobs| jobs.get() as u64)
     }
 }

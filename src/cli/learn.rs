@@ -9,6 +9,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
 use super::jobs::Jobs;
 use super::machine::TargetArgs;
+use super::memory::Memory;
 use peepsmith::formats::Input;
 use peepsmith::harvest::{Harvest, Shard};
 use peepsmith::learn::{self, Event, Funnel, Options, Seconds};
@@ -55,9 +56,8 @@ pub struct Args {
     /// Only harvest, into a file that later runs take as an input; --shard then divides the files
     #[arg(long, value_name = "FILE")]
     save_harvest: Option<PathBuf>,
-    /// The memory for the harvest and the caches; the rest of the harvest goes to a temporary file
-    #[arg(long, value_name = "MIB", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..))]
-    memory: u32,
+    #[command(flatten)]
+    memory: Memory,
     /// Print the closing summary as JSON
     #[arg(long)]
     json: bool,
@@ -72,14 +72,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    args.jobs.start()?;
+    let memory = args.memory.start_searching(&args.jobs)?;
     let usual = Options::new(args.effort);
     let options = Options {
         max_size: args.max_size.map_or(usual.max_size, usize::from),
         functions: args.functions,
         program: args.program,
         shard: args.shard.unwrap_or(Shard::WHOLE),
-        memory: u64::from(args.memory) << 20,
+        memory,
         ..usual
     };
     let holds_machine_code = |path: &Path| {
@@ -123,6 +123,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (read, bad) = funnels.iter().fold((0, 0), |(read, bad), (_, it)| (read + it.files, bad + it.bad_inputs));
     if read > 0 && !args.json && args.save_harvest.is_none() {
         say!("To see the rules: peepsmith rules list --db {}", args.db.display());
+    }
+    let interrupted: u64 = funnels.iter().map(|(_, funnel)| funnel.interrupted).sum();
+    if interrupted > 0 {
+        say!(
+            "warning: {interrupted} fragment(s) reached the memory bound and are not recorded; a run with more --memory, or a higher ulimit, takes them up"
+        );
     }
     if bad > 0 && read > 0 {
         say!("error: {bad} input(s) could not be read; the other {read} were");

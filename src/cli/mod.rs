@@ -15,6 +15,7 @@ mod jobs;
 mod learn;
 mod machine;
 mod manual;
+mod memory;
 mod opt;
 mod overwrite;
 mod passes;

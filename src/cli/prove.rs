@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::batch::{self, seconds};
 use super::jobs::Jobs;
+use super::memory::Memory;
 use peepsmith::curate::{self, Judgement, ReadError};
 use peepsmith::formats::llvm::{self, Named, Source};
 use peepsmith::formats::{Format, Input, souper};
@@ -30,6 +31,8 @@ pub struct Args {
     files: Vec<PathBuf>,
     #[command(flatten)]
     jobs: Jobs,
+    #[command(flatten)]
+    memory: Memory,
     /// Give up on a claim after this long, not at the solver's usual count of work
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -56,12 +59,12 @@ struct Record {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    args.jobs.start()?;
+    let limits = Limits { memory: args.memory.start_proving(&args.jobs)?, ..Limits::PATIENT };
     let (mut seen, mut printed) = (Vec::new(), Ok(()));
     // The exit status is the answer, so the work goes on if the output is closed.
     let is_clean = batch::each_file(
         &args.files,
-        |input| args.prove_file(input),
+        |input| args.prove_file(input, limits),
         |_, records| {
             for record in records {
                 seen.push(record.status);
@@ -85,25 +88,27 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
-    fn prover(&self) -> Prover {
+    fn prover(&self, limits: Limits) -> Prover {
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Prover::new(deadline.map_or(Limits::PATIENT, |_| Limits { resources: u32::MAX, deadline }))
+        Prover::new(deadline.map_or(limits, |_| Limits { resources: u32::MAX, deadline, ..limits }))
     }
 
-    fn prove_file(&self, input: &Input) -> Result<Vec<Record>> {
+    fn prove_file(&self, input: &Input, limits: Limits) -> Result<Vec<Record>> {
         let at = |line| format!("{}:{line}", input.name);
         let unsupported =
             |file, what| Record { file, status: Status::Unknown, reason: Some(format!("not supported: {what}")) };
         match input.format() {
             Ok(Format::LlvmText | Format::LlvmBitcode) => Ok(vec![match Source::parse(input)?.rewrite() {
-                Ok(Named { item, names }) => self.prove(input.name.clone(), &item, |index| names.get(index)),
+                Ok(Named { item, names }) => {
+                    prove(self.prover(limits), input.name.clone(), &item, |index| names.get(index))
+                }
                 Err(llvm::Error::Unsupported { what, .. }) => unsupported(input.name.clone(), what),
                 Err(error) => return Err(error.into()),
             }]),
             Ok(Format::Souper) => (souper::parse(input)?.into_iter())
                 .map(|problem| match problem {
                     Ok(souper::Problem { line, answer: souper::Answer::Given(rewrite), names, .. }) => {
-                        Ok(self.prove(at(line), &rewrite, |index| names.get(index)))
+                        Ok(prove(self.prover(limits), at(line), &rewrite, |index| names.get(index)))
                     }
                     Ok(problem) => Err(ReadError::NoResult { place: at(problem.line) }.into()),
                     Err(souper::Error::Unsupported { line, what, .. }) => Ok(unsupported(at(line), what)),
@@ -113,7 +118,7 @@ impl Args {
             _ => {
                 let rules = curate::read_rules(input).into_iter().collect::<Result<Vec<_>, _>>()?;
                 let judge = |stated: curate::Stated| {
-                    let (status, reason) = match stated.rule.judge(&mut self.prover()) {
+                    let (status, reason) = match stated.rule.judge(&mut self.prover(limits)) {
                         Judgement::Proved(_) => (Status::Proved, None),
                         Judgement::Refused(reason) => (Status::Refuted, Some(reason)),
                         Judgement::Unknown(reason) => (Status::Unknown, Some(reason)),
@@ -124,22 +129,26 @@ impl Args {
             }
         }
     }
+}
 
-    fn prove<'a>(&self, file: String, rewrite: &Rewrite, name: impl Fn(usize) -> Option<&'a String>) -> Record {
-        let mut prover = self.prover();
-        let (status, reason) = match prover.prove_function(rewrite) {
-            Verdict::Proved => {
-                let caveat = "no input was found that gives the source a defined value, so any target would do";
-                (Status::Proved, prover.is_vacuous(&rewrite.fragment).then(|| caveat.to_owned()))
-            }
-            Verdict::Refuted(counterexample) => {
-                let name = |index| name(index).map_or(format!("x{index}"), |name| format!("%{name}"));
-                (Status::Refuted, Some(counterexample.display(name).to_string()))
-            }
-            Verdict::Unknown => (Status::Unknown, Some("the solver reached its limit".to_owned())),
-        };
-        Record { file, status, reason }
-    }
+fn prove<'a>(
+    mut prover: Prover,
+    file: String,
+    rewrite: &Rewrite,
+    name: impl Fn(usize) -> Option<&'a String>,
+) -> Record {
+    let (status, reason) = match prover.prove_function(rewrite) {
+        Verdict::Proved => {
+            let caveat = "no input was found that gives the source a defined value, so any target would do";
+            (Status::Proved, prover.is_vacuous(&rewrite.fragment).then(|| caveat.to_owned()))
+        }
+        Verdict::Refuted(counterexample) => {
+            let name = |index| name(index).map_or(format!("x{index}"), |name| format!("%{name}"));
+            (Status::Refuted, Some(counterexample.display(name).to_string()))
+        }
+        Verdict::Unknown => (Status::Unknown, Some(prover.statistics.limit_reached().to_owned())),
+    };
+    Record { file, status, reason }
 }
 
 impl Record {

@@ -7,16 +7,17 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use cpu_time::{ProcessTime, ThreadTime};
+use cpu_time::ProcessTime;
 use serde::Serialize;
 
 use super::batch::{self, seconds};
 use super::jobs::Jobs;
+use super::memory::Memory;
 use peepsmith::curate::as_rule;
 use peepsmith::formats::llvm::{self, Named, Source};
 use peepsmith::formats::{Format, Input, souper, write_output};
 use peepsmith::ir::{Fragment, Rewrite};
-use peepsmith::prove::{Limits, Prover};
+use peepsmith::prove::{Limits, Prover, thread_time};
 use peepsmith::search::{Effort, Limit, OpSet, Options, Outcome, RuledOut, search};
 
 /// Find the cheapest equivalent of a function or a Souper fragment, and prove it
@@ -44,9 +45,8 @@ pub struct Args {
     /// Take only the input's behaviour and constants, and give the shortest program even if it is no cheaper
     #[arg(long)]
     from_scratch: bool,
-    /// The memory for all searches together
-    #[arg(long, value_name = "MIB", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(RESERVE_MIB + 1..))]
-    memory: u32,
+    #[command(flatten)]
+    memory: Memory,
     /// Write what is found in the input's format: to this file, or under the input's name if it is a folder
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
@@ -55,8 +55,7 @@ pub struct Args {
     json: bool,
 }
 
-/// The part of `--memory` that is left to the program itself and the solver.
-const RESERVE_MIB: i64 = 160;
+const MEMORY_REACHED: &str = "the memory bound was reached, so a cheaper program may have been missed";
 
 #[derive(Default, Serialize)]
 struct Record {
@@ -88,13 +87,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Some(args.output.as_ref()?).map(|out| if is_folder { out.join(output_name(path)) } else { out.clone() })
     };
     super::overwrite::refuse(&args.files.iter().filter_map(|path| output_for(path)).collect::<Vec<_>>(), &args.files)?;
-    args.jobs.start()?;
+    // The solver gets one half, and the enumerated expressions of all searches the other.
+    let half = args.memory.start_searching(&args.jobs)? / 2;
+    let limits = Limits { memory: half, ..args.effort.limits() };
     let usual = Options::new(args.effort);
     let (threads, is_timed) = (rayon::current_num_threads(), args.timeout.is_some() && args.effort == Effort::Deep);
     let options = Options {
         ops: args.ops.unwrap_or(OpSet::ALL),
         from_scratch: args.from_scratch,
-        memory: ((args.memory as usize - RESERVE_MIB as usize) << 20) / threads.min(args.files.len()),
+        memory: half as usize / threads.min(args.files.len()),
         work: if is_timed { u64::MAX / 2 } else { usual.work },
         // A search by counted work keeps to one thread, so that its result is always the same.
         threads: NonZeroUsize::new(threads).filter(|_| is_timed && args.files.len() == 1).unwrap_or(usual.threads),
@@ -103,7 +104,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let has_output_on_stdout = args.output.as_deref() == Some(Path::new("-"));
     let is_clean = batch::each_file(
         &args.files,
-        |input| args.search_file(input, &options),
+        |input| args.search_file(input, &options, limits),
         |path, records| {
             let mut out: Box<dyn Write> =
                 if has_output_on_stdout { Box::new(io::stderr()) } else { Box::new(io::stdout()) };
@@ -132,9 +133,9 @@ fn output_name(input: &Path) -> PathBuf {
 }
 
 impl Args {
-    fn search_file(&self, input: &Input, options: &Options) -> Result<Vec<Record>> {
+    fn search_file(&self, input: &Input, options: &Options, limits: Limits) -> Result<Vec<Record>> {
         let is_alone = self.files.len() == 1;
-        let now = || if is_alone { ProcessTime::now().as_duration() } else { ThreadTime::now().as_duration() };
+        let now = || if is_alone { ProcessTime::now().as_duration() } else { thread_time() };
         let mut clock = now();
         let mut finish = |record| {
             let start = std::mem::replace(&mut clock, now());
@@ -144,14 +145,16 @@ impl Args {
         let unsupported = |what: String| Record { status: "unsupported", reason: Some(what), ..Record::default() };
         match input.format()? {
             Format::LlvmText | Format::LlvmBitcode => Ok(vec![finish(match Source::parse(input)?.fragment() {
-                Ok(Named { item, names }) => self.search(&item, options, |found| llvm::print_rewrite(found, &names)),
+                Ok(Named { item, names }) => {
+                    self.search(&item, options, limits, |found| llvm::print_rewrite(found, &names))
+                }
                 Err(llvm::Error::Unsupported { what, .. }) => unsupported(what),
                 Err(error) => return Err(error.into()),
             })]),
             Format::Souper => {
                 let records = souper::parse(input)?.into_iter().map(|problem| match problem {
                     Ok(problem) => {
-                        let record = self.search(&problem.fragment, options, |found| problem.print_with(found));
+                        let record = self.search(&problem.fragment, options, limits, |found| problem.print_with(found));
                         Ok(finish(Record { line: Some(problem.line), ..record }))
                     }
                     Err(souper::Error::Unsupported { line, what, .. }) => {
@@ -165,9 +168,15 @@ impl Args {
         }
     }
 
-    fn search(&self, fragment: &Fragment, options: &Options, print: impl Fn(&Rewrite) -> String) -> Record {
+    fn search(
+        &self,
+        fragment: &Fragment,
+        options: &Options,
+        limits: Limits,
+        print: impl Fn(&Rewrite) -> String,
+    ) -> Record {
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let mut prover = Prover::new(Limits { deadline, ..self.effort.limits() });
+        let mut prover = Prover::new(Limits { deadline, ..limits });
         let outcome = search(fragment, options, &mut prover);
         let (insts, cost) = (Some(fragment.size(fragment.root)), Some(fragment.cost(fragment.root).0));
         let record = Record {
@@ -179,11 +188,13 @@ impl Args {
             solver_calls: prover.statistics.solver_calls,
             ..Record::default()
         };
+        let is_short_of_memory = prover.statistics.out_of_memory > 0;
         let (status, reason) = match outcome {
             Outcome::Found(rewrite) => {
                 prover.limits.deadline = None;
                 return Record {
                     status: "found",
+                    reason: is_short_of_memory.then(|| MEMORY_REACHED.to_owned()),
                     insts_after: Some(rewrite.size()),
                     cost_after: Some(rewrite.cost().0),
                     rule: Some(as_rule(&rewrite, &mut prover).map_or_else(|| print(&rewrite), |rule| rule.to_string())),
@@ -191,11 +202,15 @@ impl Args {
                     ..record
                 };
             }
+            Outcome::Exhausted(ruled_out) | Outcome::OutOfBudget(_, ruled_out) if is_short_of_memory => {
+                ("unknown", format!("{}; {MEMORY_REACHED}", in_words(ruled_out)))
+            }
+            Outcome::Vacuous if is_short_of_memory => ("unknown", MEMORY_REACHED.to_owned()),
             Outcome::Exhausted(ruled_out) => ("none", in_words(ruled_out)),
             Outcome::OutOfBudget(limit, ruled_out) => {
                 let (status, cause) = match limit {
                     Limit::Work => ("none", "the effort's work was spent"),
-                    Limit::Memory => ("none", "the memory bound was reached"),
+                    Limit::Memory => ("unknown", MEMORY_REACHED),
                     Limit::Time => ("timeout", "time ran out"),
                     Limit::Solver => ("timeout", "the solver could not decide a candidate"),
                 };
@@ -229,7 +244,7 @@ impl Record {
         match (&self.rule, self.status) {
             (Some(rule), _) => format!(
                 "{place}: found: instructions {before} to {after}, cost {cost_before} to {cost_after} ({time:.3} s)\n  {}",
-                rule.trim_end().replace('\n', "\n  ")
+                format!("{}\n{reason}", rule.trim_end()).trim_end().replace('\n', "\n  ")
             ),
             (None, "unsupported") => format!("{place}: unsupported: {reason}"),
             (None, status) => format!("{place}: {status} ({time:.3} s)\n  {reason}"),

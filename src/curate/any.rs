@@ -5,7 +5,7 @@ use std::str::FromStr;
 use crate::machine::{Claim, MachineRule, PREFIX};
 use crate::prove::rule::{RuleVerdict, cases, prove_rule};
 use crate::prove::{Prover, Verdict, smtlib, solver_name};
-use crate::rules::{Entry, ParseError, Proof, Rule};
+use crate::rules::{Entry, ParseError, Proof, Rule, tuple};
 
 /// A rule that a database can hold.
 #[derive(Clone, Debug)]
@@ -60,7 +60,9 @@ impl AnyRule {
         match self {
             AnyRule::Ir(rule) => match prove_rule(prover, rule) {
                 RuleVerdict::Proved(proof) => Judgement::Proved(proof),
-                verdict @ RuleVerdict::Unknown(_) => Judgement::Unknown(verdict.display(rule).to_string()),
+                RuleVerdict::Unknown(widths) => {
+                    Judgement::Unknown(format!("unknown at {}: {}", tuple(&widths), prover.statistics.limit_reached()))
+                }
                 verdict => Judgement::Refused(verdict.display(rule).to_string()),
             },
             AnyRule::X86(rule) => rule
@@ -82,18 +84,20 @@ impl AnyRule {
 }
 
 fn judge_claim(claim: &Claim, prover: &mut Prover) -> Judgement {
+    let unknown = |prover: &Prover| Judgement::Unknown(format!("unknown: {}", prover.statistics.limit_reached()));
     match prover.prove(&claim.rewrite) {
-        Verdict::Proved if prover.is_vacuous(&claim.rewrite.fragment) => {
-            Judgement::Refused("vacuous: no constants meet the conditions".to_owned())
-        }
-        Verdict::Proved => Judgement::Proved(Proof { solver: solver_name(), queries: 1 }),
+        Verdict::Proved => match prover.has_value(&claim.rewrite.fragment) {
+            Some(true) => Judgement::Proved(Proof { solver: solver_name(), queries: 1 }),
+            Some(false) => Judgement::Refused("vacuous: no constants meet the conditions".to_owned()),
+            None => unknown(prover),
+        },
         Verdict::Refuted(counterexample) => {
             let inputs = claim.sources.iter().zip(&counterexample.inputs);
             let state =
                 inputs.map(|(source, (value, width))| format!("\n  {} = {}", source.name(), value.display(*width)));
             Judgement::Refused(format!("refuted: the sides differ in something live{}", state.collect::<String>()))
         }
-        Verdict::Unknown => Judgement::Unknown("unknown: the solver reached its limit".to_owned()),
+        Verdict::Unknown => unknown(prover),
     }
 }
 

@@ -49,6 +49,8 @@ pub enum Skip {
     FalseThere,
     #[error("its proof under that tool's semantics reached the limit")]
     Undecided,
+    #[error("its proof under that tool's semantics reached the memory bound")]
+    OutOfMemory,
 }
 
 /// An export.
@@ -94,8 +96,11 @@ pub fn export(
     let places =
         |record: &Record| if format == Format::Json { store.occurrences(record.entry.id) } else { Ok(Vec::new()) };
     let places = records.iter().map(places).collect::<Result<Vec<_>, _>>()?;
-    let one =
-        |(record, places): (&Record, &Vec<_>)| export_one(record, places, format, width, &mut Prover::new(limits));
+    let one = |(record, places): (&Record, &Vec<_>)| {
+        let mut prover = Prover::new(limits);
+        let part = export_one(record, places, format, width, &mut prover);
+        if prover.statistics.out_of_memory > 0 { Err(Skip::OutOfMemory) } else { part }
+    };
     let parts: Vec<_> = records.par_iter().zip(&places).map(one).collect();
     let mut exported = Exported { text: format.header().to_owned(), skipped: Vec::new() };
     for (record, part) in records.iter().zip(parts) {

@@ -46,16 +46,28 @@ const NONLINEAR_DISCOUNT: u32 = 24;
 const GLANCE: u32 = 200_000;
 /// How many undecided steps a reduction may meet.
 const MAX_STALLS: usize = 4;
-/// The record of proofs is emptied when it has this many.
-const MAX_VERDICTS: usize = 1 << 16;
+/// About what one remembered verdict takes, with its rule.
+const VERDICT_BYTES: u64 = 2048;
 
 /// Generalizes rewrites. Threads that share one never prove the same claim twice.
-#[derive(Default)]
 pub struct Generalizer {
     verdicts: Mutex<FxHashMap<(Template, Widths, u32), RuleVerdict>>,
+    /// The verdicts are forgotten when there are this many.
+    capacity: usize,
+}
+
+impl Default for Generalizer {
+    fn default() -> Generalizer {
+        Generalizer::new(128 << 20)
+    }
 }
 
 impl Generalizer {
+    /// One that remembers verdicts in about `memory` bytes.
+    pub fn new(memory: u64) -> Generalizer {
+        Generalizer { verdicts: Mutex::default(), capacity: (memory / VERDICT_BYTES) as usize }
+    }
+
     /// Proved rules, of which the first covers `rewrite`; none if no rule can state it. A second is a more general
     /// form that the solver could prove only at narrower widths.
     pub fn generalize(&self, rewrite: &Rewrite, prover: &mut Prover) -> Vec<Rule> {
@@ -180,10 +192,14 @@ impl Generalizer {
             return verdict.clone();
         }
         prover.limits.resources = resources;
+        let interruptions = prover.statistics.interruptions();
         let verdict = prove_at(prover, template, widths);
         prover.limits = limits;
+        if prover.statistics.interruptions() > interruptions {
+            return verdict;
+        }
         let mut verdicts = verdicts();
-        if verdicts.len() >= MAX_VERDICTS {
+        if verdicts.len() >= self.capacity {
             verdicts.clear();
         }
         verdicts.insert(key, verdict.clone());

@@ -1,7 +1,8 @@
 //! What a run did, stage by stage.
 
-use cpu_time::ThreadTime;
 use serde::Serialize;
+
+use crate::prove::thread_time;
 
 /// The counts of one run, from the widest to the narrowest.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -18,6 +19,8 @@ pub struct Funnel {
     pub distinct: u64,
     /// Distinct fragments that no earlier run had searched as hard.
     pub searched: u64,
+    /// Fragments whose search or generalization met a limit of memory or time. They are not recorded.
+    pub interrupted: u64,
     /// Candidates that were run on test inputs.
     pub candidates: u64,
     /// Queries put to the solver.
@@ -49,8 +52,8 @@ pub struct Seconds {
 
 /// Runs `work`, and adds the CPU time that it takes on this thread to `seconds`.
 pub(super) fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
-    let start = ThreadTime::now();
+    let start = thread_time();
     let result = work();
-    *seconds += start.elapsed().as_secs_f64();
+    *seconds += (thread_time() - start).as_secs_f64();
     result
 }

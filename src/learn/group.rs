@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::funnel::timed;
 use super::improve::Improver;
+use super::memory::Shares;
 use super::{Options, Seconds};
 use crate::generalize::{Generalizer, keeping_flags, subsumes};
 use crate::harvest::Code;
@@ -14,15 +15,14 @@ use crate::prove::{Prover, Statistics};
 use crate::rules::{Rule, RuleId};
 use crate::search::Effort;
 
-/// About what the search's cache takes for one entry, in bytes.
-const CACHE_ENTRY_BYTES: u64 = 64;
-
 /// Results that are stored together or not at all.
 #[derive(Default)]
 pub(super) struct Finding {
     pub shape: i64,
     /// Each fragment that is done, with the rule that improves it.
     pub fragments: Vec<(Code, Option<RuleId>)>,
+    /// How many more met a limit of memory or time. Nothing of them is stored.
+    pub interrupted: usize,
     pub rules: Vec<Rule>,
     pub statistics: Statistics,
     pub seconds: Seconds,
@@ -38,8 +38,9 @@ pub(super) struct Workshop<'a> {
 
 impl Workshop<'_> {
     pub fn new(options: &Options) -> Workshop<'_> {
-        let improver = Improver::new(options.effort, (options.memory / 4 / CACHE_ENTRY_BYTES) as usize);
-        Workshop { options, improver, generalizer: Generalizer::default(), abandoned: AtomicBool::new(false) }
+        let shares = Shares::of(options.memory);
+        let (improver, generalizer) = (Improver::new(options.effort, &shares), Generalizer::new(shares.cache));
+        Workshop { options, improver, generalizer, abandoned: AtomicBool::new(false) }
     }
 
     /// Makes the work that is left end soon, with nothing to show.
@@ -52,25 +53,35 @@ impl Workshop<'_> {
     pub fn learn(&self, shape: i64, fragments: Vec<(Code, Fragment)>, report: &(dyn Fn(Finding) + Sync)) {
         let is_wanted = || !self.abandoned.load(Ordering::Relaxed);
         let search = |(code, fragment): (Code, Fragment)| {
-            let (mut finding, mut prover) = (Finding { shape, ..Finding::default() }, self.options.prover());
+            let mut finding = Finding { shape, ..Finding::default() };
+            let mut prover = self.options.prover(self.options.effort.limits());
             let rewrite = timed(&mut finding.seconds.search, || self.improver.improve(&fragment, &mut prover));
-            finding.fragments.extend(rewrite.is_none().then(|| (code.clone(), None)));
+            let is_interrupted = prover.statistics.interruptions() > 0;
+            finding.interrupted = is_interrupted.into();
+            finding.fragments.extend((rewrite.is_none() && !is_interrupted).then(|| (code.clone(), None)));
             report(Finding { statistics: prover.statistics, ..finding });
-            Some((code, rewrite?))
+            Some((code, rewrite.filter(|_| !is_interrupted)?))
         };
         let found: Vec<(Code, Rewrite)> =
             fragments.into_par_iter().filter(|_| is_wanted()).filter_map(search).collect();
 
-        let (mut finding, mut prover) = (Finding { shape, ..Finding::default() }, self.options.prover());
+        let mut finding = Finding { shape, ..Finding::default() };
+        let mut prover = self.options.prover(self.options.generalizing_limits());
         timed(&mut finding.seconds.generalize, || {
             for (code, rewrite) in found.into_iter().take_while(|_| is_wanted()) {
+                let (earlier_rules, interruptions) = (finding.rules.len(), prover.statistics.interruptions());
                 let plain = self.cover(&rewrite, &mut finding.rules, &mut prover);
                 let flagged = (self.options.effort != Effort::Quick).then(|| keeping_flags(&rewrite)).flatten();
                 let flagged = flagged.and_then(|rewrite| self.cover(&rewrite, &mut finding.rules, &mut prover));
-                finding.fragments.push((code, flagged.or(plain)));
+                if prover.statistics.interruptions() == interruptions {
+                    finding.fragments.push((code, flagged.or(plain)));
+                } else {
+                    finding.rules.truncate(earlier_rules);
+                    finding.interrupted += 1;
+                }
             }
         });
-        if !finding.fragments.is_empty() {
+        if !finding.fragments.is_empty() || finding.interrupted > 0 {
             report(Finding { statistics: prover.statistics, ..finding });
         }
     }

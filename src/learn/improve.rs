@@ -6,28 +6,37 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::memory::Shares;
 use crate::analysis::{Known, transfer};
 use crate::harvest::{Code, canonical};
 use crate::ir::{Definedness, Fragment, Input, Node, NodeId, NodeKind, Op, Rewrite};
 use crate::prove::Prover;
 use crate::search::{self, Effort, Outcome, search};
 
+/// About what it takes to remember one part, in bytes.
+const PART_BYTES: u64 = 64;
+
 pub(super) struct Improver {
     effort: Effort,
+    /// The memory for one search.
+    memory: usize,
     /// Whether each part, or a part of it, can be improved.
     parts: Mutex<FxHashMap<u128, bool>>,
     capacity: usize,
 }
 
 impl Improver {
-    /// It remembers up to `capacity` parts.
-    pub fn new(effort: Effort, capacity: usize) -> Improver {
-        Improver { effort, parts: Mutex::default(), capacity }
+    pub fn new(effort: Effort, shares: &Shares) -> Improver {
+        Improver {
+            effort,
+            memory: shares.bank,
+            parts: Mutex::default(),
+            capacity: (shares.cache / PART_BYTES) as usize,
+        }
     }
 
     /// A rewrite that needs the whole of `fragment`. The result does not depend on what has been remembered.
     pub fn improve(&self, fragment: &Fragment, prover: &mut Prover) -> Option<Rewrite> {
-        prover.limits = self.effort.limits();
         // Without their facts, the parts of different fragments are mostly the same, and so cost little.
         let mut bare = Fragment { relations: Vec::new(), undemanded: 0, ..fragment.clone() };
         bare.inputs
@@ -36,7 +45,7 @@ impl Improver {
         if self.has_improvable_part(&bare, prover) {
             return None;
         }
-        let rewrite = find(fragment, self.effort, prover)?;
+        let rewrite = self.find(fragment, self.effort, prover)?;
         let is_whole = !parts(fragment, true).any(|part| self.is_improvable(&part, prover));
         is_whole.then_some(rewrite)
     }
@@ -51,7 +60,11 @@ impl Improver {
         if let Some(&improvable) = parts().get(&key) {
             return improvable;
         }
-        let improvable = self.has_improvable_part(part, prover) || find(part, Effort::Quick, prover).is_some();
+        let interruptions = prover.statistics.interruptions();
+        let improvable = self.has_improvable_part(part, prover) || self.find(part, Effort::Quick, prover).is_some();
+        if prover.statistics.interruptions() > interruptions {
+            return improvable;
+        }
         let mut parts = parts();
         if parts.len() >= self.capacity {
             parts.clear();
@@ -59,12 +72,12 @@ impl Improver {
         parts.insert(key, improvable);
         improvable
     }
-}
 
-fn find(fragment: &Fragment, effort: Effort, prover: &mut Prover) -> Option<Rewrite> {
-    match search(fragment, &search::Options::new(effort), prover) {
-        Outcome::Found(rewrite) => Some(rewrite),
-        _ => None,
+    fn find(&self, fragment: &Fragment, effort: Effort, prover: &mut Prover) -> Option<Rewrite> {
+        match search(fragment, &search::Options { memory: self.memory, ..search::Options::new(effort) }, prover) {
+            Outcome::Found(rewrite) => Some(rewrite),
+            _ => None,
+        }
     }
 }
 

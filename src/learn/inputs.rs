@@ -8,11 +8,16 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::funnel::timed;
+use super::memory::{Pool, Shares};
 use super::{Error, Event, Funnel, Options, Seconds};
 use crate::bril;
 use crate::formats::{Format, Input, InputError, find_programs, llvm, unpack};
 use crate::harvest::{Crop, Harvest, HarvestError, Shard, Source};
 use crate::ir::{Inst, Module};
+
+/// The memory that reading and harvesting a module takes, for each byte of bitcode and for each byte of text.
+const BITCODE_EXPANSION: u64 = 40;
+const TEXT_EXPANSION: u64 = 10;
 
 /// Why one input was left out. Each message names it.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +35,8 @@ pub enum BadInput {
     Harvest(PathBuf, HarvestError),
     #[error("{} holds nothing to learn from; compile with `clang-22 -O2 -c -emit-llvm`, or use --machine for objects", .0.display())]
     EmptyFolder(PathBuf),
+    #[error("{0} takes about {1} MiB to read, which --memory does not leave")]
+    TooLarge(String, u64),
     #[error(transparent)]
     MachineCode(Box<dyn std::error::Error + Send + Sync>),
 }
@@ -61,7 +68,8 @@ pub(super) fn harvest(
         }
         notify(Event::Advanced(1));
     }
-    let reader = Reader { options, seen: options.functions.iter().map(|_| AtomicBool::new(false)).collect() };
+    let seen = options.functions.iter().map(|_| AtomicBool::new(false)).collect();
+    let reader = Reader { options, seen, memory: Pool::new(Shares::of(options.memory).modules) };
     rayon::in_place_scope(|scope| {
         let (sender, crops) = mpsc::sync_channel(1);
         let (reader, programs) = (&reader, &programs);
@@ -108,6 +116,7 @@ struct Reader<'a> {
     options: &'a Options,
     /// For each wanted function name, whether some function has it.
     seen: Vec<AtomicBool>,
+    memory: Pool,
 }
 
 impl Reader<'_> {
@@ -121,9 +130,15 @@ impl Reader<'_> {
         let program = self.options.program_of(path);
         members.into_par_iter().enumerate().try_for_each(|(number, input)| {
             let mut seconds = if number == 0 { seconds } else { Seconds::default() };
-            let crop = timed(&mut seconds.read, || self.crop(input, &program, &mut seconds.harvest));
+            let crop = timed(&mut seconds.read, || self.crop_within_memory(input, &program, &mut seconds.harvest));
             deliver(crop, Seconds { read: seconds.read - seconds.harvest, ..seconds })
         })
+    }
+
+    fn crop_within_memory(&self, input: Input, program: &str, seconds: &mut f64) -> Result<Crop, BadInput> {
+        let expansion = if input.format()? == Format::LlvmBitcode { BITCODE_EXPANSION } else { TEXT_EXPANSION };
+        let (name, bytes) = (input.name.clone(), input.bytes.len() as u64 * expansion);
+        self.memory.with(bytes, || self.crop(input, program, seconds)).ok_or(BadInput::TooLarge(name, bytes >> 20))?
     }
 
     fn crop(&self, input: Input, program: &str, seconds: &mut f64) -> Result<Crop, BadInput> {

@@ -1,15 +1,20 @@
 //! Drives learning: harvest, search, generalize, store.
 //!
 //! Fragments of one shape form a group, and a group's rules depend on that group alone. So the database comes out
-//! the same at any thread count, from merged shards, and from a run that was killed and started again.
+//! the same at any thread count, from merged shards, and from a run that was killed and started again. An answer that
+//! met a limit of memory or time might differ on another machine, so it is not recorded, and a later run tries again.
 
 mod funnel;
 mod group;
 mod improve;
 mod inputs;
+mod memory;
 mod schedule;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 pub use funnel::{Funnel, Seconds};
 pub use inputs::BadInput;
@@ -18,10 +23,11 @@ pub(crate) use inputs::{fits, list};
 use crate::formats::{OutputError, replace_file};
 use crate::generalize::drop_subsumed;
 use crate::harvest::{Harvest, HarvestError, Shard};
-use crate::prove::{Limits, Prover};
+use crate::prove::{Limits, Prover, release_freed_memory, solver_name};
 use crate::rules::{Store, StoreError};
-use crate::search::Effort;
+use crate::search::{self, Effort};
 use funnel::timed;
+use memory::Shares;
 
 /// What to learn from, and how hard to try. The work runs on rayon's current pool.
 #[derive(Clone, Debug)]
@@ -36,7 +42,7 @@ pub struct Options {
     pub program: Option<String>,
     /// The part of the work to do.
     pub shard: Shard,
-    /// About how many bytes the harvest and the caches may take. The rest of the harvest goes to a temporary file.
+    /// The most bytes for the modules being read, the harvest, the caches, the searches and the solver together.
     pub memory: u64,
 }
 
@@ -48,21 +54,35 @@ impl Options {
             Effort::Normal => 4,
             Effort::Deep => 7,
         };
-        Options { effort, max_size, functions: Vec::new(), program: None, shard: Shard::WHOLE, memory: 1 << 30 }
+        Options { effort, max_size, functions: Vec::new(), program: None, shard: Shard::WHOLE, memory: 4 << 30 }
     }
 
     pub(crate) fn program_of(&self, file: &Path) -> String {
         self.program.clone().unwrap_or_else(|| inputs::folder_name(file))
     }
 
-    /// A prover with the limits for generalizing.
-    fn prover(&self) -> Prover {
-        Prover::new(match self.effort {
-            Effort::Quick => Limits::BRIEF,
-            Effort::Normal => Limits { resources: 3 * Limits::BRIEF.resources, deadline: None },
-            Effort::Deep => Limits::default(),
-        })
+    /// A prover with `limits`, but with the solver's share of this run's memory.
+    pub(crate) fn prover(&self, limits: Limits) -> Prover {
+        Prover::new(Limits { memory: Shares::of(self.memory).solver, ..limits })
     }
+
+    /// The limits of each proof in generalizing.
+    fn generalizing_limits(&self) -> Limits {
+        match self.effort {
+            Effort::Quick => Limits::BRIEF,
+            Effort::Normal => Limits { resources: 3 * Limits::BRIEF.resources, ..Limits::BRIEF },
+            Effort::Deep => Limits::default(),
+        }
+    }
+}
+
+/// The name under which the search of a problem with this `hash` is recorded. Another release, search or solver may
+/// find more, so each has names of its own, and searches again what the others have recorded.
+pub(crate) fn record_key(hash: u128) -> u128 {
+    static SEED: LazyLock<u64> = LazyLock::new(|| {
+        xxh3_64(format!("{} {} {}", env!("CARGO_PKG_VERSION"), search::VERSION, solver_name()).as_bytes())
+    });
+    xxh3_128_with_seed(&hash.to_le_bytes(), *SEED)
 }
 
 /// What a run is doing.
@@ -103,12 +123,13 @@ pub fn learn(
     options: &Options,
     notify: &mut dyn FnMut(Event),
 ) -> Result<Funnel, Error> {
-    let harvest = Harvest::temporary(options.memory / 2)?;
+    let harvest = Harvest::temporary(Shares::of(options.memory).harvest)?;
     let mut funnel = inputs::harvest(paths, Shard::WHOLE, options, &harvest, notify)?;
+    release_freed_memory();
     notify(Event::Searching(funnel.distinct));
     schedule::search(&harvest, store, options, &mut funnel, notify)?;
     if options.shard == Shard::WHOLE {
-        let mut prover = Prover::new(Limits::BRIEF);
+        let mut prover = options.prover(Limits::BRIEF);
         funnel.subsumed = timed(&mut funnel.seconds.generalize, || drop_subsumed(store, &mut prover))? as u64;
         funnel.solver_calls += prover.statistics.solver_calls;
     }
@@ -124,7 +145,8 @@ pub fn save_harvest(
 ) -> Result<Funnel, Error> {
     let (mut funnel, whole) = (Funnel::default(), Options { shard: Shard::WHOLE, ..options.clone() });
     replace_file(output, |draft| {
-        funnel = inputs::harvest(paths, options.shard, &whole, &Harvest::create(draft, options.memory)?, notify)?;
+        let harvest = Harvest::create(draft, Shares::of(options.memory).harvest)?;
+        funnel = inputs::harvest(paths, options.shard, &whole, &harvest, notify)?;
         Ok::<(), Error>(())
     })?;
     Ok(funnel)

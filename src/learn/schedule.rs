@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::funnel::timed;
 use super::group::{Finding, Workshop};
-use super::{Error, Event, Funnel, Options};
+use super::{Error, Event, Funnel, Options, record_key};
 use crate::harvest::{Code, Group, Harvest};
 use crate::prove::solver_name;
 use crate::rules::{Added, Entry, Occurrence, Proof, Searched, Store};
@@ -52,7 +52,7 @@ pub(super) fn search(
                     Err(error) => break error == RecvTimeoutError::Disconnected,
                 }
                 let finding: &Finding = &batch[batch.len() - 1];
-                in_hand -= finding.fragments.len();
+                in_hand -= finding.fragments.len() + finding.interrupted;
                 if sender.is_some() && in_hand < BATCH / 2 {
                     break false;
                 }
@@ -83,7 +83,11 @@ impl Clerk<'_> {
             self.store.write(|writer| {
                 for group in &mut groups {
                     for code in std::mem::take(&mut group.codes) {
-                        match writer.store().searched(code.key())?.filter(|searched| searched.effort >= self.effort) {
+                        match writer
+                            .store()
+                            .searched(record_key(code.key()))?
+                            .filter(|searched| searched.effort >= self.effort)
+                        {
                             Some(Searched { rule: Some(_), .. }) => improved.push((group.shape, code)),
                             Some(_) => known += 1,
                             None => group.codes.push(code),
@@ -92,7 +96,8 @@ impl Clerk<'_> {
                 }
                 Ok(())
             })?;
-            let sites = occurrences(self.harvest, improved.iter().map(|(shape, code)| (*shape, code, code.key())))?;
+            let sites =
+                occurrences(self.harvest, improved.iter().map(|(shape, code)| (*shape, code, record_key(code.key()))))?;
             // The rule is looked up here, since another process may have passed its fragments to another meanwhile.
             self.store.write(|writer| {
                 sites.iter().try_for_each(|(key, site)| match writer.store().searched(*key)? {
@@ -118,6 +123,9 @@ impl Clerk<'_> {
             funnel.seconds.search += finding.seconds.search;
             funnel.seconds.generalize += finding.seconds.generalize;
         }
+        let interrupted = findings.iter().map(|finding| finding.interrupted as u64).sum();
+        funnel.interrupted += interrupted;
+        (self.notify)(Event::Advanced(interrupted));
         let done = fragments().count() as u64;
         if done == 0 {
             return Ok(());
@@ -132,7 +140,9 @@ impl Clerk<'_> {
                 }
                 sites.iter().try_for_each(|(rule, site)| writer.occurred(*rule, site))?;
                 let effort = self.effort;
-                fragments().try_for_each(|(_, code, rule)| writer.remember(code.key(), Searched { effort, rule }))?;
+                fragments().try_for_each(|(_, code, rule)| {
+                    writer.remember(record_key(code.key()), Searched { effort, rule })
+                })?;
                 Ok(new_rules)
             })?;
             Ok::<u64, Error>(new_rules)

@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod choices;
+mod context;
 mod counterexample;
 mod query;
 mod refinement;
@@ -14,10 +15,12 @@ mod testing;
 
 use std::time::{Duration, Instant};
 
+pub use context::thread_time;
+pub(crate) use context::{isolated, release_freed_memory};
 pub use counterexample::{Counterexample, Failure, InputValue};
 pub(crate) use refinement::{fails, runs};
 pub use solver::solver_name;
-pub(crate) use solver::{Answer, Solver, isolated};
+pub(crate) use solver::{Answer, Solver};
 pub(crate) use testing::{Test, Tests, by_word};
 
 use crate::ir::{Fragment, Node, NodeKind, Rewrite, Width};
@@ -33,7 +36,7 @@ pub enum Verdict {
     Proved,
     /// It does not.
     Refuted(Counterexample),
-    /// A limit was reached first.
+    /// A limit was reached first. [`Statistics::limit_reached`] says which.
     Unknown,
 }
 
@@ -44,18 +47,20 @@ pub struct Limits {
     pub resources: u32,
     /// When to give up whatever work is left.
     pub deadline: Option<Instant>,
+    /// The most bytes that Z3 may hold for the queries of all threads together. One that needs more gives up.
+    pub memory: u64,
 }
 
 impl Limits {
     /// For bulk work, where a hard proof is better skipped.
-    pub const BRIEF: Limits = Limits { resources: 1_500_000, deadline: None };
+    pub const BRIEF: Limits = Limits { resources: 1_500_000, deadline: None, memory: 2 << 30 };
     /// For a proof that someone asked for.
-    pub const PATIENT: Limits = Limits { resources: 400_000_000, deadline: None };
+    pub const PATIENT: Limits = Limits { resources: 400_000_000, ..Limits::BRIEF };
 }
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { resources: 15_000_000, deadline: None }
+        Limits { resources: 15_000_000, ..Limits::BRIEF }
     }
 }
 
@@ -68,6 +73,23 @@ pub struct Statistics {
     pub solver_calls: u64,
     /// The wall-clock time that they took.
     pub solver_time: Duration,
+    /// How often a query or a search was cut short for want of memory.
+    pub out_of_memory: u64,
+    /// How often one was cut short by the deadline.
+    pub out_of_time: u64,
+}
+
+impl Statistics {
+    /// How often work was cut short by a limit that another machine might not reach. Only what was found while this
+    /// stood still may be remembered.
+    pub fn interruptions(&self) -> u64 {
+        self.out_of_memory + self.out_of_time
+    }
+
+    /// Why a verdict is unknown, in words.
+    pub fn limit_reached(&self) -> &'static str {
+        if self.out_of_memory > 0 { "the solver reached its memory bound" } else { "the solver reached its limit" }
+    }
 }
 
 impl std::ops::AddAssign for Statistics {
@@ -75,6 +97,8 @@ impl std::ops::AddAssign for Statistics {
         self.candidates += other.candidates;
         self.solver_calls += other.solver_calls;
         self.solver_time += other.solver_time;
+        self.out_of_memory += other.out_of_memory;
+        self.out_of_time += other.out_of_time;
     }
 }
 
@@ -118,18 +142,25 @@ impl Prover {
     /// Whether no input was shown to meet the fragment's conditions and give its root an ordinary value.
     /// Such a fragment proves anything.
     pub fn is_vacuous(&mut self, fragment: &Fragment) -> bool {
-        let tested = by_word!(fragment.graph.widest(), W => Tests::<W>::new(fragment).ordinary().next().is_some());
-        !tested && self.witness(fragment).is_none()
+        self.has_value(fragment) != Some(true)
     }
 
-    /// Inputs, found by the solver, on which the fragment has an ordinary value: they refute replacing it by poison.
-    pub(crate) fn witness(&mut self, fragment: &Fragment) -> Option<Counterexample> {
+    /// Whether some input meets the fragment's conditions and gives its root an ordinary value. `None` at a limit.
+    pub fn has_value(&mut self, fragment: &Fragment) -> Option<bool> {
+        if by_word!(fragment.graph.widest(), W => Tests::<W>::new(fragment).ordinary().next().is_some()) {
+            return Some(true);
+        }
+        match self.replace_by_poison(fragment) {
+            Verdict::Unknown => None,
+            verdict => Some(verdict != Verdict::Proved),
+        }
+    }
+
+    /// Asks the solver whether poison can replace the fragment. Any input that gives an ordinary value refutes that.
+    pub(crate) fn replace_by_poison(&mut self, fragment: &Fragment) -> Verdict {
         let mut fragment = fragment.clone();
         let poison = fragment.graph.push(Node::of(NodeKind::Poison, fragment.width()));
-        match self.solve(&Rewrite::new(fragment, poison), Encoding::default()) {
-            Verdict::Refuted(witness) => Some(witness),
-            _ => None,
-        }
+        self.solve(&Rewrite::new(fragment, poison), Encoding::default())
     }
 
     fn decide(&mut self, rewrite: &Rewrite, encoding: Encoding) -> Verdict {
@@ -148,10 +179,9 @@ impl Prover {
 
     fn solve(&mut self, rewrite: &Rewrite, encoding: Encoding) -> Verdict {
         let mut attempt = |encoding| {
-            isolated(|| match Query::new(rewrite, encoding) {
-                Some(query) => choices::decide(&query, &mut Solver::new(self)),
-                None => Verdict::Unknown,
-            })
+            let decide =
+                |prover: &mut Prover| Some(choices::decide(&Query::new(rewrite, encoding)?, &mut Solver::new(prover)));
+            isolated(self, decide).flatten().unwrap_or(Verdict::Unknown)
         };
         // What holds for any product holds for the real one. A refutation would not carry over.
         // Nor would a proof in which the source chose an operand after seeing the product.
@@ -183,7 +213,7 @@ pub fn smtlib(claims: &[Rewrite]) -> Option<Vec<String>> {
         printer.assert(choices::quantified(&query));
         Some(format!("(set-logic {logic})\n{printer}(check-sat)\n"))
     };
-    isolated(|| claims.iter().map(text).collect())
+    isolated(&mut Prover::default(), |_| claims.iter().map(text).collect())?
 }
 
 #[cfg(test)]
@@ -253,7 +283,20 @@ mod tests {
     #[test]
     fn a_limit_is_no_proof() {
         let hard = rewrite("mul(x, add(y, z)) => sub(mul(x, y), mul(sub(0, x), z)) if noundef(x) for i64");
-        assert_eq!(Prover::new(Limits { resources: 1, deadline: None }).prove(&hard), Verdict::Unknown);
+        assert_eq!(Prover::new(Limits { resources: 1, ..Limits::BRIEF }).prove(&hard), Verdict::Unknown);
+    }
+
+    #[test]
+    fn the_count_of_work_is_no_interruption_and_the_clock_is() {
+        let hard = rewrite("udiv(udiv(x, 1000), 7) => udiv(x, 7000) for i32");
+        for resources in [1, 30, 1000, 30_000, 300_000] {
+            let mut prover = Prover::new(Limits { resources, ..Limits::BRIEF });
+            assert_eq!((prover.prove(&hard), prover.statistics.interruptions()), (Verdict::Unknown, 0));
+        }
+        let deadline = Some(Instant::now() + Duration::from_millis(50));
+        let mut prover = Prover::new(Limits { deadline, ..Limits::PATIENT });
+        assert_eq!((prover.prove(&hard), prover.statistics.out_of_memory), (Verdict::Unknown, 0));
+        assert!(prover.statistics.out_of_time > 0);
     }
 
     #[test]

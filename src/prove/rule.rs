@@ -23,7 +23,7 @@ pub enum RuleVerdict {
         /// Its inputs are those of [`Template::inputs`], symbolic constants included.
         counterexample: Counterexample,
     },
-    /// No input was found that meets its conditions and gives the pattern a value, so it would prove anything.
+    /// No input meets its conditions and gives the pattern a value, so it would prove anything.
     Vacuous(Widths),
     /// The solver reached its limit.
     Unknown(Widths),
@@ -93,10 +93,11 @@ pub fn prove_at(prover: &mut Prover, rule: &Template, widths: &[Width]) -> RuleV
             }
         }
     }
-    if prover.is_vacuous(&whole.fragment) {
-        return RuleVerdict::Vacuous(widths.into());
+    match prover.has_value(&whole.fragment) {
+        Some(true) => RuleVerdict::Proved(Proof { solver: solver_name(), queries: 1 }),
+        Some(false) => RuleVerdict::Vacuous(widths.into()),
+        None => RuleVerdict::Unknown(widths.into()),
     }
-    RuleVerdict::Proved(Proof { solver: solver_name(), queries: 1 })
 }
 
 fn divides_by_unknown(graph: &Graph) -> bool {

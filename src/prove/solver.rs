@@ -3,10 +3,11 @@
 use std::time::Instant;
 
 use z3::ast::Bool;
-use z3::{Config, Model, Params, SatResult, Tactic};
+use z3::{Model, Params, SatResult, Tactic};
 
 use super::Prover;
 use super::arithmetic::without_division;
+use super::context::memory_threshold;
 
 /// Most queries are small, and go straight to bit-blasting for this much work. That takes two thirds of the time
 /// of the [`thorough`] strategy, whose rewriting pays off on the rest.
@@ -18,12 +19,6 @@ const LOOSE_RESOURCES: u32 = 2_000_000;
 /// The solver that is linked in, with its version.
 pub fn solver_name() -> String {
     format!("Z3 {}", z3::full_version().trim_start_matches("Z3 "))
-}
-
-/// Runs `work` in a Z3 context of its own, which takes a millisecond. Z3's choices depend on the terms that its
-/// context has held before, so a shared context would make verdicts and models depend on the order of the work.
-pub(crate) fn isolated<R: Send + Sync>(work: impl FnOnce() -> R + Send + Sync) -> R {
-    z3::with_z3_config(&Config::new(), work)
 }
 
 /// Whether a formula can be true.
@@ -73,9 +68,10 @@ impl Solver<'_> {
         params.set_u32("rlimit", resources.max(1));
         // Z3 would otherwise take Ctrl-C for itself, and answer "unknown".
         params.set_bool("ctrl_c", false);
+        params.set_u32("max_memory", memory_threshold(self.0.limits.memory));
         if let Some(deadline) = self.0.limits.deadline {
             match deadline.saturating_duration_since(start).as_millis() {
-                0 => return Answer::Unknown,
+                0 => return self.unknown(Some("timeout")),
                 left => params.set_u32("timeout", left.try_into().unwrap_or(u32::MAX)),
             }
         }
@@ -83,11 +79,24 @@ impl Solver<'_> {
         solver.assert(formula);
         let answer = match solver.check() {
             SatResult::Unsat => Answer::Unsat,
-            SatResult::Sat => solver.get_model().map_or(Answer::Unknown, Answer::Sat),
-            SatResult::Unknown => Answer::Unknown,
+            SatResult::Sat => solver.get_model().map_or_else(|| self.unknown(None), Answer::Sat),
+            SatResult::Unknown => self.unknown(solver.get_reason_unknown().as_deref()),
         };
         self.0.statistics.solver_time += start.elapsed();
         answer
+    }
+
+    /// Counts the limit that Z3 gives as its `reason`. An allocation that fails may leave any reason or none, so only
+    /// those that are known to come from the count of work are taken for that.
+    fn unknown(&mut self, reason: Option<&str>) -> Answer {
+        let says = |words: &[&str]| reason.is_some_and(|reason| words.iter().any(|word| reason.contains(word)));
+        let Prover { limits, statistics } = &mut *self.0;
+        if says(&["timeout"]) || limits.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            statistics.out_of_time += 1;
+        } else if !says(&["resource limit", "canceled", "incomplete"]) {
+            statistics.out_of_memory += 1;
+        }
+        Answer::Unknown
     }
 }
 

@@ -30,6 +30,8 @@ pub struct Budget {
     pub spent: u64,
     /// The candidates evaluated on tests.
     pub candidates: u64,
+    /// How often a bank has reached the memory bound.
+    pub full_banks: u64,
     /// Where the present stage ends.
     pub end: u64,
     /// Where the present pass is started again.
@@ -43,7 +45,7 @@ impl Budget {
     const LOOK_EVERY: u64 = 1 << 18;
 
     pub fn new(deadline: Option<Instant>) -> Budget {
-        Budget { spent: 0, candidates: 0, end: u64::MAX, restart: u64::MAX, deadline, next_look: 0 }
+        Budget { spent: 0, candidates: 0, full_banks: 0, end: u64::MAX, restart: u64::MAX, deadline, next_look: 0 }
     }
 
     /// Accounts for evaluating `candidates`, at `each` units apiece.

@@ -154,7 +154,11 @@ impl<W: Word> Grower<'_, W> {
             let before = self.bank.shelf(to).entries.len();
             self.bank.insert(to, Entry { term: Term::Op(op, args), fresh, cost, reused }, &self.scratch);
             let added = self.bank.shelf(to).entries.len() - before;
-            self.room = self.room.checked_sub(added).ok_or(Stop::Limit(Limit::Memory))?;
+            if added > self.room {
+                self.budget.full_banks += 1;
+                return Err(Stop::Limit(Limit::Memory));
+            }
+            self.room -= added;
         }
         self.budget.test(1, FILING_WORK + 3 * self.bank.chunks as u64)
     }

@@ -82,7 +82,7 @@ impl<'a, W: Word> Judge<'a, W> {
             self.tests.grow(24);
         }
         if self.tests.ordinary().next().is_none() {
-            let Some(witness) = self.prover.witness(self.fragment) else { return false };
+            let Verdict::Refuted(witness) = self.prover.replace_by_poison(self.fragment) else { return false };
             self.tests.add(&witness);
             self.tests.grow(8);
         }

@@ -34,6 +34,10 @@ pub use repertoire::{OpSet, UnknownOp};
 use crate::ir::{Fragment, Rewrite};
 use crate::prove::{Limits, Prover};
 
+/// Names what searching and generalizing can find. Raise it with any change that lets them find more: `learn` then
+/// searches again the fragments that it has on record.
+pub const VERSION: u32 = 2;
+
 /// How hard to look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 pub enum Effort {
@@ -49,7 +53,7 @@ impl Effort {
     /// The limits that suit each of its proofs.
     pub fn limits(self) -> Limits {
         match self {
-            Effort::Quick => Limits { resources: Limits::BRIEF.resources / 5, deadline: None },
+            Effort::Quick => Limits { resources: Limits::BRIEF.resources / 5, ..Limits::BRIEF },
             Effort::Normal => Limits::BRIEF,
             Effort::Deep => Limits::default(),
         }
@@ -70,7 +74,8 @@ pub struct Options {
     pub ops: OpSet,
     /// Whether to take nothing from the fragment but its behaviour and constants, and accept a result of any cost.
     pub from_scratch: bool,
-    /// The most bytes for enumerated expressions.
+    /// The most bytes for enumerated expressions. To reach less than [`Options::USUAL_MEMORY`] is an interruption in the
+    /// prover's statistics.
     pub memory: usize,
     /// The most work, in units of a nanosecond or two. It is counted, so results do not depend on the machine.
     pub work: u64,
@@ -79,6 +84,9 @@ pub struct Options {
 }
 
 impl Options {
+    /// The memory for enumerated expressions, on any machine that has it.
+    pub const USUAL_MEMORY: usize = 256 << 20;
+
     /// The usual options for `effort`.
     pub fn new(effort: Effort) -> Options {
         let work = match effort {
@@ -86,7 +94,8 @@ impl Options {
             Effort::Normal => 30_000_000,
             Effort::Deep => 2_000_000_000,
         };
-        Options { effort, ops: OpSet::ALL, from_scratch: false, memory: 256 << 20, work, threads: NonZeroUsize::MIN }
+        let (memory, threads) = (Options::USUAL_MEMORY, NonZeroUsize::MIN);
+        Options { effort, ops: OpSet::ALL, from_scratch: false, memory, work, threads }
     }
 }
 

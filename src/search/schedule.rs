@@ -42,7 +42,12 @@ pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover,
             break;
         }
     }
-    judge.prover.statistics.candidates += judge.budget.candidates;
+    let statistics = &mut judge.prover.statistics;
+    statistics.candidates += judge.budget.candidates;
+    statistics.out_of_time += u64::from(limit == Some(Limit::Time));
+    if options.memory < Options::USUAL_MEMORY {
+        statistics.out_of_memory += judge.budget.full_banks;
+    }
     match (judge.best, limit) {
         (Some(best), _) => Outcome::Found(best),
         (None, Some(limit)) => Outcome::OutOfBudget(limit, coverage.ruled_out()),

@@ -76,7 +76,7 @@ fn refine<W: Word>(
         let problem = Problem::new(slots, site, tests, judge);
         let mut prover =
             Prover { limits: Limits { resources: RESOURCES, ..judge.prover.limits }, ..judge.prover.clone() };
-        let answer = isolated(|| problem.solve(&mut prover));
+        let answer = isolated(&mut prover, |prover| problem.solve(prover)).unwrap_or(Err(Undecided));
         judge.prover.statistics = prover.statistics;
         let (graph, root) = match answer {
             Ok(Some(program)) => program,

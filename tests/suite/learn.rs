@@ -68,7 +68,7 @@ fn threads_shards_and_saved_harvests_give_the_same_rules_and_counts() {
     let whole = learn(&folder, &["program", "-j1", "--db", "one.db"]);
     let expected = rules(&folder, "one.db");
     assert!(expected.iter().any(|(rule, count)| rule.starts_with("(x + C1) + C2 =>") && *count == 4), "{expected:#?}");
-    learn(&folder, &["program", "-j5", "--memory", "1", "--db", "five.db"]);
+    learn(&folder, &["program", "-j5", "--memory", "500", "--db", "five.db"]);
     assert_eq!(rules(&folder, "five.db"), expected);
 
     learn(&folder, &["program", "--shard", "1/2", "--save-harvest", "a.harvest"]);

@@ -11,6 +11,8 @@ mod learn;
 mod llvm_format;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod machine;
+#[cfg(target_os = "linux")]
+mod memory;
 mod pairs;
 mod passes;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

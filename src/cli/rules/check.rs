@@ -13,12 +13,15 @@ use serde_json::json;
 use super::Context;
 use super::list::Selection;
 use crate::cli::jobs::Jobs;
+use crate::cli::memory::Memory;
 
 /// How proofs are run.
 #[derive(clap::Args)]
 pub struct Proving {
     #[command(flatten)]
     jobs: Jobs,
+    #[command(flatten)]
+    memory: Memory,
     /// Z3's limit of work for each query; a million is about 0.2 seconds
     #[arg(long, value_name = "UNITS", default_value_t = 100_000_000)]
     rlimit: u32,
@@ -27,8 +30,7 @@ pub struct Proving {
 impl Proving {
     /// Starts the threads.
     pub fn start(&self) -> Result<Limits> {
-        self.jobs.start()?;
-        Ok(Limits { resources: self.rlimit, deadline: None })
+        Ok(Limits { resources: self.rlimit, deadline: None, memory: self.memory.start_proving(&self.jobs)? })
     }
 }
 

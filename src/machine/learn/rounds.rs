@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::alphabet::Vocabulary;
 use super::general::{generalize, survives};
 use super::search::{Bank, MAX_VARIABLES, example, vocabulary};
-use crate::learn::{Event, Funnel, Options};
+use crate::learn::{Event, Funnel, Options, record_key};
 use crate::machine::apply::{MachineRules, Rewriter, Target};
 use crate::machine::code::{
     Block, Context, Freedom, Gathered, Insts, MAX_LENGTH, Members, Memory, Parts, Run, liveness, predecessors, shape,
@@ -117,18 +117,29 @@ fn search(problems: &[Problem], members: Vec<usize>, bank: &Bank) -> Vec<(usize,
 }
 
 /// Proved rules for problems of one shape. A problem that an earlier rule improves gets none of its own.
-/// Also counts the solver's calls.
-fn prove(problems: Vec<(&Problem, Vec<Insts<i64>>)>, known: &MachineRules, target: Target) -> (Vec<MachineRule>, u64) {
-    let (mut rules, mut prover, mut rewriter) = (Vec::new(), Prover::new(Limits::BRIEF), Rewriter::new(known, target));
+/// Also counts the solver's calls, and the problems that get no rule because they met a limit of memory or time.
+fn prove(
+    problems: Vec<(&Problem, Vec<Insts<i64>>)>,
+    known: &MachineRules,
+    target: Target,
+    mut prover: Prover,
+) -> (Vec<MachineRule>, u64, u64) {
+    let (mut rules, mut interrupted, mut rewriter) = (Vec::new(), 0, Rewriter::new(known, target));
     for ((pattern, context), replacements) in problems {
         let run = example(pattern);
         if known.for_run(&run).chain(&rules).any(|rule| rewriter.attempt(rule, &run, *context).is_some()) {
             continue;
         }
         let concrete = replacements.iter().map(|replacement| MachineRule::concrete(pattern, replacement, *context));
-        rules.extend(concrete.filter(survives).take(MAX_SOLVED).find_map(|rule| generalize(rule, &mut prover)));
+        let interruptions = prover.statistics.interruptions();
+        let rule = concrete.filter(survives).take(MAX_SOLVED).find_map(|rule| generalize(rule, &mut prover));
+        if prover.statistics.interruptions() == interruptions {
+            rules.extend(rule);
+        } else {
+            interrupted += 1;
+        }
     }
-    (rules, prover.statistics.solver_calls)
+    (rules, prover.statistics.solver_calls, interrupted)
 }
 
 /// The state of one run of `learn`.
@@ -170,17 +181,19 @@ impl Learner<'_> {
         for (index, found) in self.search(&problems, notify)? {
             shapes.entry(shape(&problems[index].0)).or_default().push((&problems[index], found));
         }
+        let prover = self.options.prover(Limits::BRIEF);
         let proved: Vec<_> = timed(&mut self.funnel.seconds.generalize, || {
-            shapes.into_par_iter().map(|(_, problems)| prove(problems, rules, target)).collect()
+            shapes.into_par_iter().map(|(_, problems)| prove(problems, rules, target, prover.clone())).collect()
         });
-        self.funnel.solver_calls += proved.iter().map(|(_, calls)| calls).sum::<u64>();
-        let new: Vec<_> = proved.into_iter().flat_map(|(rules, _)| rules).collect();
+        self.funnel.solver_calls += proved.iter().map(|(_, calls, _)| calls).sum::<u64>();
+        self.funnel.interrupted += proved.iter().map(|(.., interrupted)| interrupted).sum::<u64>();
+        let new: Vec<_> = proved.into_iter().flat_map(|(rules, ..)| rules).collect();
         self.funnel.improved += new.len() as u64;
         Ok(new)
     }
 
     fn key(&self, problem: &Problem) -> u128 {
-        key((problem, self.target.features.bits(), self.target.goal as u8))
+        record_key(key((problem, self.target.features.bits(), self.target.goal as u8)))
     }
 
     /// The commonest of `problems` that the effort pays for, less those of other shards and those already searched.
