@@ -203,10 +203,10 @@ impl Args {
                 };
             }
             Outcome::Exhausted(ruled_out) | Outcome::OutOfBudget(_, ruled_out) if is_short_of_memory => {
-                ("unknown", format!("{}; {MEMORY_REACHED}", in_words(ruled_out)))
+                ("unknown", format!("{}; {MEMORY_REACHED}", in_words(ruled_out, options)))
             }
             Outcome::Vacuous if is_short_of_memory => ("unknown", MEMORY_REACHED.to_owned()),
-            Outcome::Exhausted(ruled_out) => ("none", in_words(ruled_out)),
+            Outcome::Exhausted(ruled_out) => ("none", in_words(ruled_out, options)),
             Outcome::OutOfBudget(limit, ruled_out) => {
                 let (status, cause) = match limit {
                     Limit::Work => ("none", "the effort's work was spent"),
@@ -214,7 +214,7 @@ impl Args {
                     Limit::Time => ("timeout", "time ran out"),
                     Limit::Solver => ("timeout", "the solver could not decide a candidate"),
                 };
-                (status, format!("{}; then {cause}", in_words(ruled_out)))
+                (status, format!("{}; then {cause}", in_words(ruled_out, options)))
             }
             Outcome::Vacuous => {
                 ("none", "no input was found that meets the conditions and gives a defined value".into())
@@ -224,15 +224,27 @@ impl Args {
     }
 }
 
-fn in_words(RuledOut { enumerated, proved }: RuledOut) -> String {
-    let up_to = |size| format!("up to {size} new instruction{}", if size == 1 { "" } else { "s" });
+/// What was asked, and what came of it.
+fn in_words(RuledOut { enumerated, proved, values, widths }: RuledOut, options: &Options) -> String {
+    let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
+    let widths: Vec<String> = widths.iter().map(|width| format!("i{width}")).collect();
+    let values = match options.from_scratch {
+        true => count(values.len(), "input"),
+        false => count(values.len(), "value") + " known to exist on every path",
+    };
     let parts = [
-        enumerated.map(|size| format!("enumeration finds none with {}", up_to(size))),
-        proved.map(|size| format!("the solver shows that none exists with {}", up_to(size))),
+        enumerated.map(|size| format!("enumeration finds none with up to {}", count(size, "new instruction"))),
+        proved.map(|size| {
+            let (size, widths) = (count(size, "new instruction"), widths.join(", "));
+            format!("the solver shows that none exists with up to {size} at {widths}, on constants and the {values}")
+        }),
     ];
-    Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", and "))
-        .filter(|words| !words.is_empty())
-        .unwrap_or("nothing is ruled out".into())
+    let programs = if options.from_scratch { "programs" } else { "cheaper programs" };
+    let restriction = if options.ops == OpSet::ALL { "" } else { " with only the operations given" };
+    match parts.into_iter().flatten().collect::<Vec<_>>().join(", and ") {
+        parts if parts.is_empty() => "nothing is ruled out".into(),
+        parts => format!("of {programs}{restriction}, {parts}"),
+    }
 }
 
 impl Record {

@@ -52,6 +52,10 @@ pub struct Fragment {
     pub undemanded: u128,
     /// Nodes that have users outside the fragment, and so stay whatever replaces the root.
     pub shared: Vec<NodeId>,
+    /// Nodes that are computed on every path to the root, though the root needs them only under a `phi`, or not at
+    /// all. A rule cannot know of these, so a harvest has none.
+    #[serde(skip)]
+    pub dominating: Vec<NodeId>,
 }
 
 impl Fragment {
@@ -103,9 +107,8 @@ impl Fragment {
     }
 
     /// For each node, whether a replacement may use it: it was computed on every path to the root.
-    /// Inputs that nothing uses, such as a function's idle parameters, are not offered.
     pub fn available(&self) -> Vec<bool> {
-        let roots = self.conditions.iter().copied().chain([self.root]);
+        let roots = self.conditions.iter().chain(&self.dominating).copied().chain([self.root]);
         let mut available = self.graph.reachable_through(roots, |id| self.graph[id].op() != Some(Op::Phi));
         available[self.root.index()] = false;
         available

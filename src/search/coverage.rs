@@ -36,6 +36,6 @@ impl Coverage {
 
     pub fn ruled_out(&self) -> RuledOut {
         let enumerated = self.unfinished.values().min().map_or(self.reached, |size| size.checked_sub(1));
-        RuledOut { enumerated, proved: self.proved }
+        RuledOut { enumerated, proved: self.proved, ..RuledOut::default() }
     }
 }

@@ -31,7 +31,7 @@ use std::num::NonZeroUsize;
 pub use budget::Limit;
 pub use repertoire::{OpSet, UnknownOp};
 
-use crate::ir::{Fragment, Rewrite};
+use crate::ir::{Fragment, NodeId, Rewrite, Width};
 use crate::prove::{Limits, Prover};
 
 /// Names what searching and generalizing can find. Raise it with any change that lets them find more: `learn` then
@@ -113,12 +113,17 @@ pub enum Outcome {
 }
 
 /// What a search that found nothing has excluded, in numbers of new instructions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RuledOut {
     /// The enumeration up to this size was finished. Enumeration does not reach every program.
     pub enumerated: Option<usize>,
-    /// The solver showed that no cheaper program up to this size exists, with any constants, at the fragment's widths.
+    /// The solver showed that no cheaper program up to this size exists, of the operations allowed, on any constants
+    /// and `values`, at `widths`.
     pub proved: Option<usize>,
+    /// The fragment's nodes that such a program could use.
+    pub values: Vec<NodeId>,
+    /// The widths that it could compute at.
+    pub widths: Vec<Width>,
 }
 
 /// Looks for the cheapest replacement of the fragment's root. New operations carry no flags.

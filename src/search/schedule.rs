@@ -9,7 +9,7 @@ use super::stage::Stage;
 use super::steps::Step::{self, Edit, Replace, Solve};
 use super::steps::steps;
 use super::team::{Member, Share};
-use super::{Effort, Limit, Options, Outcome, edit, synthesis};
+use super::{Effort, Limit, Options, Outcome, RuledOut, edit, synthesis};
 use crate::ir::{Fragment, Rewrite};
 use crate::prove::Prover;
 use crate::semantics::Word;
@@ -48,10 +48,12 @@ pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover,
     if options.memory < Options::USUAL_MEMORY {
         statistics.out_of_memory += judge.budget.full_banks;
     }
+    let (values, widths) = (site.leaves.iter().map(|&(id, _)| id).collect(), site.widths(&judge, usize::MAX));
+    let ruled_out = RuledOut { values, widths, ..coverage.ruled_out() };
     match (judge.best, limit) {
         (Some(best), _) => Outcome::Found(best),
-        (None, Some(limit)) => Outcome::OutOfBudget(limit, coverage.ruled_out()),
-        (None, None) => Outcome::Exhausted(coverage.ruled_out()),
+        (None, Some(limit)) => Outcome::OutOfBudget(limit, ruled_out),
+        (None, None) => Outcome::Exhausted(ruled_out),
     }
 }
 

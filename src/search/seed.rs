@@ -24,6 +24,8 @@ pub struct Site {
     pub constants: Vec<i128>,
     /// The nodes that may be reused, best first, each with the operations that it would keep alive.
     pub leaves: Vec<(NodeId, u64)>,
+    /// How many of them, from the first, are inputs that every bank starts with.
+    inputs: usize,
     /// The cost of each of those operations.
     pub prices: Vec<u16>,
     /// The nodes that must be computed again over the replacement.
@@ -82,10 +84,14 @@ impl Site {
             leaves.extend(reused[id.index()].filter(|_| is_value && available[id.index()]).map(|bits| (id, bits)));
         }
         let under_site = graph.reachable([node]);
+        // A value that neither the root nor a condition needs is seldom of use.
+        let needed = graph.reachable(fragment.conditions.iter().copied().chain([fragment.root]));
         leaves.sort_by_key(|&(id, bits)| {
-            (!under_site[id.index()], graph[id].op().is_some(), bits.count_ones(), Reverse(id))
+            (!needed[id.index()], !under_site[id.index()], graph[id].op().is_some(), bits.count_ones(), Reverse(id))
         });
-        Some(Site { node, base, constants: own_constants(fragment, node), leaves, prices, users })
+        let is_needed_input = |&&(id, _): &&(NodeId, u64)| graph[id].op().is_none() && needed[id.index()];
+        let inputs = leaves.iter().take(MAX_INPUTS).take_while(is_needed_input).count();
+        Some(Site { node, base, constants: own_constants(fragment, node), leaves, inputs, prices, users })
     }
 
     /// Whether no reusable value was left out for lack of bits.
@@ -139,15 +145,14 @@ impl Site {
     }
 
     /// The first `count` reusable values, and the inputs under the site even if those are a few more.
-    fn first_leaves(&self, graph: &Graph, count: usize) -> impl Iterator<Item = (NodeId, u64)> {
-        let inputs = self.leaves.iter().take(MAX_INPUTS).take_while(|&&(id, _)| graph[id].op().is_none()).count();
-        self.leaves.iter().copied().take(count.max(inputs))
+    fn first_leaves(&self, count: usize) -> impl Iterator<Item = (NodeId, u64)> {
+        self.leaves.iter().copied().take(count.max(self.inputs))
     }
 
     /// The widths that a replacement computes at, if it has the first `max_leaves` reusable values.
     pub fn widths<W: Word>(&self, judge: &Judge<W>, max_leaves: usize) -> Vec<Width> {
         let graph = &judge.fragment.graph;
-        let mut widths: Vec<Width> = self.first_leaves(graph, max_leaves).map(|(id, _)| graph[id].width()).collect();
+        let mut widths: Vec<Width> = self.first_leaves(max_leaves).map(|(id, _)| graph[id].width()).collect();
         widths.extend([1, graph[self.node].width()]);
         if !judge.options.from_scratch {
             let needed = graph.reachable([self.node]);
@@ -173,7 +178,7 @@ impl Site {
             }
         }
         let allowance = judge.bound.0.saturating_sub(self.base.0);
-        for (id, reused) in self.first_leaves(graph, max_leaves) {
+        for (id, reused) in self.first_leaves(max_leaves) {
             let entry = Entry { term: Term::Node(id), fresh: 0, cost: bank.price(reused), reused };
             if u32::from(entry.cost) < allowance {
                 let shelf = bank.shelf_of(graph[id].width()).expect("each leaf has its shelf");

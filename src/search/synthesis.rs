@@ -48,7 +48,7 @@ pub fn run<W: Word>(size: usize, site: &Site, judge: &mut Judge<W>, end: u64) ->
     }
 
     let mut tests: Vec<Test> = judge.chosen.iter().copied().take(3).collect();
-    let mut is_complete = site.has_all_leaves();
+    let mut is_complete = site.has_all_leaves() && site.leaves.len() + size < 1 << INDEX_BITS;
     for slots in choices {
         let least = |forms: &Vec<Typed>| forms.iter().map(|form| Cost::of(form.op, true)).min();
         if slots.iter().map(least).sum::<Option<Cost>>().is_some_and(|cost| cost < judge.bound) {

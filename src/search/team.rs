@@ -66,6 +66,7 @@ fn unite(a: Outcome, b: Outcome) -> Outcome {
     let both = |a: RuledOut, b: RuledOut| RuledOut {
         enumerated: a.enumerated.min(b.enumerated),
         proved: a.proved.max(b.proved),
+        ..a
     };
     match (a, b) {
         (Found(a), Found(b)) => Found(std::cmp::min_by_key(a, b, Rewrite::cost)),

@@ -74,7 +74,39 @@ fn from_scratch_keeps_to_the_operations_given() {
 fn finding_nothing_says_what_was_ruled_out() {
     let record = search_souper("%x:i8 = var; %y:i8 = var; %a = add %x, %y; %r = xor %a, 77; infer %r", &[]);
     assert_eq!(record["status"], "none");
-    assert!(record["reason"].as_str().unwrap().contains("the solver shows that none exists"), "{record}");
+    let claim = "none exists with up to 1 new instruction at i1, i8, on constants and the 3 values known to exist";
+    assert!(record["reason"].as_str().unwrap().contains(claim), "{record}");
+}
+
+#[test]
+fn every_value_that_dominates_the_root_may_be_used() {
+    for (entry, arms, instructions, result) in [
+        // An argument that only a phi and its branch read.
+        ("%z = icmp eq i8 %x, 0", "[ 0, %a ], [ %x, %entry ]", 0, "ret i8 %x"),
+        ("%z = icmp eq i8 %x, %y", "[ %x, %a ], [ %y, %entry ]", 0, "ret i8 %y"),
+        // Values from before the branch.
+        ("%s = mul i8 %x, %y\n%t = xor i8 %s, %x\n%z = icmp eq i8 %t, 5", "[ 5, %a ], [ %t, %entry ]", 2, "xor i8"),
+        ("%z = icmp ult i8 %x, %y", "[ %x, %a ], [ %y, %entry ]", 1, "@llvm.umin.i8"),
+    ] {
+        let folder = Folder::new();
+        let body = format!("entry:\n{entry}\nbr i1 %z, label %a, label %b\na:\nbr label %b\nb:\n%o = phi i8 {arms}");
+        folder.write("f.ll", format!("define i8 @src(i8 %x, i8 %y, i16 %idle) {{\n{body}\nret i8 %o\n}}"));
+        let record = folder.run(&["search", "f.ll", "--effort", "quick", "--json", "-o", "out.ll"], 0).json().remove(0);
+        assert!(record["status"] == "found" && record["insts_after"] == instructions, "{entry}: {record}");
+        assert!(folder.read("out.ll").split("@tgt").nth(1).unwrap().contains(result), "{}", folder.read("out.ll"));
+        folder.run(&["prove", "out.ll"], 0);
+    }
+}
+
+#[test]
+fn a_souper_value_under_a_phi_is_used_only_if_every_arm_needs_it() {
+    let quick = |text: &str| search_souper(&format!("%b = block 2; %x:i8 = var; {text}"), &["--effort", "quick"]);
+    assert_eq!(quick("%l = or %x, %x; %r = and %x, %x; %p = phi %b, %l, %r; infer %p")["insts_after"], 0);
+    let one_arm = "%y:i8 = var; blockpc %b 0 %x %y; %p = phi %b, %x, %y; %r = add %p, 0; infer %r";
+    assert_eq!(
+        quick(one_arm)["rule"].as_str().map(|rule| rule.contains("result %p") || rule.contains("=> phi")),
+        Some(true)
+    );
 }
 
 #[test]

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::attributes::{Attributes, FUNCTION, Marks, RESULT};
 use super::handle::{Val, owned_text};
 use super::{Error, Source};
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, Dominators};
 use crate::formats::expression::{Guard, Nodes};
 use crate::ir::{
     Block, Constant, Definedness, Fact, Fragment, Function, Graph, Input, Kind, Node, NodeId, NodeKind, Op, Rewrite,
@@ -36,6 +36,8 @@ struct Behaviour {
     result: NodeId,
     requirements: Vec<NodeId>,
     sinks: Vec<Sink>,
+    /// The values that are computed before every return.
+    dominating: Vec<NodeId>,
     freezes: bool,
     returns_undef: bool,
 }
@@ -64,7 +66,11 @@ impl Source {
         let source = Reader::new(self, &function, &mut nodes, false).read(None)?;
         let shared = source.sinks.into_iter().flat_map(|(.., args)| args).collect();
         let (graph, root, conditions) = (nodes.graph, source.result, source.requirements);
-        Ok(Named { item: Fragment { graph, inputs, root, conditions, shared, ..Fragment::default() }, names })
+        let dominating = source.dominating;
+        Ok(Named {
+            item: Fragment { graph, inputs, root, conditions, shared, dominating, ..Fragment::default() },
+            names,
+        })
     }
 
     /// The claim that `@tgt` refines `@src`. The source is a whole function, so its `freeze`s are its own.
@@ -215,7 +221,20 @@ impl<'a> Reader<'a> {
         }
         let freezes = function.all_insts().any(|value| matches!(function[value].kind, Kind::Op(Op::Freeze, _)));
         let returns_undef = self.unsettled.contains(&result);
-        Ok(Behaviour { result, requirements: self.requirements, sinks: self.sinks, freezes, returns_undef })
+        let dominating = self.dominating(&cfg);
+        Ok(Behaviour { result, requirements: self.requirements, sinks: self.sinks, dominating, freezes, returns_undef })
+    }
+
+    /// The parameters, and the values of the blocks that dominate every return. Those made from `undef` are left out,
+    /// since another use need not see the same value.
+    fn dominating(&self, cfg: &Cfg) -> Vec<NodeId> {
+        let (function, dominators, blocks) = (self.function, Dominators::new(cfg), cfg.reverse_postorder());
+        let returns =
+            |block: &Block| function.terminator(*block).is_some_and(|last| matches!(function[last].kind, Kind::Return));
+        let exits: Vec<Block> = blocks.iter().copied().filter(returns).collect();
+        let passed = blocks.iter().filter(|&&block| exits.iter().all(|&exit| dominators.dominates(block, exit)));
+        let values = function.params().chain(passed.flat_map(|&block| function.insts(block)));
+        values.filter_map(|value| self.values.get(&value).copied()).filter(|id| !self.unsettled.contains(id)).collect()
     }
 
     /// A division is undefined behaviour where it runs, even if the result does not depend on it there.

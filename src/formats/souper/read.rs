@@ -400,6 +400,29 @@ impl<'a> Reader<'a> {
                 }
             }
         }
+        self.fragment.dominating = on_every_path(&self.nodes.graph, sides[0]);
         Ok(sides.get(1).copied())
     }
+}
+
+/// The nodes that `root` needs whichever edges are taken. The text says nothing of where a value is defined, so one
+/// that only some arms of a phi need may not exist at the root.
+fn on_every_path(graph: &Graph, root: NodeId) -> Vec<NodeId> {
+    let mut found = Vec::new();
+    if graph.iter().all(|(_, node)| node.op() != Some(Op::Phi)) {
+        return found;
+    }
+    // Each round follows the nodes from `first` on, one in each bit.
+    for first in (0..root.0).step_by(u128::BITS as usize) {
+        let mut needs: Vec<u128> = Vec::with_capacity(graph.len());
+        for (id, node) in graph.iter() {
+            let below = match (node.op(), node.args()) {
+                (Some(Op::Phi), [_, a, b]) => needs[a.index()] & needs[b.index()],
+                (_, args) => args.iter().fold(0, |all, arg| all | needs[arg.index()]),
+            };
+            needs.push(below | id.0.checked_sub(first).and_then(|bit| 1u128.checked_shl(bit)).unwrap_or(0));
+        }
+        found.extend((0..u128::BITS).filter(|bit| needs[root.index()] >> bit & 1 != 0).map(|bit| NodeId(first + bit)));
+    }
+    found
 }
