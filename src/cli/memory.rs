@@ -37,7 +37,7 @@ impl Memory {
 
     fn start(&self, jobs: &Jobs, usual: u64) -> Result<u64> {
         let (asked, allowed) = (self.memory.map_or(usual, u64::from), room_under_ulimit().map(|room| PROGRAM + room));
-        tune_allocator(allowed.is_some());
+        keep_freed(Keep::OneContext);
         let bound = allowed.map_or(asked, |allowed| allowed.min(asked));
         // Unless told how many, threads take no more than half.
         let threads = jobs.given().unwrap_or((bound.saturating_sub(PROGRAM) / 2 / THREAD).clamp(1, jobs.wanted()));
@@ -56,23 +56,44 @@ impl Memory {
 /// How many more MiB the process may map, if `ulimit -v` or `ulimit -d` bounds that. Beyond it an allocation fails in
 /// whichever thread comes next, and most allocations cannot fail gracefully.
 fn room_under_ulimit() -> Option<u64> {
-    let [limits, status] = ["limits", "status"].map(|file| fs::read_to_string(format!("/proc/self/{file}")).ok());
-    let number = |text: &Option<String>, label: &str| -> Option<u64> {
-        text.as_ref()?.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
+    let room = |resource, label: &str| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: it writes to `limit` and nothing else.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        let status = (limit.rlim_cur != libc::RLIM_INFINITY).then(|| fs::read_to_string("/proc/self/status"))?.ok()?;
+        let kib = status.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?;
+        Some(limit.rlim_cur.saturating_sub(kib.parse::<u64>().ok()? << 10) >> 20)
     };
-    let room = |limit, used| Some((number(&limits, limit)? >> 20).saturating_sub(number(&status, used)? >> 10));
-    room("Max address space", "VmSize:").into_iter().chain(room("Max data size", "VmData:")).min()
+    room(libc::RLIMIT_AS, "VmSize:").into_iter().chain(room(libc::RLIMIT_DATA, "VmData:")).min()
 }
 
-/// `main` has glibc keep much freed memory. Under a bound it may keep only about one Z3 context for each thread.
-/// Each of its arenas reserves 64 MiB of addresses, so where those are limited all threads share one.
-fn tune_allocator(is_limited: bool) {
+/// How much freed memory the allocator keeps for each thread.
+pub enum Keep {
+    Much,
+    /// Enough for a Z3 context, which [`THREAD`] allows for.
+    OneContext,
+}
+
+/// Each proof makes and frees a Z3 context of many megabytes. By default glibc hands them back to the kernel, and
+/// faulting them in again takes longer than a small proof does.
+///
+/// Under a `ulimit`, addresses count as much as memory. Then the heap grows in small steps, and all threads share it,
+/// since each further arena reserves 64 MiB.
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]
+pub fn keep_freed(keep: Keep) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    for (parameter, value) in [(libc::M_TOP_PAD, 24 << 20), (libc::M_TRIM_THRESHOLD, 32 << 20)]
-        .into_iter()
-        .chain(is_limited.then_some((libc::M_ARENA_MAX, 1)))
     {
         // SAFETY: it sets a number in the allocator, and no other thread has started.
-        unsafe { libc::mallopt(parameter, value) };
+        let set = |parameter, value| unsafe { libc::mallopt(parameter, value) };
+        let (step, kept) = match keep {
+            Keep::Much => (64 << 20, 256 << 20),
+            Keep::OneContext => (24 << 20, 32 << 20),
+        };
+        set(libc::M_MMAP_THRESHOLD, 32 << 20);
+        set(libc::M_TRIM_THRESHOLD, kept);
+        match room_under_ulimit() {
+            Some(_) => set(libc::M_ARENA_MAX, 1),
+            None => set(libc::M_TOP_PAD, step),
+        };
     }
 }

@@ -58,6 +58,7 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    memory::keep_freed(memory::Keep::Much);
     let result: anyhow::Result<ExitCode> = match Cli::parse().command {
         Command::Learn(args) => learn::run(args),
         Command::Opt(args) => opt::run(args),

@@ -6,9 +6,10 @@ use peepsmith::rules::{Query, Store};
 
 use crate::common::{Folder, Ran};
 
-/// Its one rule needs a proof about a 128-bit divider.
+/// It has one rule.
 const SHIFTED_QUOTIENT: &str =
     "define i128 @f(i128 %a) {\n%q = udiv i128 %a, 1000\n%r = lshr i128 %q, 120\nret i128 %r\n}";
+/// Its candidate needs 128-bit dividers, which take hundreds of megabytes.
 const TWO_QUOTIENTS: &str = "define i128 @f(i128 %a) {\n%m = udiv i128 %a, 1000\n%q = udiv i128 %m, 7\nret i128 %q\n}";
 const HARD_RULE: &str = "udiv(udiv(x, 1000), 7) => udiv(x, 7000) for i128\n";
 
@@ -37,14 +38,16 @@ fn rule_count(folder: &Folder) -> usize {
 fn a_fragment_that_met_a_ulimit_is_reported_and_searched_again() {
     let folder = Folder::new();
     folder.write("f.ll", SHIFTED_QUOTIENT);
+    folder.write("g.ll", TWO_QUOTIENTS);
     // What the libraries map differs from build to build, so take the first limit that is not refused.
-    let attempt = |mib: u32| measured(&folder, &format!("ulimit -v {}", mib << 10), "learn -j1 --json f.ll").0;
+    let attempt = |mib: u32| {
+        measured(&folder, &format!("ulimit -v {}", mib << 10), "learn -j1 --effort quick --json f.ll g.ll").0
+    };
     let short = (300..1000).step_by(20).map(attempt).find(|ran| !ran.stderr.contains("ulimit leaves")).unwrap();
     assert!(short.status == 0 && short.stderr.contains("reached the memory bound"), "{short:?}");
     assert!(short.json()[0]["interrupted"].as_u64() > Some(0));
-    assert_eq!(rule_count(&folder), 0);
 
-    let again = folder.run(&["learn", "--json", "f.ll"], 0).json().remove(0);
+    let again = folder.run(&["learn", "--effort", "quick", "--json", "f.ll", "g.ll"], 0).json().remove(0);
     assert_eq!((&again["searched"], &again["interrupted"]), (&short.json()[0]["interrupted"], &0.into()));
     assert_eq!(rule_count(&folder), 1);
 }

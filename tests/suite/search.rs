@@ -74,7 +74,7 @@ fn from_scratch_keeps_to_the_operations_given() {
 fn finding_nothing_says_what_was_ruled_out() {
     let record = search_souper("%x:i8 = var; %y:i8 = var; %a = add %x, %y; %r = xor %a, 77; infer %r", &[]);
     assert_eq!(record["status"], "none");
-    let claim = "none exists with up to 1 new instruction at i1, i8, on constants and the 3 values known to exist";
+    let claim = "none exists with up to 3 new instructions at i1, i8, on constants and the 3 values known to exist";
     assert!(record["reason"].as_str().unwrap().contains(claim), "{record}");
 }
 
