@@ -31,6 +31,7 @@ pub enum Error {
 
 /// What a file gives as the right-hand side of a problem.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "there is one for each problem, beside its fragment")]
 pub enum Answer {
     /// Nothing: the problem ends with `infer`.
     Missing,
