@@ -5,6 +5,7 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::members::Members;
 use crate::backend::compile::Context;
 use crate::ir::{
     Call, Constant, Effects, Extension, Flags, Function, Gep, Inst, Kind, Op, Param, Shape, Signature, Tail, Type,
@@ -24,7 +25,7 @@ pub struct Builder<'a> {
     pub context: &'a Context<'a>,
     pub features: Features,
     /// The lanes, members or halves of each composite value.
-    pub parts: RefCell<FxHashMap<Value, Parts>>,
+    pub parts: RefCell<FxHashMap<Value, Members>>,
     /// For a vector that came from memory, the same bits in one register, so that a copy needs no lanes.
     pub packed: RefCell<FxHashMap<Value, Value>>,
     /// Each composite phi, with what stands for it, until its operands have been split too.

@@ -2,6 +2,7 @@
 
 use super::builder::{Builder, Parts};
 use super::is_composite;
+use super::members::Members;
 use crate::analysis::Cfg;
 use crate::ir::{Constant, Inst, Kind, Op, Type, Value, Width};
 use crate::x86::abi::{XMM, bit_size};
@@ -21,15 +22,30 @@ impl Builder<'_> {
 
     /// A value of `ty` that is made of `parts`. It is in no block, and all its users go.
     pub fn join(&self, ty: Type, parts: impl IntoIterator<Item = Value>) -> Value {
-        let parts = parts.into_iter().collect();
+        self.made_of(ty, Members::new(&parts.into_iter().collect::<Parts>()))
+    }
+
+    fn made_of(&self, ty: Type, parts: Members) -> Value {
         let whole = self.function_mut().create(Inst::new(Kind::Bitcast, ty), &[]);
         self.parts.borrow_mut().insert(whole, parts);
         whole
     }
 
     pub fn parts(&self, value: Value) -> Parts {
+        let mut parts = Parts::new();
+        self.members(value).append_to(&mut parts);
+        parts
+    }
+
+    /// The parts of `value`, in a time that does not grow with their number. A constant is taken apart once.
+    pub fn members(&self, value: Value) -> Members {
+        let mut known = self.parts.borrow_mut();
+        known.entry(value).or_insert_with(|| Members::new(&self.split_constant(value))).clone()
+    }
+
+    fn split_constant(&self, value: Value) -> Parts {
         let Inst { kind, ty, .. } = self.function()[value].clone();
-        let Kind::Const(constant) = kind else { return self.parts.borrow()[&value].clone() };
+        let Kind::Const(constant) = kind else { unreachable!("any other value is split before its users are") };
         let types = self.layout(ty).into_iter().map(|(ty, _)| ty);
         match constant {
             Constant::Elements(elements) => elements.iter().copied().collect(),
@@ -197,9 +213,15 @@ impl Builder<'_> {
 
     pub fn insert_value(&self, aggregate: Value, path: &[u32], member: Value) -> Value {
         let Some((&index, rest)) = path.split_first() else { return member };
-        let mut parts = self.parts(aggregate);
-        parts[index as usize] = self.insert_value(parts[index as usize], rest, member);
-        self.join(self.ty(aggregate), parts)
+        let mut parts = self.members(aggregate);
+        parts.set(index as usize, self.insert_value(parts.get(index as usize), rest, member));
+        self.made_of(self.ty(aggregate), parts)
+    }
+
+    /// The lane that `index` names, if it is a constant. One that is out of range gives poison, so any lane will do.
+    fn constant_lane(&self, vector: Value, index: Value) -> Option<u32> {
+        let Type::Vector(_, count) = self.ty(vector) else { unreachable!("only a vector has lanes") };
+        self.as_int(index).map(|index| index as u32 % u32::from(count))
     }
 
     fn is_lane(&self, index: Value, lane: usize) -> Value {
@@ -207,21 +229,18 @@ impl Builder<'_> {
     }
 
     pub fn extract_element(&self, vector: Value, index: Value) -> Value {
-        let lanes = self.parts(vector);
-        if let Some(index) = self.as_int(index) {
-            return lanes[index as usize % lanes.len()];
+        if let Some(lane) = self.constant_lane(vector, index) {
+            return self.members(vector).get(lane as usize);
         }
+        let lanes = self.parts(vector);
         (1..lanes.len()).fold(lanes[0], |found, lane| self.select(self.is_lane(index, lane), lanes[lane], found))
     }
 
     pub fn insert_element(&self, vector: Value, new: Value, index: Value) -> Value {
-        let mut lanes = self.parts(vector);
-        if let Some(index) = self.as_int(index) {
-            let lane = index as usize % lanes.len();
-            lanes[lane] = new;
-            return self.join(self.ty(vector), lanes);
+        if let Some(lane) = self.constant_lane(vector, index) {
+            return self.insert_value(vector, &[lane], new);
         }
-        let lanes = lanes.into_iter().enumerate();
+        let lanes = self.parts(vector).into_iter().enumerate();
         self.join(self.ty(vector), lanes.map(|(lane, old)| self.select(self.is_lane(index, lane), new, old)))
     }
 

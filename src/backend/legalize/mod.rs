@@ -14,6 +14,7 @@ mod divide;
 mod float;
 mod integer;
 mod intrinsics;
+mod members;
 mod memory;
 mod wide;
 
@@ -145,7 +146,9 @@ impl Builder<'_> {
             Kind::Return if self.function()[args[0]].kind == Kind::Const(Constant::Poison) => self.raw(kind, ty, &[]),
             Kind::Return => self.raw(kind, ty, &self.pieces(args)),
             Kind::Switch(cases) => self.lower_wide_switch(&cases, args[0]),
-            Kind::ExtractValue(path) => path.iter().fold(args[0], |value, &index| self.parts(value)[index as usize]),
+            Kind::ExtractValue(path) => {
+                path.iter().fold(args[0], |value, &index| self.members(value).get(index as usize))
+            }
             Kind::InsertValue(path) => self.insert_value(args[0], &path, args[1]),
             Kind::ExtractElement => self.extract_element(args[0], args[1]),
             Kind::InsertElement => self.insert_element(args[0], args[1], args[2]),

@@ -28,3 +28,41 @@ fn thousands_of_values_live_through_thousands_of_blocks() {
     let step = "v#: int = id x; x: int = mul x y; c: bool = lt x y; br c .set# .on#; .set#: print x; v#: int = add x one; .on#:\n";
     check(&[each(0..COUNT, step), each(0..COUNT, "print v#;\n")]);
 }
+
+/// Each step reads one member of the last value, and writes it to the next member. A copy of all the members for each
+/// step would take 900 MB.
+#[test]
+fn a_long_aggregate_or_vector_is_built_member_by_member() {
+    const COUNT: usize = 15_000;
+    let array = format!("[{COUNT} x i32]");
+    let nested = format!("{{i8, {array}}}");
+    for (ty, kind, path) in
+        [(array, "value", ""), (nested, "value", "1,"), (format!("<{COUNT} x i32>"), "element", "i32")]
+    {
+        let step = |index: usize| {
+            format!(
+                "%x{index} = extract{kind} {ty} %v{}, {path} {}\n%v{index} = insert{kind} {ty} %v{0}, i32 %x{index}, {path} {index}\n",
+                index - 1,
+                index - 1
+            )
+        };
+        let (steps, last): (String, _) = ((1..COUNT).map(step).collect(), COUNT - 1);
+        let scratch = Scratch::new();
+        scratch.write(
+            "f.ll",
+            format!(
+                "define i32 @main(i32 %count) {{
+                   %v0 = insert{kind} {ty} zeroinitializer, i32 %count, {path} 0
+                   {steps}
+                   %moved = extract{kind} {ty} %v{last}, {path} {last}
+                   %untouched = extract{kind} {ty} %v0, {path} {last}
+                   %result = add i32 %moved, %untouched
+                   ret i32 %result
+                 }}"
+            ),
+        );
+        scratch.run(&format!("prlimit --data=400000000 {} compile -j 1 --passes dce f.ll", super::PEEPSMITH));
+        scratch.run("gcc f.o");
+        assert_eq!(scratch.attempt("./a.out two three").status.code(), Some(3), "{ty}");
+    }
+}
