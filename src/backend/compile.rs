@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 
 use super::allocate::allocate;
@@ -15,7 +15,7 @@ use super::select::select;
 use super::spill::spill;
 use super::tidy::tidy;
 use super::{elf, gas, support};
-use crate::ir::{Definition, Function, Linkage, Module, Symbol, SymbolId};
+use crate::ir::{AggregateId, Definition, Function, Linkage, Module, Requests, Symbol, SymbolId};
 use crate::machine::{self, Code, Goal, MachineRules, Target};
 use crate::x86::Features;
 use crate::x86::abi::Aggregates;
@@ -73,6 +73,8 @@ pub(super) enum Failure {
 pub(super) struct Context<'a> {
     pub symbols: &'a PrimaryMap<SymbolId, Symbol>,
     pub aggregates: &'a Aggregates,
+    /// How deeply the members of each aggregate nest.
+    pub nesting: SecondaryMap<AggregateId, u32>,
     pub runtime: Runtime,
     marks_branch_targets: bool,
 }
@@ -92,7 +94,7 @@ pub fn compile(mut module: Module, options: &Options, emit: Emit) -> Result<Vec<
     }
     let in_symbol = |symbol: &Symbol| Some((Some(symbol.name.clone()), support::of_symbol(symbol)?));
     if let Some((symbol, what)) =
-        support::of_module(&module).map(|what| (None, what)).or_else(|| module.symbols.values().find_map(in_symbol))
+        module.symbols.values().find_map(in_symbol).or_else(|| support::of_module(&module).map(|what| (None, what)))
     {
         return Err(Error::Unsupported { symbol, what });
     }
@@ -100,6 +102,7 @@ pub fn compile(mut module: Module, options: &Options, emit: Emit) -> Result<Vec<
     let context = Context {
         symbols: &module.symbols,
         aggregates: &module.aggregates,
+        nesting: support::nesting(&module.aggregates),
         runtime,
         marks_branch_targets: module.marks_branch_targets,
     };
@@ -139,14 +142,16 @@ fn listing(mut function: Function, context: &Context, options: &Options) -> Resu
     let features = options.features | Features::from_list(&symbol.features);
     let cfg = legalize(&mut function, context, features);
     let mut code = select(&function, context, features, &cfg).map_err(|what| Failure::Unsupported(what.into()))?;
-    code.frame.has_pointer |= symbol.frame_pointer;
-    code.frame.is_probed = symbol.probes_stack;
+    code.frame.has_pointer |= symbol.requests.contains(Requests::FRAME_POINTER);
+    code.frame.is_probed = symbol.requests.contains(Requests::STACK_PROBES);
+    code.frame.shuns_red_zone = symbol.requests.contains(Requests::NO_RED_ZONE);
     if code.frame.is_probed && code.frame.is_dynamic {
         return Err(Failure::Unsupported("stack probes together with an `alloca` of variable size".into()));
     }
     spill(&mut code);
     let (mut blocks, frame) = allocate(&code, options.verify)?;
-    tidy(&mut blocks, &mut code.order, &mut code.pools, frame.preserved());
+    let may_merge = !symbol.requests.contains(Requests::NO_MERGING);
+    tidy(&mut blocks, &mut code.order, &mut code.pools, frame.preserved(), may_merge);
     if let Some(harvest) = options.harvest {
         harvest.lock().expect("no thread panics with it").push(Code::of_function(&symbol.name, &blocks));
     }

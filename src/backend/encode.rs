@@ -15,6 +15,10 @@ const MAX_ROUNDS: usize = 12;
 /// Its fields, at 4 and 12, are the symbol's index and `__tls_get_addr`.
 const TLS_SEQUENCE: [u8; 16] = [0x66, 0x48, 0x8d, 0x3d, 0, 0, 0, 0, 0x66, 0x66, 0x48, 0xe8, 0, 0, 0, 0];
 
+/// What takes its place for a symbol in a thread's static block: `mov %fs:0, %rax`, and an `add` of the symbol's
+/// offset, which the field at 12 finds in the global offset table.
+pub const STATIC_TLS_SEQUENCE: [u8; 16] = [0x64, 0x48, 0x8b, 0x04, 0x25, 0, 0, 0, 0, 0x48, 0x03, 0x05, 0, 0, 0, 0];
+
 /// The recommended `nop` of each length.
 const NOPS: [&[u8]; 9] = [
     &[],

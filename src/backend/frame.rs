@@ -64,7 +64,8 @@ impl Frame {
         let is_aligned = needs.makes_calls || needs.is_dynamic || needs.objects.iter().any(|object| object.align > 8);
         let pushed = 8 * (saved.len() as u64 + 1);
         let bytes = (end + pushed).next_multiple_of(if is_aligned { STACK_ALIGN.into() } else { 8 }) - pushed;
-        let reserved = if bytes <= RED_ZONE && !needs.makes_calls && !needs.is_dynamic { 0 } else { bytes as u32 };
+        let has_red_zone = !needs.makes_calls && !needs.is_dynamic && !needs.shuns_red_zone;
+        let reserved = if has_red_zone && bytes <= RED_ZONE { 0 } else { bytes as u32 };
         let (is_dynamic, outgoing_bytes) = (needs.is_dynamic, outgoing_bytes as u32);
         (bytes <= MAX_BYTES).then_some(Frame {
             saved,

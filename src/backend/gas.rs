@@ -4,12 +4,12 @@ use std::fmt::{self, Display, Formatter};
 
 use cranelift_entity::{EntityRef, EntitySet};
 use iced_x86::{Code, ConditionCode, FormatMnemonicOptions, Formatter as _, GasFormatter, OpKind};
-use object::SectionKind;
-use object::elf::{GNU_PROPERTY_X86_FEATURE_1_AND, NT_GNU_PROPERTY_TYPE_0};
+use object::elf::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::listing::{CODE_ALIGN, Line, Listing, Unwind};
-use super::section::{self, Section};
-use crate::ir::{Definition, Linkage, Module, Relocation, Symbol, SymbolId, Variable, Visibility};
+use super::section::{self, SHF_X86_64_LARGE, Section};
+use crate::ir::{Definition, Linkage, Module, Relocation, Storage, Symbol, SymbolId, Variable, Visibility};
 use crate::x86::code::{Label, MachineInst, Reference};
 
 /// How many bytes of data go on one line.
@@ -42,15 +42,75 @@ fn local(kind: &str, function: SymbolId, number: usize) -> impl Display {
     fmt::from_fn(move |f| write!(f, ".L{kind}{}_{number}", function.index()))
 }
 
-fn enter(f: &mut Formatter, section: &Section) -> fmt::Result {
-    let flags = match section.kind {
-        SectionKind::Text => "ax",
-        SectionKind::ReadOnlyData => "a",
-        SectionKind::Tls | SectionKind::UninitializedTls => "awT",
-        _ => "aw",
-    };
-    write!(f, "\t.section {},\"{flags}\"", quoted(&section.name))?;
-    writeln!(f, "{}", if section.kind.is_bss() { ",@nobits" } else { "" })
+/// Switches between sections. The assembler takes two of one name and group for the same, unless they are numbered.
+struct Sections<'a> {
+    module: &'a Module,
+    /// 0 for the first of its name and group.
+    numbers: FxHashMap<Section<'a>, usize>,
+    names: FxHashSet<(String, Option<&'a str>)>,
+    current: Option<Section<'a>>,
+}
+
+impl<'a> Sections<'a> {
+    fn new(module: &'a Module) -> Sections<'a> {
+        let (numbers, names) = Default::default();
+        let mut sections = Sections { module, numbers, names, current: None };
+        // The assembler makes these itself.
+        [Storage::Code, Storage::Data, Storage::Zeros].iter().for_each(|&it| _ = sections.number(&Section::usual(it)));
+        sections
+    }
+
+    fn number(&mut self, section: &Section<'a>) -> usize {
+        let fresh = self.numbers.len();
+        *self.numbers.entry(section.clone()).or_insert_with(|| {
+            let is_first = self.names.insert((section.name.to_string(), section.group.map(|group| &*group.name)));
+            if is_first { 0 } else { fresh }
+        })
+    }
+
+    fn enter(&mut self, f: &mut Formatter, section: Section<'a>) -> fmt::Result {
+        const LETTERS: [(SectionFlags, char); 9] = [
+            (SHF_ALLOC, 'a'),
+            (SHF_WRITE, 'w'),
+            (SHF_EXECINSTR, 'x'),
+            (SHF_TLS, 'T'),
+            (SHF_MERGE, 'M'),
+            (SHF_STRINGS, 'S'),
+            (SHF_GNU_RETAIN, 'R'),
+            (SHF_EXCLUDE, 'e'),
+            (SHF_X86_64_LARGE, 'l'),
+        ];
+        if self.current.as_ref() == Some(&section) {
+            return Ok(());
+        }
+        let letters = LETTERS.iter().filter(|&&(flag, _)| section.has(flag)).map(|&(_, letter)| letter);
+        let letters: String = letters.chain(section.follows.map(|_| 'o')).chain(section.group.map(|_| 'G')).collect();
+        write!(f, "\t.section {},\"{letters}\",@", quoted(&section.name))?;
+        match section.kind {
+            SHT_PROGBITS => f.write_str("progbits"),
+            SHT_NOBITS => f.write_str("nobits"),
+            SHT_NOTE => f.write_str("note"),
+            SHT_INIT_ARRAY => f.write_str("init_array"),
+            SHT_FINI_ARRAY => f.write_str("fini_array"),
+            SHT_PREINIT_ARRAY => f.write_str("preinit_array"),
+            other => write!(f, "{other:#x}"),
+        }?;
+        if section.has(SHF_STRINGS) {
+            f.write_str(",1")?;
+        }
+        if let Some(leader) = section.follows {
+            write!(f, ",{}", quoted(&self.module.symbols[leader].name))?;
+        }
+        if let Some(group) = section.group {
+            write!(f, ",{}{}", quoted(&group.name), if group.is_deduplicated { ",comdat" } else { "" })?;
+        }
+        match self.number(&section) {
+            0 => writeln!(f),
+            number => writeln!(f, ",unique,{number}"),
+        }?;
+        self.current = Some(section);
+        Ok(())
+    }
 }
 
 /// The directives that say who sees `symbol`.
@@ -95,8 +155,8 @@ fn needed<'a>(module: &'a Module, functions: &[(SymbolId, Listing)]) -> Vec<(Sym
 /// The whole file for `module`, whose functions are `functions`.
 pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display {
     fmt::from_fn(move |f| {
-        let homes = section::assign(module);
-        let mut printer = Printer { module, formatter: GasFormatter::new(), text: String::new() };
+        let mut printer =
+            Printer { module, sections: Sections::new(module), formatter: GasFormatter::new(), text: String::new() };
         let options = printer.formatter.options_mut();
         options.set_space_after_operand_separator(true);
         options.set_number_base(iced_x86::NumberBase::Decimal);
@@ -105,21 +165,22 @@ pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display
         for &(id, symbol) in symbols.iter().filter(|(_, symbol)| !is_plain(&symbol.name)) {
             writeln!(f, "\t.weakref {},{}", mention(module, id), quoted(&symbol.name))?;
         }
-        let mut taken = rustc_hash::FxHashSet::default();
+        let mut taken = FxHashSet::default();
         for (id, listing) in functions {
-            homes[id.index()].iter().try_for_each(|home| enter(f, home))?;
+            printer.sections.enter(f, Section::of(module, *id))?;
             printer.function(f, *id, listing)?;
             taken.extend(listing.pools.addressed.iter().map(|&(block, _)| (*id, block)));
         }
+        let mut sections = printer.sections;
         for (id, symbol) in symbols {
             let name = quoted(&symbol.name);
-            match (&symbol.definition, &homes[id.index()]) {
-                (Definition::Function, _) => continue,
-                (Definition::Variable(variable), _) if symbol.linkage == Linkage::Common => {
-                    writeln!(f, "\t.comm {name},{},{}", variable.size, symbol.align)?;
+            match &symbol.definition {
+                Definition::Function => continue,
+                Definition::Variable(variable) if symbol.linkage == Linkage::Common => {
+                    writeln!(f, "\t.comm {name},{},{}", variable.size.max(1), symbol.align)?;
                 }
-                (Definition::Variable(variable), Some(home)) => {
-                    enter(f, home)?;
+                Definition::Variable(variable) => {
+                    sections.enter(f, Section::of(module, id))?;
                     writeln!(
                         f,
                         "\t.balign {}\n\t.type {name},@object\n\t.size {name},{}\n{name}:",
@@ -127,7 +188,7 @@ pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display
                     )?;
                     data(f, module, variable, |function, block| taken.contains(&(function, block)))?;
                 }
-                (&Definition::Alias(target, offset), _) => {
+                &Definition::Alias(target, offset) => {
                     writeln!(f, "\t.set {name},{}{offset:+}", mention(module, target))?
                 }
                 _ => {}
@@ -135,16 +196,31 @@ pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display
             declare(f, symbol)?;
         }
         for (home, function) in section::startup_entries(module) {
-            enter(f, &home)?;
+            sections.enter(f, home)?;
             writeln!(f, "\t.balign 8\n\t.quad {}", mention(module, function))?;
         }
-        if let Some(bits) = section::protection(module) {
-            let (note, property) = (NT_GNU_PROPERTY_TYPE_0.0, GNU_PROPERTY_X86_FEATURE_1_AND.0);
-            writeln!(f, "\t.section .note.gnu.property,\"a\",@note\n\t.balign 8")?;
-            writeln!(f, "\t.long 4,16,{note}\n\t.asciz \"GNU\"\n\t.long {property:#x},4,{bits},0")?;
+        for (record, text) in &module.records {
+            sections.enter(f, Section::of_record(*record))?;
+            ascii(f, &[text, &[0][..]].concat())?;
         }
-        writeln!(f, "\t.section .note.GNU-stack,\"\",@progbits")
+        if let Some((home, words)) = section::protection(module) {
+            sections.enter(f, home)?;
+            writeln!(f, "\t.balign 8\n\t.long {}", words.map(|word| format!("{word:#x}")).join(","))?;
+        }
+        sections.enter(f, Section::of_stack_note())
     })
+}
+
+fn ascii(f: &mut Formatter, bytes: &[u8]) -> fmt::Result {
+    for line in bytes.chunks(BYTES_PER_LINE) {
+        f.write_str("\t.ascii \"")?;
+        line.iter().try_for_each(|&byte| match byte {
+            b' '..=b'~' if !matches!(byte, b'"' | b'\\') => write!(f, "{}", char::from(byte)),
+            _ => write!(f, "\\{byte:03o}"),
+        })?;
+        f.write_str("\"\n")?;
+    }
+    Ok(())
 }
 
 fn data(
@@ -156,14 +232,7 @@ fn data(
     let plain = |f: &mut Formatter, start: u64, end: u64| {
         let given = variable.bytes.get(start as usize..variable.bytes.len().min(end as usize)).unwrap_or_default();
         let given = &given[..given.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
-        for line in given.chunks(BYTES_PER_LINE) {
-            f.write_str("\t.ascii \"")?;
-            line.iter().try_for_each(|&byte| match byte {
-                b' '..=b'~' if !matches!(byte, b'"' | b'\\') => write!(f, "{}", char::from(byte)),
-                _ => write!(f, "\\{byte:03o}"),
-            })?;
-            f.write_str("\"\n")?;
-        }
+        ascii(f, given)?;
         match end - start - given.len() as u64 {
             0 => Ok(()),
             zeros => writeln!(f, "\t.zero {zeros}"),
@@ -182,7 +251,7 @@ fn data(
         writeln!(f, "{}{}", addend_text(addend), if relative { "-." } else { "" })?;
         done = offset + u64::from(size);
     }
-    plain(f, done, variable.size.max(1))
+    plain(f, done, variable.size)
 }
 
 fn addend_text(addend: i64) -> impl Display {
@@ -191,6 +260,7 @@ fn addend_text(addend: i64) -> impl Display {
 
 struct Printer<'a> {
     module: &'a Module,
+    sections: Sections<'a>,
     formatter: GasFormatter,
     text: String,
 }
@@ -200,7 +270,12 @@ impl Printer<'_> {
         let symbol = &self.module.symbols[id];
         let (name, block) = (quoted(&symbol.name), |label: Label| local("block", id, label.index()));
         declare(f, symbol)?;
-        writeln!(f, "\t.balign {}\n\t.type {name},@function\n{name}:\n\t.cfi_startproc", symbol.align.max(CODE_ALIGN))?;
+        let align = symbol.align.max(CODE_ALIGN);
+        writeln!(f, "\t.balign {align}")?;
+        if let Some(prefix) = symbol.placement.prefix {
+            writeln!(f, "\t.zero {}\n\t.quad {prefix:#x}", align as usize - size_of_val(&prefix))?;
+        }
+        writeln!(f, "\t.type {name},@function\n{name}:\n\t.cfi_startproc")?;
         let mut targets = EntitySet::new();
         targets.extend(
             listing
@@ -240,14 +315,13 @@ impl Printer<'_> {
         for &(taken, label) in &listing.pools.addressed {
             writeln!(f, "\t.set {},{}", local("taken", id, taken.index()), block(label))?;
         }
-        if !listing.pools.constants.is_empty() || !listing.pools.tables.is_empty() {
-            enter(f, &Section::read_only())?;
-        }
         for (index, &(bits, size)) in listing.pools.constants.iter().enumerate() {
+            self.sections.enter(f, Section::usual(Storage::ReadOnly))?;
             let directive = ["long", "quad", "octa"][size.ilog2() as usize - 2];
             writeln!(f, "\t.balign {size}\n{}:\n\t.{directive} {bits:#x}", local("constant", id, index))?;
         }
         for (index, entries) in listing.pools.tables.iter().enumerate() {
+            self.sections.enter(f, Section::of_tables(symbol))?;
             let table = local("table", id, index);
             writeln!(f, "\t.balign 4\n{table}:")?;
             entries.iter().try_for_each(|&entry| writeln!(f, "\t.long {}-{table}", block(entry)))?;
@@ -259,6 +333,9 @@ impl Printer<'_> {
         let (inst, name) = (&machine.inst, |id: SymbolId| mention(self.module, id));
         let target = match machine.reference {
             None => String::new(),
+            Some(Reference::TlsIndex(id)) if section::is_in_static_block(self.module, id) => {
+                return writeln!(f, "\tmov %fs:0, %rax\n\tadd {}@gottpoff(%rip), %rax", name(id));
+            }
             Some(Reference::TlsIndex(id)) => {
                 return writeln!(
                     f,

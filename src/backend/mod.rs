@@ -2,6 +2,7 @@
 
 mod allocate;
 mod compile;
+mod container;
 mod edges;
 mod elf;
 mod encode;

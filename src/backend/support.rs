@@ -1,8 +1,13 @@
 //! What the back end refuses. Whatever passes here, legalization and selection can do.
 
+use cranelift_entity::{EntitySet, SecondaryMap};
+
 use super::compile::Context;
 use super::intrinsic::Intrinsic;
-use crate::ir::{Access, Constant, Definition, Function, Kind, Module, Signature, Symbol, Tail, Type, Value};
+use super::section;
+use crate::ir::{
+    Access, AggregateId, Constant, Definition, Function, Kind, Module, Signature, Symbol, Tail, Type, Value,
+};
 use crate::x86::abi::{Aggregates, Arguments, STACK_ALIGN, bit_size, result_registers};
 
 /// How deeply the members of an aggregate value may nest.
@@ -12,7 +17,9 @@ const FOREIGN_TYPE: &str = "a value of a type such as x87 `long double`, `_Float
 
 /// What in the module itself, outside its symbols, cannot be compiled.
 pub fn of_module(module: &Module) -> Option<String> {
-    (!module.assembly.trim().is_empty()).then(|| "inline assembly outside any function".into())
+    (!module.assembly.trim().is_empty())
+        .then(|| "inline assembly outside any function".into())
+        .or(module.unmodelled.clone())
 }
 
 /// Whether code for `triple` has the layouts and the calling convention of x86-64 Linux. No triple counts as that.
@@ -23,12 +30,19 @@ pub fn is_our_target(triple: &str) -> bool {
 
 /// What in a symbol, outside a function's body, cannot be compiled.
 pub fn of_symbol(symbol: &Symbol) -> Option<String> {
+    let placement = &symbol.placement;
+    let mut names = (placement.default_sections.iter().map(|(_, name)| name))
+        .chain(&placement.section)
+        .chain(placement.group.iter().map(|group| &group.name))
+        .chain([&symbol.name]);
+    // The second is what the reader makes of bytes that are not UTF-8.
+    let is_unwritable = |letter: char| letter.is_control() || letter == char::REPLACEMENT_CHARACTER;
     match &symbol.definition {
         Definition::Opaque(what) => Some(what.clone()),
-        _ if symbol.section.iter().chain([&symbol.name]).any(|name| name.contains(char::is_control)) => {
-            Some("a name with a control character".into())
+        _ if names.any(|name| name.contains(is_unwritable)) => {
+            Some("a name that has a control character or is not UTF-8".into())
         }
-        _ => symbol.unmodelled.clone(),
+        _ => symbol.unmodelled.clone().or_else(|| section::misfit(symbol)),
     }
 }
 
@@ -38,17 +52,30 @@ pub fn of_function(function: &Function, context: &Context) -> Option<String> {
         Kind::Opaque(opaque) if opaque.barrier.is_none() => Some(opaque.name.clone()),
         _ => None,
     };
-    let vague = function.all_insts().find_map(|value| named(value).or_else(|| of_inst(function, value, context)));
-    let vague = vague.or_else(|| of_signature(&function.signature, context.aggregates).map(String::from))?;
+    let mut seen = EntitySet::new();
+    let vague =
+        function.all_insts().find_map(|value| named(value).or_else(|| of_inst(function, value, context, &mut seen)));
+    let vague = vague.or_else(|| of_signature(&function.signature, context).map(String::from))?;
     // An opaque instruction has the better name for a cause that several instructions share.
     function.all_insts().find_map(named).or(Some(vague))
 }
 
-fn of_type(ty: Type, aggregates: &Aggregates, depth: u32) -> Option<&'static str> {
+/// How deeply the members of each aggregate nest. It is worked out once, for an aggregate may have thousands of members
+/// and as many instructions.
+pub fn nesting(aggregates: &Aggregates) -> SecondaryMap<AggregateId, u32> {
+    let mut depths = SecondaryMap::new();
+    // An aggregate comes after those that it holds.
+    for (id, aggregate) in aggregates {
+        let depth = |&(ty, _): &(Type, u64)| if let Type::Aggregate(inner) = ty { depths[inner] } else { 0 };
+        depths[id] = 1 + aggregate.members.iter().map(depth).max().unwrap_or(0);
+    }
+    depths
+}
+
+fn of_type(ty: Type, context: &Context) -> Option<&'static str> {
     match ty {
         Type::Other => Some(FOREIGN_TYPE),
-        Type::Aggregate(_) if depth == MAX_NESTING => Some("an aggregate value that nests too deeply"),
-        Type::Aggregate(id) => aggregates[id].members.iter().find_map(|&(ty, _)| of_type(ty, aggregates, depth + 1)),
+        Type::Aggregate(id) if context.nesting[id] > MAX_NESTING => Some("an aggregate value that nests too deeply"),
         _ => None,
     }
 }
@@ -62,10 +89,11 @@ fn has_vector(ty: Type, aggregates: &Aggregates, test: fn(Type, u32) -> bool) ->
     }
 }
 
-fn of_signature(signature: &Signature, aggregates: &Aggregates) -> Option<&'static str> {
+fn of_signature(signature: &Signature, context: &Context) -> Option<&'static str> {
+    let aggregates = context.aggregates;
     let params = || signature.params.iter().chain([&signature.result]);
     let is_odd = |lane, bits| bits > 128 || !matches!(bit_size(lane), 8 | 16 | 32 | 64 | 128);
-    params().find_map(|param| of_type(param.ty, aggregates, 0)).or_else(|| match () {
+    params().find_map(|param| of_type(param.ty, context)).or_else(|| match () {
         _ if params().any(|param| has_vector(param.ty, aggregates, is_odd)) => {
             Some("a vector argument or result that is wider than 128 bits or has lanes of an odd width")
         }
@@ -84,7 +112,7 @@ fn of_signature(signature: &Signature, aggregates: &Aggregates) -> Option<&'stat
     })
 }
 
-fn of_inst(function: &Function, value: Value, context: &Context) -> Option<String> {
+fn of_inst(function: &Function, value: Value, context: &Context, seen: &mut EntitySet<Value>) -> Option<String> {
     let (inst, args) = (&function[value], function.args(value));
     let in_memory = |ty, access: Access| match () {
         _ if access.atomic.is_some() && !matches!(bit_size(ty), 8 | 16 | 32 | 64) => {
@@ -108,29 +136,34 @@ fn of_inst(function: &Function, value: Value, context: &Context) -> Option<Strin
         Kind::Call(call) if call.tail == Tail::Required && call.signature.variadic => {
             Some("a `musttail` call that forwards variable arguments")
         }
-        Kind::Call(call) if intrinsic().is_none() => of_signature(&call.signature, context.aggregates),
-        _ if let Some(what) = of_type(inst.ty, context.aggregates, 0) => Some(what),
+        Kind::Call(call) if intrinsic().is_none() => of_signature(&call.signature, context),
+        _ if let Some(what) = of_type(inst.ty, context) => Some(what),
         kind if let Some(barrier) = kind.barrier() => {
             let mut stored = barrier.outputs.iter().filter_map(|output| output.address.and(output.source));
             stored.find_map(|source| in_memory(function[args[source as usize]].ty, Access::default()))
         }
         Kind::Load(access) => in_memory(inst.ty, *access),
         Kind::Store(access) => {
-            of_type(function[args[0]].ty, context.aggregates, 0).or_else(|| in_memory(function[args[0]].ty, *access))
+            of_type(function[args[0]].ty, context).or_else(|| in_memory(function[args[0]].ty, *access))
         }
         Kind::AtomicRmw(_, access) | Kind::CmpXchg(access) => in_memory(function[args[1]].ty, *access),
         _ => None,
     };
-    specific.or_else(|| args.iter().find_map(|&arg| of_constant(function, arg, 0))).map(String::from)
+    specific.or_else(|| args.iter().find_map(|&arg| of_constant(function, arg, context, seen))).map(String::from)
 }
 
-fn of_constant(function: &Function, value: Value, depth: u32) -> Option<&'static str> {
+/// `seen` has the vectors and aggregates that have been looked into.
+fn of_constant(
+    function: &Function,
+    value: Value,
+    context: &Context,
+    seen: &mut EntitySet<Value>,
+) -> Option<&'static str> {
     match &function[value].kind {
-        Kind::Const(_) if function[value].ty == Type::Other => Some(FOREIGN_TYPE),
+        Kind::Const(_) if let Some(what) = of_type(function[value].ty, context) => Some(what),
         Kind::Const(Constant::Opaque(_)) => Some("a constant that no relocation can express"),
-        Kind::Const(Constant::Elements(_)) if depth == MAX_NESTING => Some("a constant that nests too deeply"),
-        Kind::Const(Constant::Elements(elements)) => {
-            elements.iter().find_map(|&element| of_constant(function, element, depth + 1))
+        Kind::Const(Constant::Elements(elements)) if seen.insert(value) => {
+            elements.iter().find_map(|&element| of_constant(function, element, context, seen))
         }
         _ => None,
     }

@@ -8,9 +8,10 @@ use super::vcode::Pools;
 use crate::x86::code::{Exit, Label, MachineBlocks, MachineInst, Reference, RegSet};
 
 /// Tidies `blocks`, keeps in `order` those that are still needed, and fills in what is live out of each.
-pub fn tidy(blocks: &mut MachineBlocks, order: &mut Vec<Label>, pools: &mut Pools, preserved: RegSet) {
+/// Blocks that end alike share that code if `may_merge`.
+pub fn tidy(blocks: &mut MachineBlocks, order: &mut Vec<Label>, pools: &mut Pools, preserved: RegSet, may_merge: bool) {
     bypass_empty_blocks(blocks, order, pools);
-    if merge_tails(blocks, order) {
+    if may_merge && merge_tails(blocks, order) {
         bypass_empty_blocks(blocks, order, pools);
     }
     let live_in = find_live_registers(blocks, order);

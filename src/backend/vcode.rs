@@ -131,6 +131,8 @@ pub struct FrameNeeds {
     pub is_dynamic: bool,
     /// Whether it must touch each page of the frame in turn.
     pub is_probed: bool,
+    /// Whether it may keep nothing below the stack pointer.
+    pub shuns_red_zone: bool,
 }
 
 impl FrameNeeds {

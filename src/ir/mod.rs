@@ -12,6 +12,7 @@ mod graph;
 mod inst;
 mod module;
 mod op;
+mod placement;
 mod types;
 mod value_type;
 mod vector;
@@ -26,8 +27,9 @@ pub use inst::{
     Access, Barrier, BarrierOutput, Call, Constant, Effects, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect,
     Opaque, Ordering, Origin, RmwOp, Tail,
 };
-pub use module::{Definition, Inlining, Linkage, Module, Relocation, Symbol, SymbolId, Variable, Visibility};
+pub use module::{Definition, Inlining, Linkage, Module, Relocation, Requests, Symbol, SymbolId, Variable, Visibility};
 pub use op::{Flags, Op, Shape};
+pub use placement::{Group, Placement, Record, Startup, Storage};
 pub use types::{Aggregate, AggregateId, Extension, Param, Scalar, Signature, Type};
 pub use value_type::{Element, Measure, ValueType};
 pub use vector::Vector;

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use super::{Aggregate, AggregateId, Block, Function};
+use super::{Aggregate, AggregateId, Block, Function, Placement, Record, Startup};
 
 /// A [`Symbol`] of a module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,6 +42,27 @@ pub enum Inlining {
     Always,
     /// `noinline`, `naked` or `cold`
     Never,
+}
+
+bitflags::bitflags! {
+    /// What a function asks of its code. A function is inlined only into one that asks the same.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Requests: u8 {
+        /// Keep a frame pointer.
+        const FRAME_POINTER = 1;
+        /// Touch each page of the frame, so that it cannot step over the stack's guard.
+        const STACK_PROBES = 1 << 1;
+        /// Keep nothing below the stack pointer.
+        const NO_RED_ZONE = 1 << 2;
+        /// Make no indirect jump of a `switch`.
+        const NO_JUMP_TABLES = 1 << 3;
+        /// Keep the frame through every call that may keep it.
+        const NO_TAIL_CALLS = 1 << 4;
+        /// Keep equal calls apart, so that a return address tells which one ran.
+        const NO_MERGING = 1 << 5;
+        /// Move no float operation, for the rounding mode may change.
+        const STRICT_FLOATS = 1 << 6;
+    }
 }
 
 /// A place in a variable's bytes that the linker fills in.
@@ -104,20 +125,18 @@ pub struct Symbol {
     pub replaceable: bool,
     /// Whether each thread has its own.
     pub thread_local: bool,
+    /// Whether each thread's copy is laid out when the thread starts (`initialexec`), so that finding it takes no call.
+    pub is_in_static_block: bool,
     /// Whether its memory is never written.
     pub constant: bool,
     /// Its alignment in bytes.
     pub align: u32,
-    /// The section that it asks for.
-    pub section: Option<String>,
-    /// Whether it must stay though nothing refers to it (`llvm.used`).
-    pub retained: bool,
+    /// Where it goes in the object.
+    pub placement: Placement,
     /// Whether this function asks to be inlined.
     pub inlining: Inlining,
-    /// Whether this function must keep a frame pointer.
-    pub frame_pointer: bool,
-    /// Whether this function must touch each page of its frame, so that it cannot step over the stack's guard.
-    pub probes_stack: bool,
+    /// What this function asks of its code.
+    pub requests: Requests,
     /// Whether this function must be left as it is: it is `optnone`, has code outside its body, or is a coroutine that
     /// is not yet split.
     pub never_optimize: bool,
@@ -140,13 +159,12 @@ impl Symbol {
             dso_local: false,
             replaceable: false,
             thread_local: false,
+            is_in_static_block: false,
             constant: false,
             align: 1,
-            section: None,
-            retained: false,
+            placement: Placement::default(),
             inlining: Inlining::Default,
-            frame_pointer: false,
-            probes_stack: false,
+            requests: Requests::empty(),
             never_optimize: false,
             features: String::new(),
             entry_count: None,
@@ -172,8 +190,12 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// The layouts of the aggregates that are used as values.
     pub aggregates: PrimaryMap<AggregateId, Aggregate>,
-    /// Functions to run before `main`, with their priorities.
-    pub constructors: Vec<(u16, SymbolId)>,
-    /// Functions to run at exit, with their priorities.
-    pub destructors: Vec<(u16, SymbolId)>,
+    /// Functions to run before `main`.
+    pub constructors: Vec<Startup>,
+    /// Functions to run at exit.
+    pub destructors: Vec<Startup>,
+    /// Text for the object to carry.
+    pub records: Vec<(Record, Vec<u8>)>,
+    /// What else code generation would have to honour, such as a module flag, as a message names it.
+    pub unmodelled: Option<String>,
 }

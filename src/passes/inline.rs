@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::body::Body;
 use super::edit::{add_phi, ending, is_constant, jump, split_after};
 use crate::analysis::Globals;
-use crate::ir::{Block, Constant, Function, Inlining, Inst, Kind, SymbolId, Tail, Type, Value};
+use crate::ir::{Block, Constant, Function, Inlining, Inst, Kind, Requests, Symbol, SymbolId, Tail, Type, Value};
 
 /// The sizes up to which callees are inlined.
 struct Limits {
@@ -131,7 +131,7 @@ pub(super) fn run<'a>(body: &mut Body, depth: &mut usize, find: impl Fn(SymbolId
                 && callee.function.signature.result.ty == function[value].ty
                 && call.signature.params.iter().all(|param| param.by_value.is_none())
                 && call.tail != Tail::Required
-                && symbol.features == symbols[function.symbol].features;
+                && suits(symbol, &symbols[function.symbol]);
             if fits && !call.never_inline && callee.size <= limit {
                 let total = total.get_or_insert_with(|| function.all_insts().count());
                 *total += callee.size;
@@ -145,6 +145,15 @@ pub(super) fn run<'a>(body: &mut Body, depth: &mut usize, find: impl Fn(SymbolId
     // From the back, so that no instruction moves to a new block twice.
     chosen.iter().rev().for_each(|&(call, callee)| inline(body.function, call, callee));
     body.update_after(chosen.len())
+}
+
+/// Whether the code of `callee` keeps its meaning in `caller`.
+fn suits(callee: &Symbol, caller: &Symbol) -> bool {
+    // A member of a group may name the group's local symbols, which are gone if the linker takes another copy.
+    let stays_with_its_group = !callee.placement.is_discardable() || callee.placement.group == caller.placement.group;
+    // The code of an inlined call has no frame of its own to point to.
+    let asks_the_same = ((callee.requests ^ caller.requests) - Requests::FRAME_POINTER).is_empty();
+    stays_with_its_group && asks_the_same && callee.features == caller.features
 }
 
 fn inline(function: &mut Function, call: Value, callee: &Function) {

@@ -33,9 +33,13 @@ impl References {
         let (mut counts, mut is_root, mut blocks): (SecondaryMap<_, _>, SecondaryMap<_, _>, SecondaryMap<_, Vec<_>>) =
             Default::default();
         module.functions.iter().flat_map(named).for_each(|(symbol, count)| counts[symbol] += count);
-        module.constructors.iter().chain(&module.destructors).for_each(|&(_, symbol)| is_root[symbol] = true);
+        module.constructors.iter().chain(&module.destructors).for_each(|startup| is_root[startup.function] = true);
         for (id, symbol) in &module.symbols {
-            is_root[id] |= symbol.linkage != Linkage::Internal || symbol.retained || !module.assembly.is_empty();
+            // A group stays or goes as a whole, and a program can reach all of a section through its bounds.
+            let placement = &symbol.placement;
+            let is_placed = placement.is_used || placement.group.is_some() || placement.section.is_some();
+            is_root[id] |= symbol.linkage != Linkage::Internal || is_placed || !module.assembly.is_empty();
+            placement.follows.iter().for_each(|&leader| (is_root[id], is_root[leader]) = (true, true));
             match &symbol.definition {
                 Definition::Alias(target, _) => is_root[*target] = true,
                 Definition::Variable(data) => {

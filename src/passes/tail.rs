@@ -5,7 +5,7 @@
 
 use super::body::Body;
 use super::edit::{add_incoming, add_phi, is_phi, jump, split_after, terminator, value_from};
-use crate::ir::{Block, Flags, Function, Inst, Kind, Op, Tail, Type, Value};
+use crate::ir::{Block, Flags, Function, Inst, Kind, Op, Requests, Tail, Type, Value};
 
 /// A tail call, and the operation and other operand that its result passes through.
 struct Site {
@@ -23,8 +23,10 @@ pub(super) fn run(body: &mut Body) -> usize {
         Kind::Call(call) => call.tail == Tail::Required && gathers.is_some(),
         kind => matches!(kind, Kind::Alloca { .. }),
     };
+    let symbol = &body.globals.symbols[function.symbol];
     if sites.is_empty()
-        || body.globals.symbols[function.symbol].replaceable
+        || symbol.replaceable
+        || symbol.requests.contains(Requests::NO_TAIL_CALLS)
         || function.signature.variadic
         || function.signature.params.iter().any(|param| param.by_value.is_some() || param.ty == Type::Other)
         || function.all_insts().any(is_obstacle)

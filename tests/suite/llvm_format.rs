@@ -75,7 +75,7 @@ fn data_is_laid_out_with_its_relocations() {
          @llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 9, ptr @f, ptr null }]
          define void @f() { ret void }",
     )
-    .lift();
+    .lift_to_compile();
     let id = |name| module.symbols.iter().find(|(_, symbol)| symbol.name == name).unwrap().0;
     let Definition::Variable(data) = &module.symbols[id("data")].definition else { panic!() };
     assert_eq!(
@@ -86,7 +86,7 @@ fn data_is_laid_out_with_its_relocations() {
         data.relocations.iter().map(|it| (it.offset, it.size, it.target, it.addend, it.relative)).collect();
     assert_eq!(relocations, [(8, 8, id("other"), 12, false), (20, 4, id("other"), 20, true)]);
     assert_eq!(module.symbols[id("second")].definition, Definition::Alias(id("data"), 2));
-    assert_eq!(module.constructors, [(9, id("f"))]);
+    assert_eq!(module.constructors, [peepsmith::ir::Startup { priority: 9, function: id("f"), group: None }]);
 }
 
 #[test]

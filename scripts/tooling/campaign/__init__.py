@@ -8,11 +8,12 @@ import os
 from argparse import ArgumentParser
 
 from tooling import cli
-from tooling.campaign import crashes, csmith, faults, functions, report, rules
+from tooling.campaign import crashes, csmith, faults, functions, objects, report, rules, torture
 
 # These run when no part is named. CI runs them with --quick.
-USUAL = [csmith.csmith, functions.functions, functions.zlib, functions.bril]
+USUAL = [csmith.csmith, functions.functions, functions.zlib, functions.bril, objects.objects]
 ON_REQUEST = [
+    torture.torture,
     faults.faults,
     crashes.crashes,
     rules.solver,

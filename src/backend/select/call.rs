@@ -11,7 +11,7 @@ use super::{Selector, class};
 use crate::backend::intrinsic::Intrinsic;
 use crate::backend::legalize::is_composite;
 use crate::backend::vcode::{Area, Form, StackObject};
-use crate::ir::{Call, Constant, Extension, Kind, Tail, Type, Value, bits};
+use crate::ir::{Call, Constant, Extension, Kind, Requests, Tail, Type, Value, bits};
 use crate::x86::abi::{Arguments, CALLER_SAVED, INTEGER_ARGUMENTS, Location, SSE_ARGUMENTS, XMM, result_registers};
 use crate::x86::code::{Exit, Reference, RegSet, Role};
 
@@ -24,15 +24,19 @@ const SSE_SAVE_OFFSET: u64 = 8 * INTEGER_ARGUMENTS.len() as u64;
 const VA_LIST_BYTES: u64 = 24;
 
 impl Selector<'_> {
-    /// The value that reads piece `index` of `source`, if anything does.
-    fn reader(&self, source: Value, index: usize) -> Option<Value> {
-        let reads =
-            |&user: &Value| matches!(&self.function[user].kind, Kind::ExtractValue(path) if path[0] as usize == index);
-        let reader = match is_composite(self.function[source].ty) {
-            true => self.function.uses(source).iter().map(|slot| slot.user).find(reads),
-            false => Some(source),
-        };
-        reader.filter(|&reader| self.demanded[reader])
+    /// For each of the `count` pieces of `source`, the value that reads it, if anything does.
+    fn readers(&self, source: Value, count: usize) -> SmallVec<Option<Value>, 4> {
+        let if_demanded = |reader: Value| self.demanded[reader].then_some(reader);
+        if !is_composite(self.function[source].ty) {
+            return [if_demanded(source)].into();
+        }
+        let mut readers: SmallVec<_, 4> = std::iter::repeat_n(None, count).collect();
+        for slot in self.function.uses(source) {
+            if let Kind::ExtractValue(path) = &self.function[slot.user].kind {
+                readers[path[0] as usize] = if_demanded(slot.user);
+            }
+        }
+        readers
     }
 
     /// Defines the parameters, and saves the registers that may hold variable arguments.
@@ -40,8 +44,8 @@ impl Selector<'_> {
         let params: Vec<Value> = self.function.params().collect();
         let (mut defined, mut stacked) = (Args::new(), Vec::new());
         for pieces in self.arguments.pieces.clone().chunk_by(|a, b| a.param == b.param) {
-            for (index, piece) in pieces.iter().enumerate() {
-                match (self.reader(params[piece.param], index), piece.location) {
+            for (piece, reader) in pieces.iter().zip(self.readers(params[pieces[0].param], pieces.len())) {
+                match (reader, piece.location) {
                     (Some(reader), Location::Register(register)) => {
                         self.results[reader] = self.fresh(class(piece.ty));
                         defined.push(Arg::Writes(self.results[reader], register));
@@ -155,8 +159,8 @@ impl Selector<'_> {
         let (reference, mut args) = self.prepare(value, call, &arguments, false);
         let mut clobbers = CALLER_SAVED;
         let results = result_registers(self.function[value].ty, self.context.aggregates).unwrap_or_default();
-        for (index, register) in results.into_iter().enumerate() {
-            if let Some(reader) = self.reader(value, index) {
+        for (reader, register) in self.readers(value, results.len()).into_iter().zip(results) {
+            if let Some(reader) = reader {
                 self.results[reader] = self.fresh(class(self.function[reader].ty));
                 args.push(Arg::Writes(self.results[reader], register));
                 clobbers = clobbers - RegSet::of(register);
@@ -179,7 +183,8 @@ impl Selector<'_> {
         let Kind::Call(call) = &self.function[value].kind else { return false };
         let own = &self.function.signature;
         let arguments = Arguments::new(&call.signature, self.context.aggregates);
-        let is_possible = call.tail != Tail::None
+        let is_wanted = call.tail == Tail::Allowed && !self.is_asked(Requests::NO_TAIL_CALLS);
+        let is_possible = (is_wanted || call.tail == Tail::Required)
             && !call.returns_twice
             && result.is_none_or(|result| result == value)
             && [Extension::None, call.signature.result.extension].contains(&own.result.extension)

@@ -25,7 +25,7 @@ use super::compile::Context;
 use super::frequency::Profile;
 use super::vcode::{VBlock, VCode};
 use crate::analysis::Cfg;
-use crate::ir::{Block, Function, Kind, Type, Value};
+use crate::ir::{Block, Function, Kind, Requests, Type, Value};
 use crate::x86::Features;
 use crate::x86::abi::{Arguments, is_sse};
 use crate::x86::code::Label;
@@ -164,6 +164,10 @@ impl Selector<'_> {
 
     fn fresh(&mut self, class: RegClass) -> VReg {
         self.code.fresh(class)
+    }
+
+    fn is_asked(&self, request: Requests) -> bool {
+        self.context.symbols[self.function.symbol].requests.contains(request)
     }
 
     fn refuse(&mut self, what: &'static str) {

@@ -8,7 +8,7 @@ use super::Selector;
 use super::address::{Address, Base};
 use super::branch::Target;
 use super::emit::{Alu, Arg, Size, Source};
-use crate::ir::{Block, Kind, Value, Width, bits};
+use crate::ir::{Block, Kind, Requests, Value, Width, bits};
 use crate::x86::code::{Exit, Reference};
 
 /// The fewest ranges that get a jump table.
@@ -79,9 +79,10 @@ impl Selector<'_> {
                 targets.push(range.target);
             }
         }
+        let is_dense = ranges.len() >= MIN_TABLE_RANGES && span / MAX_SPARSENESS < ranges.len() as u64;
         if span < 64 && targets.len() <= 3 && ranges.len() > targets.len() + 1 {
             self.test_bits(subject, ranges, &targets);
-        } else if ranges.len() >= MIN_TABLE_RANGES && span / MAX_SPARSENESS < ranges.len() as u64 {
+        } else if is_dense && !self.is_asked(Requests::NO_JUMP_TABLES) {
             self.table(subject, ranges, span);
         } else if ranges.len() <= MAX_CHAIN {
             self.chain(subject, ranges);

@@ -8,7 +8,7 @@ use llvm_sys::core::{
 };
 use smallvec::SmallVec;
 
-use super::handle::{Attr, Mod, Ty, Val};
+use super::handle::{Attr, Ty, Val};
 use super::native;
 use crate::ir::{Effects, MemoryEffect};
 
@@ -45,26 +45,16 @@ bitflags::bitflags! {
         const SWIFTSELF = 1 << 21;
         const SWIFTASYNC = 1 << 22;
         const SWIFTERROR = 1 << 23;
-        const ALIGNSTACK = 1 << 24;
         const COLD = 1 << 25;
         const INLINEHINT = 1 << 26;
         const ALWAYSINLINE = 1 << 27;
         const STRICTFP = 1 << 28;
         const NOMERGE = 1 << 29;
-        const SSP = 1 << 30;
-        const SSPSTRONG = 1 << 31;
-        const SSPREQ = 1 << 32;
         const NORETURN = 1 << 33;
         const RETURNED = 1 << 34;
         const NONNULL = 1 << 35;
         const NOFPCLASS = 1 << 36;
         const PRESPLITCOROUTINE = 1 << 37;
-        const NOREDZONE = 1 << 38;
-        const NOIMPLICITFLOAT = 1 << 39;
-        const SAFESTACK = 1 << 40;
-        const SHADOWCALLSTACK = 1 << 41;
-        const SPECULATIVE_LOAD_HARDENING = 1 << 42;
-        const FN_RET_THUNK_EXTERN = 1 << 43;
         const ELEMENTTYPE = 1 << 44;
         const NOCF_CHECK = 1 << 45;
     }
@@ -81,16 +71,6 @@ impl Marks {
         .union(Marks::SWIFTASYNC)
         .union(Marks::SWIFTERROR);
 
-    /// Those that ask something of the code of a function that has them.
-    pub const REQUESTS: Marks = Marks::ALIGNSTACK
-        .union(Marks::NOREDZONE)
-        .union(Marks::NOIMPLICITFLOAT)
-        .union(Marks::SAFESTACK)
-        .union(Marks::SHADOWCALLSTACK)
-        .union(Marks::SPECULATIVE_LOAD_HARDENING)
-        .union(Marks::NOCF_CHECK)
-        .union(Marks::FN_RET_THUNK_EXTERN);
-
     /// LLVM's number for a single mark.
     pub fn kind(self) -> u32 {
         let name = self.iter_names().map(|(name, _)| name.to_lowercase()).collect::<String>();
@@ -100,12 +80,7 @@ impl Marks {
 
     /// What to call the first of these that is not modelled.
     pub fn unmodelled(self) -> Option<String> {
-        (self & Marks::UNMODELLED).first_name()
-    }
-
-    /// What to call the first of these.
-    pub fn first_name(self) -> Option<String> {
-        let (name, _) = self.iter_names().next()?;
+        let (name, _) = (self & Marks::UNMODELLED).iter_names().next()?;
         Some(format!("the `{}` attribute", name.to_lowercase()))
     }
 }
@@ -195,34 +170,6 @@ pub fn unmodelled_convention(convention: u32) -> Option<String> {
     use llvm_sys::LLVMCallConv::*;
     let plain = [LLVMCCallConv, LLVMFastCallConv, LLVMColdCallConv, LLVMX8664SysVCallConv];
     (!plain.map(|known| known as u32).contains(&convention)).then(|| format!("calling convention {convention}"))
-}
-
-/// What to call a request for instrumentation, hardening or spared registers that only a code generator can meet.
-/// `features` are the function's own.
-pub fn unmodelled_request(module: Mod, function: Val, features: &str) -> Option<String> {
-    const ATTRIBUTES: [&str; 12] = [
-        "fentry-call",
-        "function-instrument",
-        "instrument-function-entry-inlined",
-        "instrument-function-exit-inlined",
-        "no_caller_saved_registers",
-        "patchable-function",
-        "patchable-function-entry",
-        "split-stack",
-        "stackrealign",
-        "use-soft-float",
-        "xray-instruction-threshold",
-        "zero-call-used-regs",
-    ];
-    const FEATURES: [&str; 5] = ["+soft-float", "+retpoline", "+lvi-", "+harden-sls", "+reserve-"];
-    let is_on = |value: &[u8]| !matches!(value, b"0" | b"false" | b"skip" | b"xray-never");
-    let attribute = ATTRIBUTES.into_iter().find(|name| function.string_attribute(name).is_some_and(is_on));
-    let is_request = |feature: &&str| {
-        matches!(*feature, "-sse" | "-sse2") || FEATURES.iter().any(|start| feature.starts_with(start))
-    };
-    (attribute.map(|name| format!("the `{name}` attribute")))
-        .or_else(|| features.split(',').find(is_request).map(|name| format!("the target feature `{name}`")))
-        .or_else(|| module.has_flag("kcfi").then(|| "the module flag `kcfi`".to_owned()))
 }
 
 #[cfg(test)]

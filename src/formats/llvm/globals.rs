@@ -3,13 +3,13 @@
 use cranelift_entity::{EntityRef, PrimaryMap};
 use llvm_sys::LLVMLinkage::*;
 use llvm_sys::LLVMOpcode::*;
-use llvm_sys::LLVMTypeKind::{LLVMStructTypeKind, LLVMVectorTypeKind};
+use llvm_sys::LLVMTypeKind::LLVMVectorTypeKind;
 use llvm_sys::LLVMValueKind::*;
 use llvm_sys::LLVMVisibility::*;
 use llvm_sys::target::LLVMByteOrdering;
 use rustc_hash::FxHashMap;
 
-use super::attributes::{Attributes, FUNCTION, Marks, unmodelled_convention, unmodelled_request};
+use super::attributes::{Attributes, FUNCTION, Marks};
 use super::builder::{int_bits, words};
 use super::handle::{Bb, Mod, Val, borrowed_text};
 use super::instruction::{Callee, MetadataKinds};
@@ -75,13 +75,11 @@ impl Lifter {
 
     /// The whole module.
     pub fn lift(&mut self) -> Module {
-        let (lists, globals): (Vec<Val>, Vec<Val>) = self.module.globals().partition(|&global| is_for_llvm(global));
-        globals.iter().for_each(|&global| _ = self.symbol_id(global));
+        self.module.globals().filter(|&global| !is_for_llvm(global)).for_each(|global| _ = self.symbol_id(global));
         let mut module = Module {
             triple: borrowed_text(self.module.raw_triple()),
             assembly: String::from_utf8_lossy(self.module.assembly()).into_owned(),
-            marks_branch_targets: self.module.has_flag("cf-protection-branch"),
-            allows_shadow_stack: self.module.has_flag("cf-protection-return"),
+            unmodelled: Some("IR that `Source::lift` gave, and not `Source::lift_to_compile`".to_owned()),
             ..Module::default()
         };
         for function in self.module.functions().filter(|&function| is_defined_here(function)) {
@@ -94,7 +92,6 @@ impl Lifter {
             let replaceable = symbol.linkage == Linkage::Weak || is_interposed && !symbol.dso_local;
             module.symbols.push(Symbol { replaceable, ..symbol });
         }
-        lists.into_iter().for_each(|list| self.read_list(list, &mut module));
         module.aggregates = self.types.aggregates.clone();
         module
     }
@@ -109,7 +106,8 @@ impl Lifter {
         symbol.linkage = match global.linkage() {
             LLVMInternalLinkage | LLVMPrivateLinkage => Linkage::Internal,
             LLVMExternalLinkage | LLVMAvailableExternallyLinkage | LLVMAppendingLinkage => Linkage::External,
-            LLVMCommonLinkage => Linkage::Common,
+            // ELF has no common symbols for threads.
+            LLVMCommonLinkage if !global.is_thread_local() => Linkage::Common,
             _ => Linkage::Weak,
         };
         symbol.visibility = match global.visibility() {
@@ -124,11 +122,11 @@ impl Lifter {
         let section = || Some(borrowed_text(global.raw_section())).filter(|section| !section.is_empty());
         match global.kind() {
             LLVMFunctionValueKind => {
-                (symbol.align, symbol.section) = (global.alignment().max(1), section());
+                (symbol.align, symbol.placement.section) = (global.alignment().max(1), section());
                 self.describe_function(global, &mut symbol);
             }
             LLVMGlobalVariableValueKind => {
-                symbol.section = section();
+                symbol.placement.section = section();
                 symbol.thread_local = global.is_thread_local();
                 symbol.constant = global.is_read_only() && !global.is_externally_initialized();
                 symbol.align = match self.types.size(global.value_type()) {
@@ -144,9 +142,6 @@ impl Lifter {
             }
             _ => {}
         }
-        if str::from_utf8(name).is_err() {
-            symbol.unmodelled = Some("a name that is not UTF-8".to_owned());
-        }
         symbol
     }
 
@@ -161,23 +156,12 @@ impl Lifter {
             _ if whole.contains(Marks::INLINEHINT) => Inlining::Hint,
             _ => Inlining::Default,
         };
-        symbol.frame_pointer = function.string_attribute("frame-pointer").is_some_and(|kept| kept != b"none");
-        symbol.probes_stack = function.string_attribute("probe-stack").is_some();
         // A coroutine may resume on another thread, where a pure call such as `pthread_self` has another result.
         // A naked function, or one with a prologue, runs code that its body does not show.
         symbol.never_optimize =
             whole.intersects(Marks::OPTNONE | Marks::PRESPLITCOROUTINE | Marks::NAKED) || function.has_prologue();
         symbol.features = String::from_utf8_lossy(function.string_attribute("target-features").unwrap_or(b"")).into();
         symbol.entry_count = self.entry_count(function);
-        let places = (0..=function.param_count()).map(|place| Attributes::of_function(function, place).marks);
-        let extra = |present: bool, what: &str| present.then(|| what.to_owned());
-        symbol.unmodelled = unmodelled_convention(function.function_convention())
-            .or_else(|| places.fold(whole, Marks::union).unmodelled())
-            .or_else(|| (whole & Marks::REQUESTS).first_name())
-            .or_else(|| extra(whole.intersects(Marks::SSP | Marks::SSPSTRONG | Marks::SSPREQ), "a stack protector"))
-            .or_else(|| extra(function.has_prefix() || function.has_prologue(), "prefix or prologue data"))
-            .or_else(|| extra(!function.raw_collector().is_null(), "a garbage collector"))
-            .or_else(|| unmodelled_request(self.module, function, &symbol.features));
     }
 
     pub fn entry_count(&self, function: Val) -> Option<u64> {
@@ -311,26 +295,6 @@ impl Lifter {
             _ => None,
         }
     }
-
-    /// Reads one of the arrays that speak to LLVM rather than to the program.
-    fn read_list(&mut self, list: Val, module: &mut Module) {
-        let Some(entries) = list.initializer().filter(|entries| entries.kind() == LLVMConstantArrayValueKind) else {
-            return;
-        };
-        for entry in entries.operands() {
-            let is_record = entry.ty().kind() == LLVMStructTypeKind;
-            let target = if is_record { entry.element(1) } else { Some(entry) };
-            let Some(&target) = target.and_then(|target| self.symbols.get(&target)) else { continue };
-            let priority =
-                || entry.element(0).and_then(Val::as_int).map_or(0, Val::low_bits).min(u16::MAX.into()) as u16;
-            match list.name() {
-                b"llvm.global_ctors" => module.constructors.push((priority(), target)),
-                b"llvm.global_dtors" => module.destructors.push((priority(), target)),
-                b"llvm.used" | b"llvm.compiler.used" => module.symbols[target].retained = true,
-                _ => {}
-            }
-        }
-    }
 }
 
 /// Whether the module gives the definition that the program will use. An `available_externally` body is only a copy.
@@ -338,7 +302,12 @@ pub fn is_defined_here(global: Val) -> bool {
     !global.is_declaration() && global.linkage() != LLVMAvailableExternallyLinkage
 }
 
+/// Whether `global` is one of the arrays that speak to LLVM rather than to the program.
+pub fn is_list(global: Val) -> bool {
+    global.linkage() == LLVMAppendingLinkage && global.name().starts_with(b"llvm.")
+}
+
 fn is_for_llvm(global: Val) -> bool {
     global.kind() == LLVMGlobalVariableValueKind
-        && (global.name().starts_with(b"llvm.") || borrowed_text(global.raw_section()) == "llvm.metadata")
+        && (is_list(global) || borrowed_text(global.raw_section()) == "llvm.metadata")
 }

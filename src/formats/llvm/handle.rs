@@ -177,9 +177,9 @@ impl Mod {
         Ffi::from_raw(unsafe { LLVMGetNamedFunctionWithLength(self.0, name.as_ptr().cast(), name.len()) })
     }
 
+    /// Whether the module has this flag with a value other than 0.
     pub fn has_flag(self, name: &str) -> bool {
-        // SAFETY: the module is live and the name has this length.
-        !unsafe { LLVMGetModuleFlag(self.0, name.as_ptr().cast(), name.len()) }.is_null()
+        self.flags().any(|(flag, number)| flag == name.as_bytes() && number != Some(0))
     }
 }
 
@@ -229,6 +229,7 @@ impl Val {
         as_instruction() -> Option<Val> = LLVMIsAInstruction;
         as_function() -> Option<Val> = LLVMIsAFunction;
         as_int() -> Option<Val> = LLVMIsAConstantInt;
+        as_metadata_string() -> Option<Val> = LLVMIsAMDString;
         as_call() -> Option<Val> = LLVMIsACallInst;
         as_extract_value() -> Option<Val> = LLVMIsAExtractValueInst;
         as_terminator() -> Option<Val> = LLVMIsATerminatorInst;
@@ -241,6 +242,7 @@ impl Val {
         print() -> *mut c_char = LLVMPrintValueToString;
 
         // Constants.
+        is_null() -> bool = LLVMIsNull;
         low_bits() -> u64 = LLVMConstIntGetZExtValue;
         element(index: u32) -> Option<Val> = LLVMGetAggregateElement;
         constant_opcode() -> LLVMOpcode = LLVMGetConstOpcode;
@@ -386,16 +388,7 @@ impl Val {
 
     /// The metadata of this kind on a function or variable.
     pub fn global_metadata(self, kind: u32) -> Option<Val> {
-        let mut count = 0;
-        // SAFETY: the global is live; the entries are read within their count, then freed once.
-        let found = unsafe {
-            let entries = LLVMGlobalCopyAllMetadata(self.0, &mut count);
-            let index = (0..count as u32).find(|&index| LLVMValueMetadataEntriesGetKind(entries, index) == kind);
-            let found = index.map(|index| Meta(LLVMValueMetadataEntriesGetMetadata(entries, index)));
-            LLVMDisposeValueMetadataEntries(entries);
-            found
-        };
-        found.map(|metadata| self.ty().context().metadata_value(metadata))
+        self.attachments().into_iter().find_map(|(other, node)| (other == kind).then_some(node))
     }
 }
 

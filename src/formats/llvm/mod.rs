@@ -18,6 +18,7 @@ mod assembly;
 mod attributes;
 mod body;
 mod builder;
+mod codegen;
 mod globals;
 mod handle;
 mod hosted;

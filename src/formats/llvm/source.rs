@@ -10,7 +10,7 @@ use llvm_sys::support::LLVMParseCommandLineOptions;
 
 use super::globals::Lifter;
 use super::handle::{Mod, Val, borrowed_text, owned_text};
-use super::{Error, parse, wide};
+use super::{Error, codegen, parse, wide};
 use crate::analysis::Cfg;
 use crate::formats::Input;
 use crate::ir::{Block, Function, Module, Origin};
@@ -65,19 +65,22 @@ impl Source {
         self.lifter.lift()
     }
 
-    /// Like [`Source::lift`], for the back end. Integers wider than 128 bits are first split into words, in each
+    /// Like [`Source::lift`], with what only the back end needs: sections, groups, constructors, and what
+    /// it must refuse. Integers wider than 128 bits are first split into words, in each
     /// function that only moves, masks, adds, compares and shifts them by constants. A module that names no data
     /// layout gets that of x86-64, as it would from llc.
     pub fn lift_to_compile(&mut self) -> Module {
         if borrowed_text(self.module().raw_layout()).is_empty() {
             self.module().set_layout(c"e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128".as_ptr());
         }
-        let module = self.lift();
-        if !self.lifter.types.has_wide_integer() {
-            return module;
+        codegen::redirect_traps(self.module());
+        let mut module = self.lift();
+        if self.lifter.types.has_wide_integer() {
+            self.module().functions().for_each(wide::split);
+            module = self.lift();
         }
-        self.module().functions().for_each(wide::split);
-        self.lift()
+        self.lifter.complete(&mut module);
+        module
     }
 
     /// Makes the edits to the LLVM module that were made to `module` since [`Source::lift`] gave it.

@@ -2,25 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Scratch;
-
-/// The instructions that `source` compiles to.
-fn instructions(source: &str) -> Vec<String> {
-    let scratch = Scratch::new();
-    scratch.write("f.ll", source);
-    let text = scratch.run("peepsmith compile f.ll --emit asm");
-    text.lines()
-        .filter_map(|line| line.strip_prefix('\t'))
-        .filter(|line| !line.starts_with('.'))
-        .map(String::from)
-        .collect()
-}
-
-fn refusal(scratch: &Scratch, line: &str) -> String {
-    let output = scratch.attempt(line);
-    assert_eq!(output.status.code(), Some(2), "{line}");
-    String::from_utf8(output.stderr).unwrap()
-}
+use super::{Scratch, instructions, refusal};
 
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
@@ -61,37 +43,6 @@ fn what_is_not_supported_is_refused_by_name() {
     assert!(["arm.ll", "aarch64", "--target=x86_64"].iter().all(|part| message.contains(part)), "{message}");
     scratch.write("cut.bc", &scratch.read("f.bc")[..700]);
     assert!(refusal(&scratch, "peepsmith compile cut.bc").contains("cut.bc"));
-}
-
-#[test]
-fn a_request_that_would_not_be_met_is_refused() {
-    let scratch = Scratch::new();
-    scratch.write("f.c", "void g(char *); void culprit(int n) { char bytes[n]; g(bytes); }");
-    for (option, cause) in [
-        ("-mno-red-zone", "noredzone"),
-        ("-mno-sse", "-sse"),
-        ("-mretpoline", "retpoline"),
-        ("-mstackrealign", "stackrealign"),
-        ("-pg", "instrument-function-entry"),
-        ("-fpatchable-function-entry=5", "patchable-function-entry"),
-        ("-fcf-protection -Dculprit=__attribute__((nocf_check))culprit", "nocf_check"),
-        ("-fzero-call-used-regs=all", "zero-call-used-regs"),
-        ("-fstack-clash-protection", "stack probes"),
-        ("-Dculprit=__attribute__((no_caller_saved_registers))culprit -w", "no_caller_saved_registers"),
-    ] {
-        scratch.run(&format!("clang-22 -O1 {option} -c -emit-llvm f.c"));
-        let message = refusal(&scratch, "peepsmith compile f.bc");
-        assert!(message.contains("@culprit") && message.contains(cause), "{message}");
-    }
-    scratch.write(
-        "thunk.ll",
-        "declare void @g(ptr, ...)
-         define void @f(ptr %p, ...) {
-           musttail call void (ptr, ...) @g(ptr %p, ...)
-           ret void
-         }",
-    );
-    assert!(refusal(&scratch, "peepsmith compile thunk.ll").contains("forwards variable arguments"));
 }
 
 #[test]

@@ -3,8 +3,10 @@
 mod abi;
 mod command;
 mod expressions;
+mod linking;
 mod programs;
 mod proofs;
+mod requests;
 mod scale;
 
 use std::ffi::OsStr;
@@ -26,8 +28,8 @@ impl Scratch {
     /// One that holds a copy of a file of `tests/cases/compile`.
     fn with_case(name: &str) -> Scratch {
         let scratch = Scratch::new();
-        std::fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/compile").join(name), scratch.path(name))
-            .unwrap();
+        let case = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/compile").join(name);
+        std::fs::copy(&case, scratch.0.path().join(case.file_name().unwrap())).unwrap();
         scratch
     }
 
@@ -66,4 +68,31 @@ impl Scratch {
         assert!(output.status.success(), "{line}: {}\n{stdout}{stderr}", output.status);
         stdout
     }
+}
+
+/// The instructions that `source` compiles to.
+fn instructions(source: &str) -> Vec<String> {
+    let scratch = Scratch::new();
+    scratch.write("f.ll", source);
+    let text = scratch.run("peepsmith compile f.ll --emit asm");
+    text.lines()
+        .filter_map(|line| line.strip_prefix('\t'))
+        .filter(|line| !line.starts_with('.'))
+        .map(String::from)
+        .collect()
+}
+
+fn refusal(scratch: &Scratch, line: &str) -> String {
+    let output = scratch.attempt(line);
+    assert_eq!(output.status.code(), Some(2), "{line}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+/// What a part of the campaign prints, which must pass.
+fn campaign(options: &str) -> String {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/campaign");
+    let output = Command::new(script).args(options.split(' ')).env("PEEPSMITH", PEEPSMITH).output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(output.status.success(), "{report}{}", String::from_utf8_lossy(&output.stderr));
+    report
 }

@@ -36,7 +36,7 @@ fn bit_fields_in_integers_wider_than_128_bits() {
 
 #[test]
 fn symbols_threads_and_atomics() {
-    compare("symbols.c", &["-O0 -fcommon", "-O2 -fPIC", "-O2 -fno-pic"]);
+    compare("symbols.c", &["-O0 -fcommon", "-O2 -fPIC", "-O1 -fPIC -ftls-model=initial-exec", "-O2 -fno-pic"]);
 }
 
 #[test]
@@ -107,9 +107,6 @@ fn a_probed_frame_does_not_step_over_the_guard() {
 
 #[test]
 fn csmith_programs_give_clangs_checksum() {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/campaign");
-    let options = ["csmith", "--count", "10", "--route", "compile", "--rules", "shipped"];
-    let output = std::process::Command::new(script).args(options).env("PEEPSMITH", super::PEEPSMITH).output().unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(report.contains("10 agreed, 0 failed"), "{report}{}", String::from_utf8_lossy(&output.stderr));
+    let report = super::campaign("csmith --count 10 --route compile --rules shipped");
+    assert!(report.contains("10 agreed, 0 failed"), "{report}");
 }
