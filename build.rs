@@ -11,7 +11,7 @@ use std::{env, fs};
 const SHIM: &str = "src/formats/llvm/shim";
 
 /// The parts of LLVM that `formats::llvm` and the shim call.
-const COMPONENTS: [&str; 3] = ["irreader", "bitwriter", "passes"];
+const COMPONENTS: [&str; 4] = ["irreader", "bitwriter", "linker", "passes"];
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

@@ -72,15 +72,17 @@ fn optimize_assembly(args: &Args, input: &Input) -> Result<Vec<u8>> {
 }
 
 fn optimize_llvm(args: &Args, input: &Input, format: Format) -> Result<Vec<u8>> {
-    let mut source = Source::parse(input)?;
-    let mut module = source.lift();
-    optimize(args, &mut module, Lifted::Llvm(&source))?;
-    source.write_back(module)?;
-
     let file = args.output.as_deref().filter(|&path| path != Path::new("-"));
     let format = file.and_then(Format::of_extension).filter(|named| named.is_llvm()).unwrap_or(format);
-    let is_read_by_people = args.text || file.is_none() && io::stdout().is_terminal();
-    Ok(if format == Format::LlvmText || is_read_by_people { source.to_text().into() } else { source.to_bitcode() })
+    let is_text = format == Format::LlvmText || args.text || file.is_none() && io::stdout().is_terminal();
+    // Text holds only one module, so for it the modules of a split LTO object are linked.
+    let mut sources = if is_text { vec![Source::parse(input)?] } else { Source::parse_each(input)? };
+    for source in &mut sources {
+        let mut module = source.lift();
+        optimize(args, &mut module, Lifted::Llvm(source))?;
+        source.write_back(module)?;
+    }
+    Ok(if is_text { sources[0].to_text().into() } else { Source::joined_bitcode(&sources) })
 }
 
 fn optimize_bril(args: &Args, input: &Input) -> Result<Vec<u8>> {

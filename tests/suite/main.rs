@@ -8,6 +8,7 @@ mod compile;
 mod damage;
 mod files;
 mod learn;
+mod llvm_files;
 mod llvm_format;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod machine;

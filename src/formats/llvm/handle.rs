@@ -126,6 +126,16 @@ pub fn owned_text(message: *mut c_char) -> String {
     text
 }
 
+/// The contents of a buffer that LLVM allocated for the caller.
+pub fn owned_bytes(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
+    // SAFETY: callers pass a buffer that they own and do not use again. It is copied before it is freed.
+    unsafe {
+        let bytes = slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)).to_vec();
+        LLVMDisposeMemoryBuffer(buffer);
+        bytes
+    }
+}
+
 impl Ctx {
     methods! {
         int_type(width: u32) -> Ty = LLVMIntTypeInContext;
@@ -190,6 +200,7 @@ impl Layout {
         alignment(ty: Ty) -> u32 = LLVMABIAlignmentOfType;
         variable_alignment(variable: Val) -> u32 = LLVMPreferredAlignmentOfGlobal;
         offset(structure: Ty, member: u32) -> u64 = LLVMOffsetOfElement;
+        pointer_size() -> u32 = LLVMPointerSize;
         byte_order() -> LLVMByteOrdering = LLVMByteOrder;
     }
 }

@@ -2,10 +2,11 @@
 
 use std::ffi::c_void;
 
+use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
+
 use super::Error;
 use super::globals::Lifter;
-use super::handle::{Mod, Val};
-use super::source::bitcode;
+use super::handle::{Mod, Val, owned_bytes};
 use crate::ir::{Function, Origin};
 
 /// A function of the host compiler, lifted so that it can be edited.
@@ -52,5 +53,7 @@ impl HostedFunction {
 /// `module` is a live module from the libLLVM that this library links, and no other thread is using its context.
 pub unsafe fn hosted_bitcode(module: *mut c_void) -> (String, Vec<u8>) {
     let module = Mod(module.cast());
-    (String::from_utf8_lossy(module.source_file()).into_owned(), bitcode(module))
+    // SAFETY: the caller vouches for the module.
+    let bitcode = owned_bytes(unsafe { LLVMWriteBitcodeToMemoryBuffer(module.0) });
+    (String::from_utf8_lossy(module.source_file()).into_owned(), bitcode)
 }

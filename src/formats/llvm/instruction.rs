@@ -99,7 +99,8 @@ impl Lifter {
             inst.likely = Some(taken > not_taken);
         }
         let slots;
-        (inst.kind, slots) = described.unwrap_or_else(|name| opaque(value, name, Effects::UNKNOWN, None));
+        let effects = if opcode == LLVMGetElementPtr { Effects::PURE } else { Effects::UNKNOWN };
+        (inst.kind, slots) = described.unwrap_or_else(|name| opaque(value, name, effects, None));
         (inst, slots)
     }
 
@@ -147,7 +148,7 @@ impl Lifter {
             LLVMIntToPtr => (Kind::IntToPtr, 1),
             LLVMGetElementPtr => return self.gep(value).map(|(gep, slots)| (Kind::Gep(Box::new(gep)), slots)),
             LLVMAlloca => {
-                (Kind::Alloca { size: self.types.size(value.allocated_type())?, align: value.alignment() }, 1)
+                (Kind::Alloca { size: self.types.settled_size(value.allocated_type())?, align: value.alignment() }, 1)
             }
             LLVMLoad => {
                 let invariant = value.metadata(self.metadata.invariant).is_some();
@@ -181,7 +182,7 @@ impl Lifter {
     pub fn gep(&mut self, value: Val) -> Option<(Gep, Slots)> {
         let (mut gep, mut slots) = (Gep { offset: 0, scales: SmallVec::new() }, SmallVec::from([0]));
         let mut ty = value.indexed_type();
-        let mut stride = self.types.size(ty)?;
+        let mut stride = self.types.settled_size(ty)?;
         for slot in 1..value.operand_count() {
             let index = value.operand(slot);
             if slot > 1 && ty.kind() == LLVMStructTypeKind {

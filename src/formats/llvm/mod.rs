@@ -23,6 +23,7 @@ mod globals;
 mod handle;
 mod hosted;
 mod instruction;
+mod layout;
 mod native;
 mod pair;
 mod parse;
@@ -72,6 +73,9 @@ pub enum Error {
         "{place}: {cause}\nThis text is from rustc, whose LLVM may differ; give its bitcode (--emit=llvm-bc) instead"
     )]
     RustText { place: String, cause: String },
+    /// Bitcode of several modules that contradict each other, where one module is needed.
+    #[error("{name}: its modules cannot be linked into one: {cause}")]
+    Unlinkable { name: String, cause: String },
     /// IR that LLVM's verifier rejects.
     #[error("{place}: invalid IR: {cause}")]
     Invalid { place: String, cause: String },

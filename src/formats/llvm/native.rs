@@ -1,16 +1,45 @@
 //! The parts of LLVM that its C API leaves out, reached through the C++ in `shim/`.
 
 use std::cell::RefCell;
-use std::ffi::{c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 use std::sync::Mutex;
 
 use llvm_sys::error_handling::{LLVMInstallFatalErrorHandler, LLVMResetFatalErrorHandler};
+use llvm_sys::prelude::LLVMMemoryBufferRef;
 
-use super::handle::{Attr, Val, borrowed_text, owned_text};
+use super::handle::{Attr, Ctx, Mod, Val, borrowed_text, owned_bytes, owned_text};
+use crate::formats::input::is_bitcode;
+
+/// A module of a file. As in `files.cpp`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct FileModule {
+    pub module: Mod,
+    /// Whether it comes with a summary for link-time optimization.
+    pub has_summary: bool,
+}
 
 unsafe extern "C" {
     fn peepsmith_bitcode_producer(bytes: *const u8, length: usize) -> *mut c_char;
+    fn peepsmith_layout_of_triple(triple: *const c_char) -> *mut c_char;
+    fn peepsmith_count_modules(bytes: *const u8, length: usize) -> usize;
+    fn peepsmith_read_bitcode(
+        context: Ctx,
+        bytes: *const u8,
+        length: usize,
+        name: *const c_char,
+        index: usize,
+        message: &mut *mut c_char,
+    ) -> FileModule;
+    fn peepsmith_read_text(
+        context: Ctx,
+        bytes: *const u8,
+        length: usize,
+        name: *const c_char,
+        message: &mut *mut c_char,
+    ) -> FileModule;
+    fn peepsmith_write_bitcode(modules: *const FileModule, count: usize) -> LLVMMemoryBufferRef;
 
     fn peepsmith_attribute_range(range: Attr, words: &mut [[u64; 2]; 2]) -> bool;
     fn peepsmith_salvage_debug_records(instruction: Val);
@@ -29,6 +58,40 @@ pub fn bitcode_producer(bitcode: &[u8]) -> String {
     survive(|| unsafe { peepsmith_bitcode_producer(bitcode.as_ptr(), bitcode.len()) })
         .map(owned_text)
         .unwrap_or_default()
+}
+
+/// The data layout of the target that `module` names. Empty if it names none that LLVM knows.
+pub fn layout_of_triple(module: Mod) -> String {
+    // SAFETY: the triple ends in a zero.
+    owned_text(unsafe { peepsmith_layout_of_triple(module.raw_triple()) })
+}
+
+/// How many modules a file holds. A damaged one counts as one, so that reading that gives the cause.
+pub fn count_modules(bytes: &[u8]) -> usize {
+    // SAFETY: the bytes have this length.
+    let count = is_bitcode(bytes).then(|| survive(|| unsafe { peepsmith_count_modules(bytes.as_ptr(), bytes.len()) }));
+    count.and_then(Result::ok).unwrap_or(1).max(1)
+}
+
+/// Reads text, or the module at `index` of bitcode. If it states no data layout, it gets that of its triple.
+///
+/// The outer error is a crash, as from [`survive`]. The inner one is LLVM's message.
+pub fn read(context: Ctx, bytes: &[u8], name: &CStr, index: usize) -> Result<Result<FileModule, String>, String> {
+    let mut message = ptr::null_mut();
+    // SAFETY: the context is live, the bytes have this length, and the module keeps no pointer to them or the name.
+    let read = survive(|| unsafe {
+        match is_bitcode(bytes) {
+            true => peepsmith_read_bitcode(context, bytes.as_ptr(), bytes.len(), name.as_ptr(), index, &mut message),
+            false => peepsmith_read_text(context, bytes.as_ptr(), bytes.len(), name.as_ptr(), &mut message),
+        }
+    })?;
+    Ok(if read.module.0.is_null() { Err(owned_text(message)) } else { Ok(read) })
+}
+
+/// One bitcode file that holds these modules. Their summaries are made anew.
+pub fn write_bitcode(modules: &[FileModule]) -> Vec<u8> {
+    // SAFETY: the modules are live, and there are this many.
+    owned_bytes(unsafe { peepsmith_write_bitcode(modules.as_ptr(), modules.len()) })
 }
 
 /// The bounds of a `range` attribute, unless they are wider than 128 bits.

@@ -1,18 +1,19 @@
 //! Calling LLVM's readers, verifier and passes, and wording their failures.
 
 use std::ffi::{CString, c_void};
+use std::ops::Range;
 use std::path::Path;
 use std::ptr;
 
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyFunction, LLVMVerifyModule};
 use llvm_sys::core::*;
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
-use llvm_sys::ir_reader::LLVMParseIRInContext2;
+use llvm_sys::linker::LLVMLinkModules2;
 use llvm_sys::prelude::LLVMDiagnosticInfoRef;
 use llvm_sys::transforms::pass_builder::*;
 
 use super::handle::{Ctx, Mod, Val, borrowed_text, owned_text};
-use super::native::{bitcode_producer, survive};
+use super::native::{self, FileModule, bitcode_producer, survive};
 use super::{Error, VERSION};
 use crate::formats::input::{is_bitcode, source_language};
 use crate::formats::{Input, InputError};
@@ -23,8 +24,15 @@ const REPORT_LINES: usize = 6;
 /// Without a handler, LLVM prints a diagnostic itself and exits if it is an error. Failures also come as results.
 extern "C" fn ignore_diagnostic(_: LLVMDiagnosticInfoRef, _: *mut c_void) {}
 
-/// Reads and verifies a module, in a new context that the caller then owns.
-pub fn parse(input: &Input) -> Result<Mod, Error> {
+/// Keeps the last diagnostic in the `String` that `text` points to.
+extern "C" fn keep_diagnostic(diagnostic: LLVMDiagnosticInfoRef, text: *mut c_void) {
+    // SAFETY: the diagnostic is live, and `link` installs this handler only while its string is.
+    unsafe { *text.cast::<String>() = owned_text(LLVMGetDiagInfoDescription(diagnostic)) }
+}
+
+/// Reads and verifies the modules at `indices` of a file, and links them into one. It is in a new context, which the
+/// caller then owns.
+pub fn parse(input: &Input, indices: Range<usize>) -> Result<FileModule, Error> {
     // LLVM tries to read later bitcode, in which a number that it knows may have come to mean something else.
     if is_bitcode(&input.bytes)
         && let Some(version) = version_after("LLVM", &bitcode_producer(&input.bytes)).filter(|&it| it > VERSION)
@@ -32,24 +40,36 @@ pub fn parse(input: &Input) -> Result<Mod, Error> {
         return Err(Error::Newer { name: input.name.clone(), version, cause: "its bitcode could be misread".into() });
     }
     let label = CString::new(input.name.replace('\0', "")).expect("the zeros are gone");
-    let (mut module, mut message) = (ptr::null_mut(), ptr::null_mut());
-    // SAFETY: the buffer is a copy, which ends in the zero that the text reader needs and is freed after its last use.
-    // If LLVM crashes, the context is never touched again.
+    // SAFETY: the handler takes no data.
     let context = unsafe {
         let context = LLVMContextCreate();
         LLVMContextSetDiagnosticHandler(context, Some(ignore_diagnostic), ptr::null_mut());
-        let buffer =
-            LLVMCreateMemoryBufferWithMemoryRangeCopy(input.bytes.as_ptr().cast(), input.bytes.len(), label.as_ptr());
-        survive(|| LLVMParseIRInContext2(context, buffer, &mut module, &mut message))
-            .map_err(|cause| refusal(input, &cause))?;
-        LLVMDisposeMemoryBuffer(buffer);
         Ctx(context)
     };
-    if module.is_null() {
-        dispose(context);
-        return Err(refusal(input, &owned_text(message)));
-    }
-    verify(Mod(module), &input.name).map(|()| Mod(module))
+    let read = |index| {
+        // If LLVM crashes, the context is never touched again.
+        let read = native::read(context, &input.bytes, &label, index).map_err(|crash| refusal(input, &crash))?;
+        let read = read.inspect_err(|_| dispose(context)).map_err(|message| refusal(input, &message))?;
+        verify(read.module, &input.name).map(|()| read)
+    };
+    indices.clone().skip(1).try_fold(read(indices.start)?, |whole, index| {
+        link(whole.module, read(index)?.module)
+            .map_err(|cause| Error::Unlinkable { name: input.name.clone(), cause })?;
+        Ok(FileModule { has_summary: false, ..whole })
+    })
+}
+
+/// Moves `part` into `whole`, which has the same context.
+fn link(whole: Mod, part: Mod) -> Result<(), String> {
+    let (context, mut cause) = (whole.context(), String::new());
+    // SAFETY: both modules are live, `part` is not used again, and the handler goes before `cause` does.
+    let failed = survive(|| unsafe {
+        LLVMContextSetDiagnosticHandler(context.0, Some(keep_diagnostic), (&raw mut cause).cast());
+        let failed = LLVMLinkModules2(whole.0, part.0) != 0;
+        LLVMContextSetDiagnosticHandler(context.0, Some(ignore_diagnostic), ptr::null_mut());
+        failed
+    })?;
+    if failed { Err(cause) } else { Ok(()) }
 }
 
 /// Frees a context and its modules.
@@ -63,7 +83,7 @@ fn refusal(input: &Input, message: &str) -> Error {
     let message = message.trim_end();
     let message = message.strip_prefix(&name).map_or(message, |rest| rest.trim_start_matches([':', ' ']));
     if is_bitcode(&input.bytes) {
-        return Error::Damaged { name, cause: message.trim_start_matches("error: ").to_owned() };
+        return Error::Damaged { name, cause: message.to_owned() };
     }
     let text = String::from_utf8_lossy(&input.bytes);
     if let Some((language, command)) = source_language(Path::new(&name), &text) {

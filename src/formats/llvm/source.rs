@@ -1,16 +1,14 @@
 //! An LLVM module, and its link to the IR lifted from it.
 
-use std::sync::Once;
+use std::ops::Range;
 use std::{fmt, slice};
 
 use cranelift_entity::SecondaryMap;
-use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
-use llvm_sys::core::{LLVMDisposeMemoryBuffer, LLVMGetBufferSize, LLVMGetBufferStart};
-use llvm_sys::support::LLVMParseCommandLineOptions;
 
 use super::globals::Lifter;
-use super::handle::{Mod, Val, borrowed_text, owned_text};
-use super::{Error, codegen, parse, wide};
+use super::handle::{Mod, Val, owned_text};
+use super::native::{self, FileModule};
+use super::{Error, codegen, layout, parse, wide};
 use crate::analysis::Cfg;
 use crate::formats::Input;
 use crate::ir::{Block, Function, Module, Origin};
@@ -39,15 +37,29 @@ impl fmt::Display for Location {
 pub struct Source {
     pub(super) name: String,
     pub(super) lifter: Lifter,
+    /// Whether its bitcode has a summary for link-time optimization.
+    has_summary: bool,
 }
 
 // SAFETY: a source has an LLVM context to itself, and a context may move between threads.
 unsafe impl Send for Source {}
 
 impl Source {
-    /// Reads text or bitcode, whichever `input` holds.
+    /// Reads text or bitcode, whichever `input` holds. Bitcode of several modules is linked into one.
+    ///
+    /// A module that states no data layout gets that of its triple.
     pub fn parse(input: &Input) -> Result<Source, Error> {
-        Ok(Source { name: input.name.clone(), lifter: Lifter::new(parse::parse(input)?) })
+        Source::parse_modules(input, 0..native::count_modules(&input.bytes))
+    }
+
+    /// Like [`Source::parse`], but keeps the modules apart. A split LTO object has two.
+    pub fn parse_each(input: &Input) -> Result<Vec<Source>, Error> {
+        (0..native::count_modules(&input.bytes)).map(|index| Source::parse_modules(input, index..index + 1)).collect()
+    }
+
+    fn parse_modules(input: &Input, indices: Range<usize>) -> Result<Source, Error> {
+        let FileModule { module, has_summary } = parse::parse(input, indices)?;
+        Ok(Source { name: input.name.clone(), lifter: Lifter::new(module), has_summary })
     }
 
     fn module(&self) -> Mod {
@@ -67,12 +79,10 @@ impl Source {
 
     /// Like [`Source::lift`], with what only the back end needs: sections, groups, constructors, and what
     /// it must refuse. Integers wider than 128 bits are first split into words, in each
-    /// function that only moves, masks, adds, compares and shifts them by constants. A module that names no data
-    /// layout gets that of x86-64, as it would from llc.
+    /// function that only moves, masks, adds, compares and shifts them by constants. The data layout is the
+    /// code generator's, as in llc.
     pub fn lift_to_compile(&mut self) -> Module {
-        if borrowed_text(self.module().raw_layout()).is_empty() {
-            self.module().set_layout(c"e-m:e-i64:64-i128:128-f80:128-n8:16:32:64-S128".as_ptr());
-        }
+        layout::impose(self.module());
         codegen::redirect_traps(self.module());
         let mut module = self.lift();
         if self.lifter.types.has_wide_integer() {
@@ -117,16 +127,15 @@ impl Source {
         owned_text(self.module().print())
     }
 
-    /// The module as bitcode.
+    /// The module as bitcode. If it was read with a summary for link-time optimization, it has a new one.
     pub fn to_bitcode(&self) -> Vec<u8> {
-        // Code generation depends on the order of each value's uses, so a function that lost it would change too.
-        static KEEP_USE_ORDER: Once = Once::new();
-        KEEP_USE_ORDER.call_once(|| {
-            let words = [c"peepsmith".as_ptr(), c"--preserve-bc-uselistorder".as_ptr()];
-            // SAFETY: these are two C strings, and the overview may be empty.
-            unsafe { LLVMParseCommandLineOptions(2, words.as_ptr(), c"".as_ptr()) }
-        });
-        bitcode(self.module())
+        Source::joined_bitcode(slice::from_ref(self))
+    }
+
+    /// One bitcode file of these modules, as [`Source::parse_each`] reads it.
+    pub fn joined_bitcode(sources: &[Source]) -> Vec<u8> {
+        let written = |source: &Source| FileModule { module: source.module(), has_summary: source.has_summary };
+        native::write_bitcode(&sources.iter().map(written).collect::<Vec<_>>())
     }
 
     /// The name of the file that the module was compiled from.
@@ -188,14 +197,4 @@ fn location(value: Val) -> Option<Location> {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     let (file, directory) = (text(instruction.file()), text(instruction.directory()));
     Some(Location { file, directory, line: instruction.line(), column: instruction.column() })
-}
-
-pub(super) fn bitcode(module: Mod) -> Vec<u8> {
-    // SAFETY: the module is live, and the buffer is copied before it is freed.
-    unsafe {
-        let buffer = LLVMWriteBitcodeToMemoryBuffer(module.0);
-        let bytes = slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)).to_vec();
-        LLVMDisposeMemoryBuffer(buffer);
-        bytes
-    }
 }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::attributes::{Attributes, Marks};
 use super::handle::{Ctx, Layout, Mod, Ty, borrowed_text};
+use super::layout::Imposed;
 use crate::ir::{Aggregate, AggregateId, Extension, Param, Scalar, Type, bits};
 
 /// The most members of an array that is held as one value and still modelled.
@@ -14,6 +15,7 @@ const MAX_MEMBERS: u64 = 1 << 16;
 /// The types met in one module.
 pub struct Types {
     pub layout: Layout,
+    imposed: Option<Imposed>,
     /// Whether pointers and their arithmetic have the 64 bits that the IR's do. Others are not modelled.
     has_plain_pointers: bool,
     pub aggregates: PrimaryMap<AggregateId, Aggregate>,
@@ -29,9 +31,11 @@ impl Types {
             ["p" | "p0", size, ..] => size == "64",
             _ => true,
         };
-        let has_plain_pointers = borrowed_text(module.raw_layout()).split('-').all(is_plain);
+        let imposed = Imposed::new(module);
+        let has_plain_pointers = borrowed_text(module.raw_layout()).split('-').all(is_plain)
+            && imposed.as_ref().is_none_or(Imposed::is_compatible);
         let (aggregates, originals, lifted, sizes) = Default::default();
-        Types { layout: module.layout(), has_plain_pointers, aggregates, originals, lifted, sizes }
+        Types { layout: module.layout(), imposed, has_plain_pointers, aggregates, originals, lifted, sizes }
     }
 
     #[inline]
@@ -96,6 +100,11 @@ impl Types {
         let size = (fixed && ty.is_sized()).then(|| self.layout.size(ty));
         self.sizes.insert(ty, size);
         size
+    }
+
+    /// Like [`Types::size`], if the code generator will also lay the type out so. Only then is memory of it modelled.
+    pub fn settled_size(&mut self, ty: Ty) -> Option<u64> {
+        self.size(ty).filter(|_| self.imposed.as_mut().is_none_or(|imposed| imposed.agrees_on(ty)))
     }
 
     /// A parameter or result of this type with these attributes.
