@@ -102,6 +102,7 @@ impl Purity {
             if let (Some(callee), Kind::Call(call)) = (function.callee(value), &mut function[value].kind)
                 && call.tail != Tail::Required
                 && !call.returns_twice
+                && !call.never_copy
             {
                 call.effects = sharper(call.effects, self.0[callee]);
             }

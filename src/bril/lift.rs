@@ -41,7 +41,15 @@ pub(super) fn call(function: &mut Function, callee: SymbolId, effects: Effects, 
     let signature = signature(args.iter().map(|&arg| function[arg].ty), result);
     let mut operands: SmallVec<Value, 4> = SmallVec::from([function.constant(Constant::Address(callee, 0), Type::Ptr)]);
     operands.extend(args);
-    let call = Call { signature, effects, returns_twice: false, tail: Tail::None, cold: false, never_inline: false };
+    let call = Call {
+        signature,
+        effects,
+        returns_twice: false,
+        tail: Tail::None,
+        cold: false,
+        never_inline: false,
+        never_copy: false,
+    };
     function.create(Inst::new(Kind::Call(Box::new(call)), result), &operands)
 }
 

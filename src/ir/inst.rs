@@ -166,6 +166,8 @@ pub struct Call {
     pub cold: bool,
     /// Whether it must stay a call, whatever its callee asks for.
     pub never_inline: bool,
+    /// Whether it matters which paths reach this very call, so that it may not be copied (`convergent`, `noduplicate`).
+    pub never_copy: bool,
 }
 
 /// Inline assembly without instructions. It only keeps the compiler from knowing, moving or dropping things.

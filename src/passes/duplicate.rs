@@ -11,8 +11,10 @@ use crate::ir::{Block, Function, Kind, Type, Value};
 /// Whether `block` has at most `limit` instructions besides phis, and may exist twice.
 pub(super) fn can_duplicate(body: &Body, block: Block, limit: usize) -> bool {
     let function = &*body.function;
-    let can_copy = |value: Value| {
-        function[value].ty != Type::Other && !matches!(function[value].kind, Kind::Opaque(_) | Kind::Alloca { .. })
+    let can_copy = |value: Value| match &function[value].kind {
+        Kind::Opaque(_) | Kind::Alloca { .. } => false,
+        Kind::Call(call) if call.never_copy => false,
+        _ => function[value].ty != Type::Other,
     };
     !body.is_pinned(block)
         && function.insts(block).filter(|&value| !is_phi(function, value)).nth(limit).is_none()

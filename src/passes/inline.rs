@@ -82,7 +82,7 @@ pub(super) fn size(function: &Function, globals: &Globals) -> Option<usize> {
     for value in function.all_insts() {
         match &function[value].kind {
             Kind::Opaque(_) | Kind::IndirectBranch => return None,
-            Kind::Call(call) if call.returns_twice || call.tail == Tail::Required => return None,
+            Kind::Call(call) if call.returns_twice || call.never_copy || call.tail == Tail::Required => return None,
             Kind::Call(_) if function.callee(value).is_some_and(needs_frame) => return None,
             Kind::Alloca { size, .. } if function.block(value) == Some(function.entry()) => {
                 let count = u64::try_from(function.as_int(function.args(value)[0])?).ok()?;

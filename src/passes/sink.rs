@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::body::Body;
 use super::edit::{add_phi, is_constant, phis, replace};
-use crate::ir::{Block, Function, Inst, Kind, Value};
+use crate::ir::{Block, Function, Inst, Kind, Op, Value};
 
 pub(super) fn run(body: &mut Body) -> usize {
     let mut count = 0;
@@ -31,7 +31,11 @@ fn sink(function: &mut Function, block: Block, phi: Value, anchor: Value) -> Opt
     let other = *others.iter().find(|&&other| other != model)?;
     let slot = function.args(model).iter().zip(function.args(other)).position(|(a, b)| a != b)?;
     let ty = function[function.args(model)[slot]].ty;
-    for &value in function.args(phi) {
+    for (from, value) in function.incoming(phi) {
+        // An edge of a loop can bring one result many times, and a `freeze` that ran each time could choose anew.
+        if op == Op::Freeze && function.block(value) != Some(from) {
+            return None;
+        }
         flags &= function.int_op(value).filter(|&(its, _)| its == op)?.1;
         // A constant operand is cheaper than a register, and a phi wider than a register costs more than it saves.
         let agrees = |(at, (&own, &models)): (usize, (&Value, &Value))| match at == slot {

@@ -57,6 +57,8 @@ fn outcome(function: &mut Function, from: Block, block: Block) -> Option<Block> 
         let entry = function.incoming(value).find(|&(source, _)| source == from);
         let constant = match entry {
             Some((_, arg)) => Some(arg).filter(|&arg| is_constant(function, arg)),
+            // Outside its range it is poison, so the copy's `freeze` of it need not agree with what is computed here.
+            None if function[value].range.is_some() => None,
             None => {
                 let args: SmallVec<Value, 3> = function.args(value).iter().map(|&arg| resolve(&known, arg)).collect();
                 evaluate(function, value, &args)

@@ -14,6 +14,7 @@ mod llvm_format;
 mod machine;
 #[cfg(target_os = "linux")]
 mod memory;
+mod motion;
 mod pairs;
 mod passes;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

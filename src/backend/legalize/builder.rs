@@ -218,6 +218,7 @@ impl<'a> Builder<'a> {
                 tail: Tail::None,
                 cold: false,
                 never_inline: false,
+                never_copy: false,
             })),
             ty,
             &[&[callee], args].concat(),

@@ -57,6 +57,7 @@ bitflags::bitflags! {
         const PRESPLITCOROUTINE = 1 << 37;
         const ELEMENTTYPE = 1 << 44;
         const NOCF_CHECK = 1 << 45;
+        const NODUPLICATE = 1 << 46;
     }
 }
 
@@ -154,6 +155,15 @@ impl Attributes {
             _ => MemoryEffect::Read,
         };
         Effects { memory, returns: self.marks.contains(Marks::WILLRETURN | Marks::NOUNWIND) }
+    }
+}
+
+/// Takes from the call of an intrinsic that is an operation in the IR the promises that the IR does not show. No edit
+/// has kept them true: the call may have other operands now, or run where it did not.
+pub fn drop_hidden_promises(call: Val) {
+    for place in (1..=call.argument_count()).chain([FUNCTION]).filter(|&place| call.call_attribute_count(place) > 0) {
+        let promises = Marks::RANGE | Marks::NOUNDEF | Marks::RETURNED | Marks::NORETURN;
+        promises.iter().for_each(|mark| call.remove_call_attribute(place, mark.kind()));
     }
 }
 

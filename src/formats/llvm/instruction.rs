@@ -281,8 +281,9 @@ impl Lifter {
         let returns_twice = whole.marks.contains(Marks::RETURNS_TWICE);
         let cold = whole.marks.contains(Marks::COLD);
         let never_inline = whole.marks.contains(Marks::NOINLINE);
+        let never_copy = whole.marks.intersects(Marks::CONVERGENT | Marks::NODUPLICATE);
         let signature = Signature { params, result, variadic };
-        let call = Call { signature, effects, returns_twice, tail, cold, never_inline };
+        let call = Call { signature, effects, returns_twice, tail, cold, never_inline, never_copy };
         Ok((Kind::Call(Box::new(call)), [callee_slot].into_iter().chain(0..callee_slot).collect()))
     }
 

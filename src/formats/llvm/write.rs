@@ -9,7 +9,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use llvm_sys::LLVMOpcode::*;
 use rustc_hash::FxHashMap;
 
-use super::attributes::{Marks, RESULT, keep_shared_promises};
+use super::attributes::{Marks, RESULT, drop_hidden_promises, keep_shared_promises};
 use super::body::has_spellings;
 use super::builder::{Builder, constant_aggregate, set_flags};
 use super::globals::Lifter;
@@ -455,11 +455,8 @@ impl Writer<'_> {
             if before.kind != after.kind {
                 set_flags(instruction, op, flags);
             }
-            // The IR does not show promises on an intrinsic's arguments, so the edits did not keep them true.
-            for place in (1..=op.arity() as u32).filter(|&place| is_call && instruction.call_attribute_count(place) > 0)
-            {
-                instruction.remove_call_attribute(place, Marks::RANGE.kind());
-                instruction.remove_call_attribute(place, Marks::NOUNDEF.kind());
+            if is_call {
+                drop_hidden_promises(instruction);
             }
         }
     }
