@@ -7,7 +7,6 @@ mod edges;
 mod elf;
 mod encode;
 mod frame;
-mod frequency;
 mod gas;
 mod intrinsic;
 mod layout;

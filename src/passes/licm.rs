@@ -57,7 +57,7 @@ fn hoist(body: &mut Body) -> (usize, Vec<(Block, Vec<Block>)>) {
         if anchor.is_none() && !can_prepare || loops.depth(header) > DEPTH_LIMIT {
             continue;
         }
-        let entered: f64 = entries.iter().map(|&entry| frequencies.edge(entry, header)).sum();
+        let entered: f32 = entries.iter().map(|&entry| frequencies.edge(entry, header)).sum();
         let mut trip = Trip { loops, of, memory: &memory, writes: &writes, is_sure: true, is_quiet: true };
         let limit = if all_count { usize::MAX } else { REGISTER_LIMIT };
         let (mut found, mut furthest) = (0, cfg.position(header));

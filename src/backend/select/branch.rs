@@ -40,7 +40,7 @@ impl Selector<'_> {
         match &function[last].kind {
             Kind::Jump => self.jump(successors[0]),
             Kind::Branch => {
-                let taken = self.profile.probabilities(function, block)[0];
+                let taken = self.frequencies.probability(block, successors[0]);
                 self.branch_on(args[0], [successors[0], successors[1]].map(Target::Block), taken, 0);
             }
             Kind::Switch(cases) => self.switch(block, args[0], cases),

@@ -22,9 +22,8 @@ use regalloc2::{Operand, RegClass, VReg};
 use rustc_hash::FxHashMap;
 
 use super::compile::Context;
-use super::frequency::Profile;
 use super::vcode::{VBlock, VCode};
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, Dominators, Frequencies, Loops};
 use crate::ir::{Block, Function, Kind, Requests, Type, Value};
 use crate::x86::Features;
 use crate::x86::abi::{Arguments, is_sse};
@@ -38,7 +37,8 @@ struct Selector<'a> {
     function: &'a Function,
     context: &'a Context<'a>,
     features: Features,
-    profile: &'a Profile,
+    loops: &'a Loops,
+    frequencies: &'a Frequencies,
     facts: Facts,
     arguments: Arguments,
     code: VCode,
@@ -60,21 +60,23 @@ struct Selector<'a> {
 
 /// Selects instructions for `function`, or says what in it cannot be compiled.
 pub fn select(function: &Function, context: &Context, features: Features, cfg: &Cfg) -> Result<VCode, &'static str> {
-    let profile = Profile::new(function, cfg);
+    let loops = Loops::new(cfg, &Dominators::new(cfg));
+    let frequencies = Frequencies::new(function, cfg, &loops);
     let mut code = VCode::default();
     let mut labels = SecondaryMap::with_default(Label::new(0));
-    for &block in &profile.order {
-        labels[block] = code.blocks.push(VBlock::new(profile.frequencies[block]));
+    for &block in &frequencies.order {
+        labels[block] = code.blocks.push(VBlock::new(frequencies.block(block)));
     }
     let arguments = Arguments::new(&function.signature, context.aggregates);
     let values = function.values().len();
     code.insts.reserve(values);
     let mut selector = Selector {
-        facts: Facts::new(function, &profile.order, &arguments, &mut code.frame),
+        facts: Facts::new(function, &frequencies.order, &arguments, &mut code.frame),
         function,
         context,
         features,
-        profile: &profile,
+        loops: &loops,
+        frequencies: &frequencies,
         arguments,
         code,
         labels,
@@ -90,7 +92,7 @@ pub fn select(function: &Function, context: &Context, features: Features, cfg: &
     selector.demanded.resize(values);
     selector.results.resize(values);
     // Each block, last first, with the machine blocks that its terminator added.
-    let spans: Vec<_> = profile.order.iter().rev().map(|&block| selector.block(block)).collect();
+    let spans: Vec<_> = frequencies.order.iter().rev().map(|&block| selector.block(block)).collect();
     selector.resolve_addresses();
     selector.resolve_registers();
     let Selector { mut code, refusal, .. } = selector;
@@ -181,7 +183,7 @@ impl Selector<'_> {
             _ => vreg,
         };
         // A cast has the register of its operand, which comes earlier.
-        for value in self.profile.order.iter().flat_map(|&block| self.function.insts(block)) {
+        for value in self.frequencies.order.iter().flat_map(|&block| self.function.insts(block)) {
             self.results[value] = resolve(&self.results, self.results[value]);
         }
         for operand in &mut self.code.operands {

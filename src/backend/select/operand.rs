@@ -56,7 +56,7 @@ impl<'a> Selector<'a> {
 
     /// Whether the register of `value` seems to be free after the current instruction.
     pub fn dies_here(&self, value: Value) -> bool {
-        let depth = |value| self.function.block(value).map_or(0, |block| self.profile.loops.depth(block));
+        let depth = |value| self.function.block(value).map_or(0, |block| self.loops.depth(block));
         !self.demanded[value]
             && (matches!(self.function[value].kind, Kind::Const(_)) || depth(value) >= depth(self.root))
     }

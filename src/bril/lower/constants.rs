@@ -11,11 +11,11 @@ use crate::ir::Block;
 const STEPS_PER_USE: usize = 256;
 
 /// Several places must promise to run this much less often than the one that dominates them.
-const SPLIT_GAIN: f64 = 0.75;
+const SPLIT_GAIN: f32 = 0.75;
 
 pub(super) struct Placer<'a> {
     dominators: &'a Dominators,
-    frequencies: &'a Frequencies<'a>,
+    frequencies: &'a Frequencies,
     /// The nearest dominator of each block, itself included, that runs at most once.
     acyclic: SecondaryMap<Block, Option<Block>>,
     steps: usize,
@@ -27,7 +27,7 @@ struct Cover {
     /// Whether the block itself needs the constant.
     needed: bool,
     places: Vec<Block>,
-    cost: f64,
+    cost: f32,
 }
 
 impl<'a> Placer<'a> {

@@ -27,7 +27,7 @@ pub(super) enum Exit {
 pub(super) struct Piece {
     pub code: Vec<Instr>,
     pub exit: Exit,
-    pub frequency: f64,
+    pub frequency: f32,
 }
 
 impl Piece {
