@@ -9,7 +9,7 @@ use regalloc2::{
     RegallocOptions,
 };
 
-use super::compile::Failure;
+use super::context::Failure;
 use super::frame::Frame;
 use super::vcode::{Form, Slot, VCode, VInst, preg};
 use crate::x86::abi::{CALLEE_SAVED, CALLER_SAVED};

@@ -2,10 +2,10 @@
 
 use std::sync::Mutex;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 
 use super::allocate::allocate;
+use super::context::{Context, Failure};
 use super::encode::encode;
 use super::intrinsic::Runtime;
 use super::layout::lay_out;
@@ -15,10 +15,9 @@ use super::select::select;
 use super::spill::spill;
 use super::tidy::tidy;
 use super::{elf, gas, support};
-use crate::ir::{AggregateId, Definition, Function, Linkage, Module, Requests, Symbol, SymbolId};
+use crate::ir::{Function, Module, Requests, Symbol, SymbolId};
 use crate::machine::{self, Code, Goal, MachineRules, Target};
 use crate::x86::Features;
-use crate::x86::abi::Aggregates;
 
 /// The form of the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,30 +60,6 @@ pub enum Error {
     /// The back end is at fault.
     #[error("internal error: {0}")]
     Internal(String),
-}
-
-/// Why one function was not compiled.
-pub(super) enum Failure {
-    Unsupported(String),
-    Internal(String),
-}
-
-/// What the stages need to know of the module around a function.
-pub(super) struct Context<'a> {
-    pub symbols: &'a PrimaryMap<SymbolId, Symbol>,
-    pub aggregates: &'a Aggregates,
-    /// How deeply the members of each aggregate nest.
-    pub nesting: SecondaryMap<AggregateId, u32>,
-    pub runtime: Runtime,
-    marks_branch_targets: bool,
-}
-
-impl Context<'_> {
-    /// Whether an instruction can reach a symbol without the global offset table. A missing weak one is at zero.
-    pub fn is_near(&self, id: SymbolId) -> bool {
-        let symbol = &self.symbols[id];
-        symbol.dso_local && (symbol.linkage != Linkage::Weak || symbol.definition != Definition::Elsewhere)
-    }
 }
 
 /// Compiles `module` for x86-64 Linux. Functions go in parallel, and the result does not depend on how.

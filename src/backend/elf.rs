@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::container::{Container, Entry, EntryId, Home, SectionId};
 use super::encode::{Encoded, Fixup, STATIC_TLS_SEQUENCE};
-use super::listing::{CODE_ALIGN, Unwind};
+use super::line::{CODE_ALIGN, Unwind};
 use super::section::{self, Section};
 use crate::ir::{Block, Definition, Linkage, Module, Relocation, Storage, SymbolId, Variable, Visibility};
 use crate::x86::code::Reference;

@@ -3,8 +3,9 @@
 use cranelift_entity::SecondaryMap;
 use iced_x86::{ConditionCode, Encoder};
 
-use super::compile::Failure;
-use super::listing::{CODE_ALIGN, Line, Listing, Unwind};
+use super::context::Failure;
+use super::line::{CODE_ALIGN, Line, Unwind};
+use super::listing::Listing;
 use super::vcode::Pools;
 use crate::x86::code::{Label, Reference};
 

@@ -5,7 +5,7 @@
 
 use iced_x86::{Code, ConditionCode, Instruction, MemoryOperand, Register};
 
-use super::listing::{Line, Unwind};
+use super::line::{Line, Unwind};
 use super::vcode::{Area, FrameNeeds};
 use crate::x86::abi::{CALLEE_SAVED, STACK_ALIGN};
 use crate::x86::code::{Label, RegSet};

@@ -7,7 +7,8 @@ use iced_x86::{Code, ConditionCode, FormatMnemonicOptions, Formatter as _, GasFo
 use object::elf::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::listing::{CODE_ALIGN, Line, Listing, Unwind};
+use super::line::{CODE_ALIGN, Line, Unwind};
+use super::listing::Listing;
 use super::section::{self, SHF_X86_64_LARGE, Section};
 use crate::ir::{Definition, Linkage, Module, Relocation, Storage, Symbol, SymbolId, Variable, Visibility};
 use crate::x86::code::{Label, MachineInst, Reference};

@@ -1,49 +1,19 @@
 //! A function as one sequence of lines, with its frame code and its jumps: what is encoded or printed.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use iced_x86::{Code, ConditionCode, IcedError, Instruction, Register};
+use iced_x86::{Code, ConditionCode, Instruction, Register};
 
 use super::frame::Frame;
+use super::line::Line;
 use super::shorten::shortest;
 use super::vcode::Pools;
-use crate::x86::code::{Exit, Label, MachineBlock, MachineBlocks, MachineInst, Role, negated};
+use crate::x86::code::{Exit, Label, MachineBlock, MachineBlocks, Role, negated};
 
 /// The most instructions that are copied to save a jump to an indirect jump, which is then also better predicted.
 const MAX_DISPATCH: usize = 6;
 
 /// The prefix that lets an indirect jump land anywhere.
 const NOTRACK: Register = Register::DS;
-
-/// The alignment of functions and of the loops that are worth it.
-pub const CODE_ALIGN: u32 = 16;
-
-/// A change in how to find the caller's frame.
-#[derive(Clone, Copy, Debug)]
-pub enum Unwind {
-    /// The stack pointer before the call is this register plus this.
-    Frame(Register, i32),
-    /// The register is saved at this offset from there.
-    Saved(Register, i32),
-    Remember,
-    Restore,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Line {
-    Label(Label),
-    Inst(MachineInst),
-    /// A jump, which is conditional unless the condition is `None`.
-    Jump(ConditionCode, Label),
-    /// Padding up to a multiple of [`CODE_ALIGN`].
-    Align,
-    Unwind(Unwind),
-}
-
-impl Line {
-    pub fn of(inst: Result<Instruction, IcedError>) -> Line {
-        Line::Inst(inst.expect("the operands suit the opcode").into())
-    }
-}
 
 /// A function's code and data.
 pub struct Listing {

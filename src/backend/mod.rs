@@ -3,6 +3,7 @@
 mod allocate;
 mod compile;
 mod container;
+mod context;
 mod edges;
 mod elf;
 mod encode;
@@ -11,6 +12,7 @@ mod gas;
 mod intrinsic;
 mod layout;
 mod legalize;
+mod line;
 mod link;
 mod listing;
 mod section;

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::compile::Context;
+use super::context::Context;
 use super::intrinsic::Intrinsic;
 use super::section;
 use crate::ir::{

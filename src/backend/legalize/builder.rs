@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::members::Members;
-use crate::backend::compile::Context;
+use crate::backend::context::Context;
 use crate::ir::{
     Call, Constant, Effects, Extension, Flags, Function, Gep, Inst, Kind, Op, Param, Shape, Signature, Tail, Type,
     Value, Width, bits,
@@ -17,6 +17,11 @@ use crate::x86::abi::bit_size;
 
 /// The values that stand for a composite one.
 pub type Parts = SmallVec<Value, 4>;
+
+/// Whether a value of `ty` is kept as several others.
+pub fn is_composite(ty: Type) -> bool {
+    matches!(ty, Type::Int(65..) | Type::Vector(..) | Type::Aggregate(_))
+}
 
 /// Inserts before one instruction. Its methods take `&self` so that an expansion nests like the formula it is.
 pub struct Builder<'a> {

@@ -1,7 +1,6 @@
 //! Vectors, aggregates and wide integers, each kept as its parts. A part may be composite in turn.
 
-use super::builder::{Builder, Parts};
-use super::is_composite;
+use super::builder::{Builder, Parts, is_composite};
 use super::members::Members;
 use crate::analysis::Cfg;
 use crate::ir::{Constant, Inst, Kind, Op, Type, Value, Width};

@@ -1,7 +1,6 @@
 //! Addresses, stack objects, and loads and stores that take more than one instruction.
 
-use super::builder::Builder;
-use super::is_composite;
+use super::builder::{Builder, is_composite};
 use crate::ir::{Access, Constant, Gep, Kind, Op, Type, Value, Width};
 use crate::x86::abi::{STACK_ALIGN, XMM, bit_size};
 

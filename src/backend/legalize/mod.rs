@@ -20,12 +20,13 @@ mod wide;
 
 use smallvec::SmallVec;
 
-use super::compile::Context;
+use super::context::Context;
 use crate::analysis::Cfg;
 use crate::ir::{Constant, Function, Kind, Op, Tail, Type, Value};
 use crate::x86::Features;
 use crate::x86::abi::bit_size;
 use builder::Builder;
+pub use builder::is_composite;
 pub use intrinsics::INLINE_BYTES;
 
 /// Legalizes the reachable part of `function`, and gives its control-flow graph.
@@ -49,11 +50,6 @@ pub fn legalize(function: &mut Function, context: &Context, features: Features) 
     }
     builder.fill_phis(&cfg);
     cfg
-}
-
-/// Whether a value of `ty` is kept as several others.
-pub fn is_composite(ty: Type) -> bool {
-    matches!(ty, Type::Int(65..) | Type::Vector(..) | Type::Aggregate(_))
 }
 
 impl Builder<'_> {

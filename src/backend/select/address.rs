@@ -4,8 +4,7 @@ use iced_x86::{Code, OpKind, Register};
 use regalloc2::{RegClass, VReg};
 
 use super::Selector;
-use super::emit::{Alu, Arg, Size, Source};
-use crate::backend::vcode::Area;
+use super::emit::{Address, Alu, Arg, Base, Size, Source};
 use crate::ir::{Constant, Flags, Kind, Op, SymbolId, Value};
 use crate::x86::abi::CALLER_SAVED;
 use crate::x86::code::{Label, Reference, RegSet};
@@ -15,33 +14,6 @@ const MAX_DEPTH: usize = 6;
 
 /// Displacements stay below this, so that a frame offset or a symbol's distance still fits beside them.
 const MAX_DISPLACEMENT: i64 = 1 << 24;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Base {
-    None,
-    Reg(VReg),
-    Frame(Area),
-    Rip(Reference),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Address {
-    pub base: Base,
-    pub index: Option<(VReg, u8)>,
-    pub displacement: i32,
-}
-
-impl From<Base> for Address {
-    fn from(base: Base) -> Address {
-        Address { base, index: None, displacement: 0 }
-    }
-}
-
-impl Address {
-    pub fn plus(self, bytes: u64) -> Address {
-        Address { displacement: self.displacement.wrapping_add(bytes as i32), ..self }
-    }
-}
 
 /// `displacement + step * scale`, if that is small.
 fn displaced(displacement: i32, step: i64, scale: u8) -> Option<i32> {

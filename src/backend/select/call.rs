@@ -4,8 +4,7 @@ use iced_x86::{Code, OpKind, Register};
 use regalloc2::{RegClass, VReg};
 use smallvec::SmallVec;
 
-use super::address::{Address, Base};
-use super::emit::{Arg, Size, Source};
+use super::emit::{Address, Arg, Base, Size, Source};
 use super::float::precision;
 use super::{Selector, class};
 use crate::backend::intrinsic::Intrinsic;

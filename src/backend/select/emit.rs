@@ -4,9 +4,8 @@ use iced_x86::{Code, Instruction, OpKind, Register};
 use regalloc2::{Operand, RegClass, VReg};
 
 use super::Selector;
-use super::address::{Address, Base};
-use crate::backend::vcode::{Form, Slot, VInst, preg};
-use crate::x86::code::{MachineInst, RegSet, Role};
+use crate::backend::vcode::{Area, Form, Slot, VInst, preg};
+use crate::x86::code::{MachineInst, Reference, RegSet, Role};
 
 /// The size of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,6 +92,33 @@ alu! {
     OR  Or_rm32_r32  Or_r32_rm32  Or_rm8_imm8  Or_rm32_imm32  Or_rm32_imm8;
     XOR Xor_rm32_r32 Xor_r32_rm32 Xor_rm8_imm8 Xor_rm32_imm32 Xor_rm32_imm8;
     CMP Cmp_rm32_r32 Cmp_r32_rm32 Cmp_rm8_imm8 Cmp_rm32_imm32 Cmp_rm32_imm8;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Base {
+    None,
+    Reg(VReg),
+    Frame(Area),
+    Rip(Reference),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Address {
+    pub base: Base,
+    pub index: Option<(VReg, u8)>,
+    pub displacement: i32,
+}
+
+impl From<Base> for Address {
+    fn from(base: Base) -> Address {
+        Address { base, index: None, displacement: 0 }
+    }
+}
+
+impl Address {
+    pub fn plus(self, bytes: u64) -> Address {
+        Address { displacement: self.displacement.wrapping_add(bytes as i32), ..self }
+    }
 }
 
 /// An operand that is only read.

@@ -4,8 +4,7 @@ use iced_x86::{Code, ConditionCode, OpKind, Register};
 use regalloc2::{RegClass, VReg};
 
 use super::Selector;
-use super::address::{Address, Base};
-use super::emit::{Alu, Arg, Size, Source};
+use super::emit::{Address, Alu, Arg, Base, Size, Source};
 use crate::ir::{Op, Value};
 use crate::x86::Features;
 

@@ -7,8 +7,7 @@ use regalloc2::{RegClass, VReg};
 use smallvec::SmallVec;
 
 use super::Selector;
-use super::address::{Address, Base};
-use super::emit::{Alu, Arg, Size, Source};
+use super::emit::{Address, Alu, Arg, Base, Size, Source};
 use super::float::{WHOLE, load_code};
 use crate::backend::legalize::INLINE_BYTES;
 use crate::backend::vcode::Area;

@@ -21,7 +21,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use regalloc2::{Operand, RegClass, VReg};
 use rustc_hash::FxHashMap;
 
-use super::compile::Context;
+use super::context::Context;
 use super::vcode::{VBlock, VCode};
 use crate::analysis::{Cfg, Dominators, Frequencies, Loops};
 use crate::ir::{Block, Function, Kind, Requests, Type, Value};

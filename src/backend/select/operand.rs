@@ -4,8 +4,7 @@ use cranelift_entity::EntityRef;
 use iced_x86::{Code, OpKind};
 use regalloc2::{RegClass, VReg};
 
-use super::address::{Address, Base};
-use super::emit::{Alu, Arg, Size, Source};
+use super::emit::{Address, Alu, Arg, Base, Size, Source};
 use super::{PENDING, Selector, class};
 use crate::backend::vcode::Form;
 use crate::ir::{Constant, Kind, Op, Type, Value, Width, bits};

@@ -5,9 +5,8 @@ use regalloc2::VReg;
 use smallvec::SmallVec;
 
 use super::Selector;
-use super::address::{Address, Base};
 use super::branch::Target;
-use super::emit::{Alu, Arg, Size, Source};
+use super::emit::{Address, Alu, Arg, Base, Size, Source};
 use crate::ir::{Block, Kind, Requests, Value, Width, bits};
 use crate::x86::code::{Exit, Reference};
 
