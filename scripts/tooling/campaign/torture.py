@@ -18,8 +18,10 @@ from tooling.project import TARGET, peepsmith
 
 CACHE = TARGET / "torture"
 PACKAGE = "gcc-12-source"
-# Many tests are in the C of 1989, and some overflow or pun on purpose without saying so.
-C_FLAGS = ["-w", "-std=gnu17", "-fpermissive", "-fPIC", "-fwrapv", "-fno-strict-aliasing"]
+# Many tests are in the C of 1989, for which clang has warnings that count as errors.
+C_FLAGS = ["-Wno-everything", "-fPIC"]
+# The options that change the meaning of C, which a test asks for in a comment.
+DIALECT = re.compile(r"-fwrapv|-fno-strict-(?:aliasing|overflow)|-fgnu89-inline|-std=gnu\d\d|-fno-builtin(?![\w-])")
 # The tests take these in turn, from the seed on, so three seeds cover all. The second leaves every fold to peepsmith.
 LEVELS = ["-O2", "-O2 -Xclang -disable-llvm-passes", "-O0"]
 SECONDS = 20
@@ -58,7 +60,8 @@ def prepare(source: Path, level: int, scratch: Path) -> tuple[Path, Path] | None
     module, reference, verdict = folder / "test.bc", folder / "test.o", folder / "failure"
     if not verdict.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        front: Command = ["clang-22", *C_FLAGS, *LEVELS[level].split(), "-c", "-emit-llvm", source, "-o", module]
+        flags = [*C_FLAGS, *DIALECT.findall(source.read_text(errors="replace")), *LEVELS[level].split()]
+        front: Command = ["clang-22", *flags, "-c", "-emit-llvm", source, "-o", module]
         verdict.write_text(failure([front, llc(module, reference), *link_and_run(reference, scratch)]) or "")
     return None if verdict.read_text() else (module, reference)
 
