@@ -25,7 +25,7 @@ fn special_case(rule: &Rule, rng: &mut Rng) -> Option<Rule> {
         if id == chosen {
             let number = terms.literal(Literal::Int(rng.i128(-8..64)), term.class());
             let other = terms.push(Term { kind: TermKind::Input(u32::MAX), ..*term });
-            let op = rng.choice(Op::ALL.iter().filter(|op| op.shape() == Shape::Binary).collect::<Vec<_>>())?;
+            let op = rng.choice(Op::INTEGER.iter().filter(|op| op.shape() == Shape::Binary).collect::<Vec<_>>())?;
             new = match term.kind {
                 TermKind::Const(Symbolic::Symbol(_)) => number,
                 _ => terms.apply(*op, &[new, if rng.bool() { number } else { other }]),

@@ -81,6 +81,7 @@ impl Known {
         match fact {
             Fact::Zeros(zeros) => any.with_bits(zeros, 0),
             Fact::Ones(ones) => any.with_bits(0, ones),
+            Fact::Among(_) => any,
             Fact::Bound(relation, bound) => any.related(relation, &Known::constant(bound, width)),
             Fact::Within(low, end) => any.with_span(low, end.wrapping_sub(low).wrapping_sub(1) & any.umax),
             Fact::PowerOfTwo => Known { single_bit: true, umin: 1, ..any },

@@ -42,7 +42,7 @@ fn random_set(rng: &mut fastrand::Rng, width: Width) -> Sample {
 /// Each operation with each set of flags, the widths of its operands when the last has `w`, and that of its result.
 fn typings(w: Width) -> Vec<(Op, Flags, Vec<Width>, Width)> {
     let mut all = Vec::new();
-    for &op in Op::ALL {
+    for &op in Op::INTEGER {
         let mut args = vec![w; op.arity()];
         if op.shape() == Shape::Choice {
             args[0] = 1;
@@ -132,7 +132,7 @@ fn meeting_widening_and_relating_lose_no_member() {
     for ((a, in_a), (b, in_b)) in product(&[&sets, &sets]).iter().map(|pair| (&pair[0], &pair[1])) {
         assert!(in_a.iter().all(|value| a.meet(b).contains(*value) == in_b.contains(value)));
         assert!(a.widen(&a.join(b), &[2]).covers(&a.join(b)));
-        for &relation in Op::ALL.iter().filter(|op| op.is_comparison()) {
+        for &relation in Op::INTEGER.iter().filter(|op| op.is_comparison()) {
             let related = a.related(relation, b).tighten();
             let holds = |x, y| run(relation, Flags::empty(), &[3], 1, &[x, y]) == Outcome::Value(1);
             assert!(in_a.iter().all(|&x| related.contains(x) || !in_b.iter().any(|&y| holds(x, y))));
@@ -212,7 +212,7 @@ fn what_a_result_shows_of_an_operand_is_true() {
 
 #[test]
 fn implications_between_predicates_are_exact() {
-    let predicates: Vec<Op> = Op::ALL.iter().copied().filter(|op| op.is_comparison()).collect();
+    let predicates: Vec<Op> = Op::INTEGER.iter().copied().filter(|op| op.is_comparison()).collect();
     let holds = |op, args: &[u128]| run(op, Flags::empty(), &[2], 1, args) == Outcome::Value(1);
     for pair in product(&[&predicates, &predicates]) {
         let cases = product(&[[0, 1, 2, 3]; 2]).into_iter().filter(|args| holds(pair[0], args));

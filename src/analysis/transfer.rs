@@ -135,7 +135,7 @@ fn estimate(op: Op, flags: Flags, [a, b, c]: [&Known; 3], any: Known) -> Known {
             };
             any.with_signed(-bound(less, greater), bound(greater, less))
         }
-        Op::Select | Op::Phi | Op::Freeze => any,
+        _ => any,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Flags, Graph, Node, NodeId, NodeKind, Op, Shape, Width, bits};
+use crate::ir::{Graph, Node, NodeId, NodeKind, Op, ValueType, Width, bits};
 
 /// Adds nodes to a graph without making twins, in constant time each.
 pub(super) struct Nodes {
@@ -47,28 +47,28 @@ impl Nodes {
         self.graph[id].width()
     }
 
-    pub fn constant(&mut self, value: u128, width: Width) -> NodeId {
-        self.add(Node::of(NodeKind::Const(value & bits::mask(width)), width))
+    pub fn constant(&mut self, value: u128, ty: impl Into<ValueType>) -> NodeId {
+        let ty: ValueType = ty.into();
+        self.add(Node::of(NodeKind::Const(value & bits::mask(ty.width)), ty))
     }
 
-    pub fn poison(&mut self, width: Width) -> NodeId {
-        self.add(Node::of(NodeKind::Poison, width))
+    pub fn poison(&mut self, ty: impl Into<ValueType>) -> NodeId {
+        self.add(Node::of(NodeKind::Poison, ty))
     }
 
-    /// `op` without flags, where its operands decide its width.
+    /// `op` without flags, where its operands decide its type.
     pub fn apply(&mut self, op: Op, args: &[NodeId]) -> NodeId {
-        let width = if op.shape() == Shape::Predicate { 1 } else { self.width(args[args.len() - 1]) };
-        self.add(Node::new(op, Flags::empty(), args, width))
+        self.add(self.graph.applied(op, args))
     }
 
     pub fn apply_constant(&mut self, op: Op, left: NodeId, right: u128) -> NodeId {
-        let right = self.constant(right, self.width(left));
+        let right = self.constant(right, self.graph[left].ty);
         self.apply(op, &[left, right])
     }
 
     /// `value` where `condition` holds, else poison.
     pub fn poison_unless(&mut self, condition: NodeId, value: NodeId) -> NodeId {
-        let poison = self.poison(self.width(value));
+        let poison = self.poison(self.graph[value].ty);
         self.apply(Op::Select, &[condition, value, poison])
     }
 

@@ -23,8 +23,8 @@ impl Cost {
     /// The cost of one `op`. `by_constant` says that its last operand is a constant.
     pub const fn of(op: Op, by_constant: bool) -> Cost {
         Cost(match op {
-            // It emits no code, but it hides facts from later analyses.
-            Op::Freeze => 1,
+            // They emit no code, but they hide facts from later analyses.
+            Op::Freeze | Op::Bitcast => 1,
             _ if op.can_trap() && by_constant => Self::PRESENCE + Self::CONSTANT_DIVISION_LATENCY,
             _ => Self::PRESENCE + op.latency(),
         })

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Graph, NodeId, Op};
+use super::{Classes, Flags, Graph, Node, NodeId, Op};
 
-/// One thing that is true of a value unless the value is poison. Constants are zero-extended bit patterns.
+/// One thing that is true of a value unless the value is poison, and of each lane of a vector.
+/// Constants are zero-extended bit patterns, so the sign of a float is a fact about its bits.
 /// A count of sign bits is a pair of signed bounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Fact {
@@ -18,12 +19,22 @@ pub enum Fact {
     Within(u128, u128),
     /// Exactly one bit is set.
     PowerOfTwo,
+    /// The float is in one of these classes.
+    Among(Classes),
 }
 
 impl Fact {
-    /// The fact as an `i1` expression of `value`. This is its definition.
+    /// The fact as an `i1` expression of `value`, lane by lane. This is its definition.
     pub fn condition(self, graph: &mut Graph, value: NodeId) -> NodeId {
+        let ty = graph[value].ty;
+        let is_about_bits = ty.has_floats() && !matches!(self, Fact::Among(_));
+        let bitcast = Node::new(Op::Bitcast, Flags::empty(), &[value], ty.as_int());
+        let value = if is_about_bits { graph.intern(bitcast) } else { value };
         let (subject, relation, constant) = match self {
+            Fact::Among(classes) => {
+                let classes = graph.constant(classes.bits().into(), 32);
+                return graph.intern(Node::new(Op::IsFpClass, Flags::empty(), &[value, classes], ty.truths()));
+            }
             Fact::Zeros(mask) => (graph.apply_constant(Op::And, value, mask), Op::Eq, 0),
             Fact::Ones(mask) => (graph.apply_constant(Op::And, value, mask), Op::Eq, mask),
             Fact::Bound(relation, bound) => (value, relation, bound),

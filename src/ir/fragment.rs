@@ -36,6 +36,7 @@ impl Input {
 /// An expression to improve, in its context.
 ///
 /// A `phi` is [`Op::Phi`] on an `i1` input that stands for the edge taken; the phis of one block share that input.
+/// A condition or relation that is a vector speaks of every lane.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Fragment {
     /// The nodes that the other fields name.
@@ -48,7 +49,7 @@ pub struct Fragment {
     pub conditions: Vec<NodeId>,
     /// `i1` nodes that are true or poison wherever the root runs: facts that no [`Fact`] can state.
     pub relations: Vec<NodeId>,
-    /// The bits of the root that nothing reads, and that a replacement may therefore change.
+    /// The bits of the root that nothing reads, and that a replacement may therefore change. In a vector, of each lane.
     pub undemanded: u128,
     /// Nodes that have users outside the fragment, and so stay whatever replaces the root.
     pub shared: Vec<NodeId>,
@@ -71,9 +72,8 @@ impl Fragment {
     pub fn is_well_formed(&self) -> bool {
         let graph = &self.graph;
         let fits = |value: u128, ty: ValueType| value <= bits::mask(ty.width);
-        let is_type = |ty: ValueType| (1..=bits::MAX_WIDTH).contains(&ty.width);
         let is_sound = |(id, node): (NodeId, &Node)| match node.kind {
-            _ if !is_type(node.ty) => false,
+            _ if !node.ty.is_modelled() => false,
             NodeKind::Input(index) => self.inputs.get(index as usize).is_some_and(|input| input.ty == node.ty),
             NodeKind::Const(value) => fits(value, node.ty),
             NodeKind::Vector(lanes) => {
@@ -87,10 +87,11 @@ impl Fragment {
             Fact::Bound(relation, bound) => relation.is_comparison() && fits(bound, ty),
             Fact::Within(low, end) => fits(low | end, ty),
             Fact::PowerOfTwo => true,
+            Fact::Among(_) => ty.has_floats(),
         };
         let truths = || self.conditions.iter().chain(&self.relations);
         graph.iter().all(is_sound)
-            && self.inputs.iter().all(|it| is_type(it.ty) && it.facts.iter().all(|&fact| is_fact(fact, it.ty)))
+            && self.inputs.iter().all(|it| it.ty.is_modelled() && it.facts.iter().all(|&fact| is_fact(fact, it.ty)))
             && truths().chain(&self.shared).chain([&self.root]).all(|id| id.index() < graph.len())
             && truths().all(|&id| graph[id].width() == 1)
             && fits(self.undemanded, graph[self.root].ty)

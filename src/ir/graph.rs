@@ -37,6 +37,16 @@ pub enum NodeKind<C = u128> {
     Vector(Vector),
 }
 
+impl NodeKind {
+    /// The simplest kind for the constant with these lanes, where `None` is poison.
+    pub fn of_lanes(lanes: &[Option<u128>]) -> NodeKind {
+        match lanes.iter().all(|lane| *lane == lanes[0]) {
+            true => lanes[0].map_or(NodeKind::Poison, NodeKind::Const),
+            false => NodeKind::Vector(Vector::new(lanes)),
+        }
+    }
+}
+
 /// One value of a [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Node<C = u128, W: Measure = Width> {
@@ -105,6 +115,16 @@ impl Node {
     pub const fn width(&self) -> Width {
         self.ty.width
     }
+
+    /// The bits of each lane, with `None` for poison, if it is a constant.
+    pub fn constant_lanes(&self) -> Option<Vec<Option<u128>>> {
+        match self.kind {
+            NodeKind::Const(value) => Some(vec![Some(value); self.ty.count()]),
+            NodeKind::Poison => Some(vec![None; self.ty.count()]),
+            NodeKind::Vector(lanes) => Some(lanes.to_vec()),
+            NodeKind::Input(_) | NodeKind::Op(..) => None,
+        }
+    }
 }
 
 /// Expression nodes in topological order. A graph has no root of its own: its owner names the nodes that matter.
@@ -161,11 +181,16 @@ impl<C: Copy + Eq, W: Measure> Graph<C, W> {
         self.find(&node).filter(|_| node.op() != Some(Op::Freeze)).unwrap_or_else(|| self.push(node))
     }
 
-    /// The node of `op` without flags, for operations whose operands decide the result's type.
+    /// The node of `op` without flags, for an operation that gives the type of its last operand or a truth value.
     pub fn apply(&mut self, op: Op, args: &[NodeId]) -> NodeId {
+        self.intern(self.applied(op, args))
+    }
+
+    /// The same node, not yet in the graph.
+    pub fn applied(&self, op: Op, args: &[NodeId]) -> Node<C, W> {
         let last = self[args[args.len() - 1]].ty;
         let ty = if op.shape() == Shape::Predicate { last.truths() } else { last };
-        self.intern(Node::new(op, Flags::empty(), args, ty))
+        Node::new(op, Flags::empty(), args, ty)
     }
 
     /// For each node, whether one of `roots` depends on it.
@@ -193,7 +218,12 @@ impl<C: Copy + Eq, W: Measure> Graph<C, W> {
     pub fn is_well_typed(&self, id: NodeId, ty: impl Fn(&Node<C, W>) -> ValueType) -> bool {
         let NodeKind::Op(op, flags, args) = self[id].kind else { return true };
         let operands = args.map(|arg| ty(&self[arg]));
-        op.accepts(&operands[..op.arity()], ty(&self[id])) && op.allowed_flags().contains(flags)
+        op.accepts(&operands[..op.arity()], ty(&self[id])) && op.flags_at(ty(&self[id])).contains(flags)
+    }
+
+    /// Whether every node is a scalar integer.
+    pub fn is_integer(&self) -> bool {
+        self.nodes().all(|node| node.ty.is_int())
     }
 
     /// Forgets all but the first `len` nodes.
@@ -220,6 +250,11 @@ impl Graph {
         self.apply(op, &[left, right])
     }
 
+    /// The constant with these lanes, where `None` is poison. A scalar has one.
+    pub fn lanes(&mut self, lanes: &[Option<u128>], ty: ValueType) -> NodeId {
+        self.intern(Node::of(NodeKind::of_lanes(lanes), ty))
+    }
+
     /// `value` at `width`: truncated, widened by `extend`, or as it is.
     pub fn resize(&mut self, extend: Op, value: NodeId, width: Width) -> NodeId {
         let from = self[value].ty;
@@ -241,7 +276,9 @@ impl Graph {
     /// The cost of one node; nothing for a leaf.
     pub fn cost(&self, id: NodeId) -> Cost {
         match (self[id].op(), self[id].args().last()) {
-            (Some(op), Some(&last)) => Cost::of(op, self[last].constant().is_some()),
+            (Some(op), Some(&last)) => {
+                Cost::of(op, matches!(self[last].kind, NodeKind::Const(_) | NodeKind::Vector(_)))
+            }
             _ => Cost(0),
         }
     }
@@ -255,13 +292,13 @@ impl Graph {
         let node = &self[id];
         match node.kind {
             NodeKind::Input(index) => write!(f, "x{index}"),
-            NodeKind::Const(value) => write!(f, "{}", bits::signed(value, node.width().max(2))),
-            NodeKind::Vector(lanes) => write!(f, "{}", lanes.display(|bits| bits::signed(bits, node.width().max(2)))),
+            NodeKind::Const(value) => f.write_str(&node.ty.spell(value)),
+            NodeKind::Vector(lanes) => write!(f, "{}", lanes.display(|bits| node.ty.spell(bits))),
             NodeKind::Poison => f.write_str("poison"),
             NodeKind::Op(op, flags, _) => {
                 write!(f, "{op}")?;
                 flags.words().try_for_each(|word| write!(f, ".{word}"))?;
-                if matches!(op.shape(), Shape::Extend | Shape::Truncate | Shape::ThreeWay) {
+                if op.shape().has_free_result() {
                     write!(f, ".{}", node.ty)?;
                 }
                 for (index, &arg) in node.args().iter().enumerate() {

@@ -6,20 +6,27 @@
 pub mod bits;
 mod cost;
 mod fact;
+mod flags;
+mod float;
 mod fragment;
 mod function;
 mod graph;
 mod inst;
+mod intrinsic;
 mod module;
 mod op;
 mod placement;
 mod types;
+mod typing;
 mod value_type;
 mod vector;
 
 pub use bits::Width;
 pub use cost::Cost;
 pub use fact::Fact;
+pub use flags::Flags;
+pub(crate) use float::by_format;
+pub use float::{Classes, FloatFormat};
 pub use fragment::{Definedness, Fragment, Input, Rewrite};
 pub use function::{Block, Function, Use, Value};
 pub use graph::{Graph, Node, NodeId, NodeKind};
@@ -27,9 +34,11 @@ pub use inst::{
     Access, Barrier, BarrierOutput, Call, Constant, Effects, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect,
     Opaque, Ordering, Origin, RmwOp, Tail,
 };
+pub use intrinsic::{Intrinsic, SimdLevel};
 pub use module::{Definition, Inlining, Linkage, Module, Relocation, Requests, Symbol, SymbolId, Variable, Visibility};
-pub use op::{Flags, Op, Shape};
+pub use op::{Family, Op};
 pub use placement::{Group, Placement, Record, Startup, Storage};
 pub use types::{Aggregate, AggregateId, Extension, Param, Scalar, Signature, Type};
+pub use typing::Shape;
 pub use value_type::{Element, Measure, ValueType};
 pub use vector::Vector;

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Scalar, Type, Width};
+use super::{FloatFormat, Scalar, Type, Width, bits};
 
 /// What the bits of one lane stand for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -64,9 +64,57 @@ impl<W: Measure> ValueType<W> {
         Self::BOOL.with_lanes(self.lanes)
     }
 
+    /// The scalar float.
+    pub const fn float(width: W) -> Self {
+        ValueType { width, element: Element::Float, lanes: 0 }
+    }
+
+    /// The number of lanes, which for a scalar is one.
+    pub const fn count(self) -> usize {
+        if self.lanes == 0 { 1 } else { self.lanes as usize }
+    }
+
+    /// The integer type of the same width and lanes.
+    pub const fn as_int(self) -> Self {
+        ValueType { element: Element::Int, ..self }
+    }
+
+    /// Whether its elements are floats.
+    pub const fn has_floats(self) -> bool {
+        matches!(self.element, Element::Float)
+    }
+
     /// Whether it is a scalar integer.
     pub const fn is_int(self) -> bool {
         matches!(self.element, Element::Int) && self.lanes == 0
+    }
+}
+
+impl ValueType {
+    /// The most bits of a vector that is modelled.
+    pub const MAX_BITS: usize = 512;
+
+    /// The bits of all its lanes.
+    pub const fn bits(self) -> usize {
+        self.count() * self.width as usize
+    }
+
+    /// Whether graphs can hold it: an integer, or a float of a known format, or a vector of those that is not too long.
+    pub fn is_modelled(self) -> bool {
+        let has_meaning = match self.element {
+            Element::Int => (1..=bits::MAX_WIDTH).contains(&self.width),
+            Element::Float => FloatFormat::WIDTHS.contains(&self.width),
+            Element::Pointer => false,
+        };
+        has_meaning && self.bits() <= Self::MAX_BITS
+    }
+
+    /// The number that the bits of one lane stand for. An integer is read as signed, unless it is a truth value.
+    pub fn spell(self, value: u128) -> String {
+        match self.element {
+            Element::Float => FloatFormat::of(self.width).spell(value),
+            _ => bits::signed(value, self.width.max(2)).to_string(),
+        }
     }
 }
 

@@ -51,6 +51,7 @@ impl Sampler {
                 Fact::PowerOfTwo => 1 << self.rng.u8(..width),
                 Fact::Within(low, end) => self.within(low, end.wrapping_sub(1), value, width),
                 Fact::Bound(relation, bound) => self.related(relation, bound, value, width),
+                Fact::Among(_) => value,
             };
         }
         value

@@ -20,10 +20,10 @@ pub(super) fn classes(template: &Template) -> (Vec<Class>, Vec<NodeId>) {
             Shape::Unary | Shape::Binary | Shape::Ternary => term.args().iter().for_each(|&a| unite(slot(a), slot(id))),
             Shape::Predicate => [(first, last), (slot(id), 0)].into_iter().for_each(|(a, b)| unite(a, b)),
             Shape::ThreeWay => unite(first, last),
-            Shape::Extend | Shape::Truncate => {}
             Shape::Choice => {
                 [(first, 0), (slot(term.args()[1]), last), (last, slot(id))].into_iter().for_each(|(a, b)| unite(a, b));
             }
+            _ => {}
         }
     }
     template.demanded.iter().chain([&template.replacement]).for_each(|&id| unite(slot(id), slot(template.pattern)));

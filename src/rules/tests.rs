@@ -92,7 +92,7 @@ fn grow(rng: &mut Rng, template: &mut Template, class: Class, depth: u32, binds:
         };
         return template.push(Term::of(kind, class));
     }
-    let (op, any) = (Op::ALL[rng.usize(..Op::ALL.len())], Class(rng.u16(..2)));
+    let (op, any) = (Op::INTEGER[rng.usize(..Op::INTEGER.len())], Class(rng.u16(..2)));
     let classes = match op.shape() {
         Shape::Predicate if class == Class::BOOL => vec![any; 2],
         Shape::ThreeWay if class != Class::BOOL => vec![any; 2],

@@ -97,6 +97,7 @@ impl<W: Word> Grower<'_, W> {
                 }
                 Ok(())
             }
+            _ => unreachable!("{op} is no integer operation"),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::ir::Op;
 pub struct OpSet([u64; WORDS]);
 
 /// A bit for each row of the table of operations.
-const WORDS: usize = Op::ALL.len().div_ceil(64);
+const WORDS: usize = Op::INTEGER.len().div_ceil(64);
 
 /// A word in a list of operations that names none.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,7 +19,7 @@ pub struct UnknownOp(pub String);
 
 impl OpSet {
     /// Every operation that a search can introduce.
-    pub const ALL: OpSet = OpSet::of(Op::ALL).toggled(Op::Phi);
+    pub const ALL: OpSet = OpSet::of(Op::INTEGER).toggled(Op::Phi);
     const EMPTY: OpSet = OpSet([0; WORDS]);
 
     /// The set of `ops`.
@@ -52,7 +52,7 @@ impl OpSet {
 
     /// The members, in the order of the table of operations.
     pub fn iter(self) -> impl Iterator<Item = Op> {
-        (0..WORDS).flat_map(move |word| super::kernels::ones(self.0[word]).map(move |bit| Op::ALL[64 * word + bit]))
+        (0..WORDS).flat_map(move |word| super::kernels::ones(self.0[word]).map(move |bit| Op::INTEGER[64 * word + bit]))
     }
 
     /// The members of both.

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::{Lanes, Val, Word, apply, evaluate_graph};
-use crate::ir::{Flags, Graph, NodeKind, Op, Width};
+use super::{Chooser, Lanes, Val, Word, apply, apply_typed, constant_lanes, evaluate_graph};
+use crate::ir::{Flags, Graph, Node, NodeKind, Op, Width};
 
 type Constants = Lanes<u128, 1>;
 
@@ -51,6 +51,34 @@ pub fn fold(op: Op, flags: Flags, w: Width, to: Width, args: &[Outcome]) -> Outc
     let choice = (op == Op::Freeze).then_some(&Outcome::Value(0));
     let vals: SmallVec<Val<Constants>, 3> = args.iter().chain(choice).map(|arg| arg.val()).collect();
     Outcome::of_lane(&apply(op, flags, w, to, &vals.iter().collect::<SmallVec<_, 3>>()), 0)
+}
+
+/// The lanes of the operation `node` on the constants `args`, with `None` for poison. There are none if it is undefined
+/// behaviour, or could give several results: a NaN, a zero of either sign, or any value for frozen poison.
+pub fn fold_typed(node: &Node, args: &[Node]) -> Option<Vec<Option<u128>>> {
+    /// Notes whether there was a choice.
+    struct Watcher(bool);
+    impl Chooser<Constants> for Watcher {
+        fn any(&mut self, width: Width, matters: &[u128; 1]) -> [u128; 1] {
+            self.one_of(width, matters, [0], Vec::new)
+        }
+
+        fn one_of(
+            &mut self,
+            _: Width,
+            matters: &[u128; 1],
+            usual: [u128; 1],
+            _: impl FnOnce() -> Vec<[u128; 1]>,
+        ) -> [u128; 1] {
+            self.0 |= *matters != [0];
+            usual
+        }
+    }
+    let (values, mut watcher) = (args.iter().map(constant_lanes).collect::<Vec<_>>(), Watcher(false));
+    let operands: Vec<_> = args.iter().zip(&values).map(|(arg, lanes)| (arg, lanes.as_slice())).collect();
+    let lanes = apply_typed::<Constants>(node, &operands, &mut watcher);
+    (!watcher.0 && lanes[0].undefined == [0])
+        .then(|| lanes.iter().map(|lane| Outcome::of_lane(lane, 0).value()).collect())
 }
 
 /// The outcome of each node of `graph` on `inputs`. `freeze` chooses zero for poison.

@@ -1,4 +1,4 @@
-//! The meaning of every operation, as LLVM's language reference gives it.
+//! The meaning of every integer operation, as LLVM's language reference gives it.
 //!
 //! Everything here is inlined in optimized builds, so that it is compiled for the caller's vector instructions.
 
@@ -147,6 +147,7 @@ pub fn bits_of<D: Domain>(op: Op, w: Width, to: Width, [a, b, c]: [&D::Bits; 3])
             let otherwise = D::ite(&D::eq(a, b), &D::constant(to, 0), &D::constant(to, 1));
             D::ite(&less, &D::constant(to, bits::mask(to)), &otherwise)
         }
+        _ => unreachable!("{op} is no integer operation"),
     }
 }
 
@@ -220,12 +221,12 @@ fn negative<D: Domain>(w: Width, a: &D::Bits) -> D::Bool {
 }
 
 #[inline(always)]
-fn bit<D: Domain>(truth: &D::Bool) -> D::Bits {
+pub(super) fn bit<D: Domain>(truth: &D::Bool) -> D::Bits {
     D::ite(truth, &D::constant(1, 1), &D::constant(1, 0))
 }
 
 #[inline(always)]
-fn choose<D: Domain>(condition: &D::Bool, a: &D::Bool, b: &D::Bool) -> D::Bool {
+pub(super) fn choose<D: Domain>(condition: &D::Bool, a: &D::Bool, b: &D::Bool) -> D::Bool {
     D::either(&D::both(condition, a), &D::both(&D::not(condition), b))
 }
 

@@ -117,7 +117,7 @@ fn import(fragment: &mut Fragment, other: &Fragment) -> NodeId {
 
 #[test]
 fn every_operation_and_flag_prints_as_itself_in_both_formats() {
-    for &op in Op::ALL.iter().filter(|&&op| op != Op::Freeze) {
+    for &op in Op::INTEGER.iter().filter(|&&op| op != Op::Freeze) {
         for flags in (0..=op.allowed_flags().bits())
             .filter_map(Flags::from_bits)
             .filter(|&flags| op.allowed_flags().contains(flags))
@@ -148,8 +148,10 @@ fn every_operation_and_flag_prints_as_itself_in_both_formats() {
 
 #[test]
 fn facts_print_as_what_they_say() {
-    let bounds =
-        Op::ALL.iter().filter(|op| op.is_comparison()).flat_map(|&op| [0, 5, 7, 8, 15].map(|at| Fact::Bound(op, at)));
+    let bounds = Op::INTEGER
+        .iter()
+        .filter(|op| op.is_comparison())
+        .flat_map(|&op| [0, 5, 7, 8, 15].map(|at| Fact::Bound(op, at)));
     for fact in bounds.chain([Fact::Zeros(12), Fact::Zeros(5), Fact::Ones(9), Fact::Within(13, 2), Fact::PowerOfTwo]) {
         let mut fragment = Fragment::default();
         let x = fragment.add_input(4, Definedness::Defined);

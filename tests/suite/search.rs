@@ -129,7 +129,7 @@ fn random_fragment(rng: &mut Rng) -> Fragment {
         fragment.add_input(WIDTHS[rng.usize(1..3)], [Definedness::MaybeUndef, Definedness::Defined][rng.usize(..2)]);
     }
     for _ in 0..rng.usize(2..7) {
-        let ops = Op::ALL.iter().filter(|op| !matches!(op, Op::Bswap | Op::Phi | Op::Freeze));
+        let ops = Op::INTEGER.iter().filter(|op| !matches!(op, Op::Bswap | Op::Phi | Op::Freeze));
         let op = *rng.choice(ops.collect::<Vec<_>>()).unwrap();
         let (widths, to) = typed(rng, op, &WIDTHS);
         let mut operand = |(position, width): (usize, Width)| match rng.u8(..4) {

@@ -52,7 +52,7 @@ pub fn typed(rng: &mut Rng, op: Op, choices: &[Width]) -> (Vec<Width>, Width) {
 /// `count` cases of each operation but `freeze`, whose result is a choice.
 fn cases(seed: u64, count: usize) -> Vec<Case> {
     let mut rng = Rng::with_seed(seed);
-    let ops = Op::ALL.iter().filter(|&&op| op != Op::Freeze).flat_map(|&op| std::iter::repeat_n(op, count));
+    let ops = Op::INTEGER.iter().filter(|&&op| op != Op::Freeze).flat_map(|&op| std::iter::repeat_n(op, count));
     let case = |op: Op| {
         let odd = rng.u8(1..=128);
         let (widths, to) = typed(&mut rng, op, &[1, 2, 5, 8, 16, 32, 33, 64, 128, odd]);

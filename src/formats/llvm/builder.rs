@@ -4,13 +4,19 @@ use std::ffi::CStr;
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBuilderRef;
-use llvm_sys::{LLVMOpcode, LLVMTypeKind};
+use llvm_sys::{
+    LLVMFastMathFlags, LLVMFastMathNoInfs, LLVMFastMathNoNaNs, LLVMFastMathNoSignedZeros, LLVMOpcode, LLVMTypeKind,
+};
 
 use super::handle::{Bb, Ctx, Mod, Ty, Val};
-use super::spelling::Spelling;
-use crate::ir::{Flags, Op};
+use super::spelling::{Spelling, overloads, takes_flag};
+use crate::ir::{Flags, Intrinsic, Op, ValueType};
 
 const UNNAMED: &CStr = c"";
+
+/// LLVM's bit for each fast-math flag that has a meaning.
+const FAST_MATH: [(Flags, LLVMFastMathFlags); 3] =
+    [(Flags::NNAN, LLVMFastMathNoNaNs), (Flags::NINF, LLVMFastMathNoInfs), (Flags::NSZ, LLVMFastMathNoSignedZeros)];
 
 /// Inserts instructions at one place. LLVM gives a constant instead where all the operands are constants.
 pub struct Builder(LLVMBuilderRef);
@@ -121,13 +127,28 @@ impl Builder {
             Spelling::Select => Val(unsafe { LLVMBuildSelect(self.0, args[0].0, args[1].0, args[2].0, name) }),
             // SAFETY: as above.
             Spelling::Freeze => Val(unsafe { LLVMBuildFreeze(self.0, args[0].0, name) }),
-            Spelling::Intrinsic(intrinsic) => {
-                let mut args = args.to_vec();
-                let overloads = if matches!(op, Op::UCmp | Op::SCmp) { vec![ty, args[0].ty()] } else { vec![ty] };
-                if !op.allowed_flags().is_empty() {
-                    args.push(module.context().int_type(1).int((!flags.is_empty()).into()));
+            Spelling::FloatCompare(predicate) => {
+                // SAFETY: as above.
+                Val(unsafe { LLVMBuildFCmp(self.0, predicate, args[0].0, args[1].0, name) })
+            }
+            // SAFETY: as above.
+            Spelling::Plain(_) => Val(unsafe {
+                match op {
+                    Op::FNeg => LLVMBuildFNeg(self.0, args[0].0, name),
+                    Op::Extract => LLVMBuildExtractElement(self.0, args[0].0, args[1].0, name),
+                    Op::Insert => LLVMBuildInsertElement(self.0, args[0].0, args[1].0, args[2].0, name),
+                    _ => LLVMBuildShuffleVector(self.0, args[0].0, args[1].0, args[2].0, name),
                 }
-                return self.intrinsic(module, intrinsic, overloads, args);
+            }),
+            Spelling::Intrinsic(intrinsic) => {
+                let types: Vec<Ty> = args.iter().map(|arg| arg.ty()).collect();
+                let flag = takes_flag(op).then(|| module.context().int_type(1).int(0));
+                self.intrinsic(module, intrinsic, overloads(op, &types, ty), args.iter().copied().chain(flag).collect())
+            }
+            Spelling::X86 => {
+                let types: Vec<ValueType> = args.iter().map(|arg| simd_type(arg.ty())).collect();
+                let intrinsic = Intrinsic::of(op, &types).expect("the operation is well typed");
+                self.intrinsic(module, &format!("x86.{}", intrinsic.name), Vec::new(), args.to_vec())
             }
             Spelling::Overflow(intrinsic, _) => {
                 return self.extract(self.intrinsic(module, intrinsic, vec![args[0].ty()], args.to_vec()), 1);
@@ -158,6 +179,16 @@ impl Drop for Builder {
     }
 }
 
+/// The type of an operand of an x86 intrinsic.
+fn simd_type(ty: Ty) -> ValueType {
+    match ty.kind() {
+        LLVMTypeKind::LLVMVectorTypeKind => simd_type(ty.element()).with_lanes(ty.lanes() as u16),
+        LLVMTypeKind::LLVMFloatTypeKind => ValueType::float(32),
+        LLVMTypeKind::LLVMDoubleTypeKind => ValueType::float(64),
+        _ => ValueType::int(ty.width() as u8),
+    }
+}
+
 fn unaligned(access: Val, volatile: bool) -> Val {
     access.set_alignment(1);
     access.set_volatile(volatile);
@@ -166,10 +197,17 @@ fn unaligned(access: Val, volatile: bool) -> Val {
 
 /// Gives an instruction that performs `op` exactly these flags.
 pub fn set_flags(instruction: Val, op: Op, flags: Flags) {
+    // SAFETY: the instruction is live, and gets fast-math flags only if it can have them.
+    unsafe {
+        if LLVMCanValueUseFastMathFlags(instruction.0) != 0 {
+            let set = FAST_MATH.iter().filter(|(flag, _)| flags.contains(*flag)).fold(0, |all, (_, bit)| all | bit);
+            return LLVMSetFastMathFlags(instruction.0, set);
+        }
+    }
     for flag in op.allowed_flags() {
         let on = flags.contains(flag);
         match flag {
-            _ if matches!(Spelling::of(op), Spelling::Intrinsic(_)) => {
+            _ if takes_flag(op) => {
                 instruction.set_operand(1, instruction.operand(1).ty().int(on.into()));
             }
             Flags::NUW => instruction.set_nuw(on),

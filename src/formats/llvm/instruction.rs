@@ -64,7 +64,7 @@ impl Callee {
             _ => false,
         };
         Callee {
-            op: Op::ALL.iter().copied().find(performs),
+            op: Op::INTEGER.iter().copied().find(performs),
             is_assume: intrinsic == b"assume",
             whole: Attributes::of_function(function, FUNCTION),
             places: (0..=function.param_count()).map(|place| Attributes::of_function(function, place)).collect(),

@@ -30,6 +30,7 @@ mod parse;
 mod print;
 mod source;
 mod spelling;
+mod text;
 mod types;
 mod wide;
 mod write;

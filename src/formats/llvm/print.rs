@@ -5,11 +5,15 @@ use std::fmt::Write;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::spelling::Spelling;
+use super::spelling::{Spelling, overloads, takes_flag};
+use super::text::{constant, identifier, mangled, spelled_type};
 use super::{Error, Source};
 use crate::formats;
 use crate::formats::expression::{Guard, Nodes, postorder};
-use crate::ir::{Constant, Definedness, Fact, Fragment, Input, Kind, NodeId, NodeKind, Op, Rewrite, Width, bits};
+use crate::ir::{
+    Classes, Constant, Definedness, Fact, Family, Flags, Fragment, Input, Intrinsic, Kind, Node, NodeId, NodeKind, Op,
+    Rewrite, ValueType, bits,
+};
 
 /// A rewrite as a module with `@src` and `@tgt`. Inputs beyond `names` are called `x0`, `x1` and so on.
 pub fn print_rewrite(rewrite: &Rewrite, names: &[String]) -> String {
@@ -82,15 +86,29 @@ impl Printer {
         let names = input_names(fragment.inputs.len(), names);
         for (index, input) in fragment.inputs.iter().enumerate() {
             let (range, others) = split_facts(input);
-            let (width, mut param) = (input.width(), format!("i{} ", input.width()));
+            let (width, mut param) = (input.width(), format!("{} ", spelled_type(input.ty)));
             param += if noundef[index] { "noundef " } else { "" };
             if let Some((start, end)) = range {
                 param += &format!("range(i{width} {}, {}) ", bits::signed(start, width), bits::signed(end, width));
             }
+            let (classes, others): (Vec<Fact>, Vec<Fact>) =
+                others.iter().partition(|fact| matches!(fact, Fact::Among(_)));
+            let excluded = classes.iter().fold(Classes::empty(), |all, fact| match *fact {
+                Fact::Among(classes) => all | !classes,
+                _ => all,
+            });
+            if !excluded.is_empty() {
+                param += &format!("nofpclass({}) ", excluded.bits());
+            }
             params.push(param + &identifier('%', &names[index]));
             for fact in others.into_iter().filter(|_| states_facts) {
-                let node = graph.input(index as u32, width);
+                let node = graph.input(index as u32, input.ty);
                 assumed.push(fact.condition(&mut graph, node));
+            }
+        }
+        for condition in &mut assumed {
+            if graph[*condition].ty.lanes > 0 {
+                *condition = graph.intern(Node::new(Op::ReduceAnd, Flags::empty(), &[*condition], 1));
             }
         }
         let mut nodes = Nodes::new(graph);
@@ -111,71 +129,77 @@ impl Printer {
         let mut spelled: FxHashMap<NodeId, String> = FxHashMap::default();
         let (mut body, assumed, used) = (String::new(), BTreeSet::from_iter(assumed), BTreeSet::from_iter(used));
         for id in postorder(&roots, operands) {
-            let width = graph[id].width();
+            let ty = graph[id].ty;
             let text = match graph[id].kind {
                 NodeKind::Input(index) => identifier('%', &names[index as usize]),
-                NodeKind::Const(value) if width == 1 => (value == 1).to_string(),
-                NodeKind::Const(value) => bits::signed(value, width).to_string(),
-                NodeKind::Vector(lanes) => lanes.display(|bits| bits::signed(bits, width)),
-                NodeKind::Poison => "poison".to_owned(),
                 NodeKind::Op(op, flags, _) => {
-                    let args: Vec<_> =
-                        operands(id).iter().map(|arg| (graph[*arg].width(), spelled[arg].as_str())).collect();
+                    let args: Vec<_> = operands(id).iter().map(|arg| (graph[*arg].ty, spelled[arg].as_str())).collect();
                     let mut define = |text: String| {
                         let name = format!("%{}", fresh.next().expect("the numbers do not end"));
                         body += &format!("  {name} = {text}\n");
                         name
                     };
-                    let name = define(self.instruction(op, &flags.words().collect::<Vec<_>>(), &args, width));
+                    let name = define(self.instruction(op, flags, &args, ty));
                     match Spelling::of(op) {
-                        Spelling::Overflow(..) => define(format!("extractvalue {{ i{}, i1 }} {name}, 1", args[0].0)),
+                        Spelling::Overflow(..) => define(format!("extractvalue {} {name}, 1", pair_type(args[0].0))),
                         _ => name,
                     }
                 }
+                _ => constant(&graph[id]),
             };
             if assumed.contains(&id) {
-                body += &format!("  {}\n", self.call("void", "llvm.assume", &[(1, &text)]));
+                body += &format!("  {}\n", self.call("", "void", "llvm.assume", &[(ty, &text)]));
             }
             if used.contains(&id) {
-                body += &format!("  {}\n", self.call("void", &format!("use.i{width}"), &[(width, &text)]));
+                body += &format!("  {}\n", self.call("", "void", &format!("use.{}", mangled(ty)), &[(ty, &text)]));
             }
             spelled.insert(id, text);
         }
-        let (width, name, params) = (fragment.width(), identifier('@', name), params.join(", "));
-        _ = writeln!(
-            self.functions,
-            "define i{width} {name}({params}) {{\n{body}  ret i{width} {}\n}}\n",
-            spelled[&result]
-        );
+        let (ty, name, params) = (spelled_type(graph[result].ty), identifier('@', name), params.join(", "));
+        _ = writeln!(self.functions, "define {ty} {name}({params}) {{\n{body}  ret {ty} {}\n}}\n", spelled[&result]);
     }
 
-    fn instruction(&mut self, op: Op, flags: &[String], args: &[(Width, &str)], width: Width) -> String {
-        let words: String = flags.iter().map(|flag| format!("{flag} ")).collect();
-        let (from, first) = args[0];
+    fn instruction(&mut self, op: Op, flags: Flags, args: &[(ValueType, &str)], ty: ValueType) -> String {
+        let words: String = flags.words().map(|flag| format!("{flag} ")).collect();
+        let (first, result) = (typed(&args[..1]), spelled_type(ty));
+        let types: Vec<ValueType> = args.iter().map(|&(ty, _)| ty).collect();
+        let suffixes =
+            || overloads(op, &types, ty).into_iter().map(|ty| format!(".{}", mangled(ty))).collect::<String>();
         match Spelling::of(op) {
-            Spelling::Binary(_) => format!("{op} {words}i{from} {first}, {}", args[1].1),
-            Spelling::Compare(_) => format!("icmp {words}{op} i{from} {first}, {}", args[1].1),
-            Spelling::Cast(_) => format!("{op} {words}i{from} {first} to i{width}"),
-            Spelling::Select => format!("select {}", typed(args)),
-            Spelling::Freeze => format!("freeze {}", typed(args)),
-            Spelling::Intrinsic(name) => {
-                let flag =
-                    (!op.allowed_flags().is_empty()).then_some((1, if flags.is_empty() { "false" } else { "true" }));
-                let operand = if matches!(op, Op::UCmp | Op::SCmp) { format!(".i{from}") } else { String::new() };
-                let args: Vec<_> = args.iter().copied().chain(flag).collect();
-                self.call(&format!("i{width}"), &format!("llvm.{name}.i{width}{operand}"), &args)
+            Spelling::Binary(_) => format!("{op} {words}{first}, {}", args[1].1),
+            Spelling::Compare(_) => format!("icmp {words}{op} {first}, {}", args[1].1),
+            Spelling::FloatCompare(_) => format!("fcmp {words}{} {first}, {}", &op.name()[1..], args[1].1),
+            Spelling::Cast(_) => format!("{op} {words}{first} to {result}"),
+            Spelling::Plain(_) if op.family() == Family::Vector => {
+                format!("{op}{} {}", if op == Op::Shuffle { "vector" } else { "element" }, typed(args))
             }
+            Spelling::Plain(_) | Spelling::Freeze => format!("{op} {words}{first}"),
+            Spelling::Select => format!("select {words}{}", typed(args)),
+            Spelling::Intrinsic(name) if takes_flag(op) => {
+                let flag = (ValueType::BOOL, if flags.is_empty() { "false" } else { "true" });
+                self.call("", &result, &format!("llvm.{name}{}", suffixes()), &[args[0], flag])
+            }
+            Spelling::Intrinsic(name) => self.call(&words, &result, &format!("llvm.{name}{}", suffixes()), args),
             Spelling::Overflow(name, _) => {
-                self.call(&format!("{{ i{from}, i1 }}"), &format!("llvm.{name}.i{from}"), args)
+                self.call("", &pair_type(types[0]), &format!("llvm.{name}{}", suffixes()), args)
+            }
+            Spelling::X86 => {
+                let intrinsic = Intrinsic::of(op, &types).expect("the operation is well typed");
+                self.call("", &result, &format!("llvm.x86.{}", intrinsic.name), args)
             }
         }
     }
 
-    fn call(&mut self, result: &str, callee: &str, args: &[(Width, &str)]) -> String {
-        let types: Vec<String> = args.iter().map(|(width, _)| format!("i{width}")).collect();
+    fn call(&mut self, flags: &str, result: &str, callee: &str, args: &[(ValueType, &str)]) -> String {
+        let types: Vec<String> = args.iter().map(|&(ty, _)| spelled_type(ty)).collect();
         self.declarations.insert(format!("declare {result} @{callee}({})", types.join(", ")));
-        format!("call {result} @{callee}({})", typed(args))
+        format!("call {flags}{result} @{callee}({})", typed(args))
     }
+}
+
+/// What a `*.with.overflow` call on operands of `ty` gives.
+fn pair_type(ty: ValueType) -> String {
+    format!("{{ {}, {} }}", spelled_type(ty), spelled_type(ty.truths()))
 }
 
 fn source_side<'a>(name: &'a str, fragment: &Fragment) -> Side<'a> {
@@ -183,8 +207,8 @@ fn source_side<'a>(name: &'a str, fragment: &Fragment) -> Side<'a> {
     Side { name, result: fragment.root, assumed, used: &[], states_facts: true }
 }
 
-fn typed(args: &[(Width, &str)]) -> String {
-    args.iter().map(|(width, text)| format!("i{width} {text}")).collect::<Vec<_>>().join(", ")
+fn typed(args: &[(ValueType, &str)]) -> String {
+    args.iter().map(|&(ty, text)| format!("{} {text}", spelled_type(ty))).collect::<Vec<_>>().join(", ")
 }
 
 /// LLVM cannot say "poison but not `undef`", so such an input is `noundef` if the replacement reads it twice.
@@ -224,7 +248,7 @@ fn split_facts(input: &Input) -> (Option<(u128, u128)>, Vec<Fact>) {
         Some((start & mask, end & mask)).filter(|(start, end)| start != end)
     };
     let mut facts = input.facts.clone();
-    let position = facts.iter().position(|&fact| as_range(fact).is_some());
+    let position = facts.iter().position(|&fact| !input.ty.has_floats() && as_range(fact).is_some());
     (position.and_then(|position| as_range(facts.remove(position))), facts)
 }
 
@@ -238,7 +262,7 @@ fn guarded_divisors(nodes: &mut Nodes, roots: &[NodeId]) -> FxHashMap<NodeId, No
         let Guard::When(condition, _) = guards[id.index()] else { continue };
         // Where that question depends on the division itself, it has run.
         if !nodes.graph.reachable([condition])[id.index()] {
-            let one = nodes.constant(1, nodes.width(divisor));
+            let one = nodes.constant(1, nodes.graph[divisor].ty);
             divisors.insert(id, nodes.choose(guards[id.index()], divisor, one));
         }
     }
@@ -259,14 +283,4 @@ fn input_names(count: usize, given: &[String]) -> Vec<String> {
         name
     };
     (0..count).map(name).collect()
-}
-
-/// A name after its sigil, quoted if LLVM needs that.
-fn identifier(sigil: char, name: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-$._".contains(&byte);
-    if name.bytes().all(is_plain) && name.starts_with(|first: char| !first.is_ascii_digit()) {
-        return format!("{sigil}{name}");
-    }
-    let escape = |byte: u8| if is_plain(byte) { char::from(byte).to_string() } else { format!("\\{byte:02X}") };
-    format!("{sigil}\"{}\"", name.bytes().map(escape).collect::<String>())
 }

@@ -15,7 +15,7 @@ use crate::ir::{
 const MAX_PREDECESSORS: usize = 10_000;
 
 static INSTRUCTIONS: LazyLock<FxHashMap<String, (Op, Flags)>> = LazyLock::new(|| {
-    let forms = Op::ALL.iter().flat_map(|&op| SUFFIXES.iter().rev().map(move |&(flags, _)| (op, flags)));
+    let forms = Op::INTEGER.iter().flat_map(|&op| SUFFIXES.iter().rev().map(move |&(flags, _)| (op, flags)));
     forms.filter_map(|(op, flags)| Some((spelling(op, flags)?, (op, flags)))).collect()
 });
 

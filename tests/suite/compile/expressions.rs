@@ -59,7 +59,7 @@ fn grow(graph: &mut Graph, rng: &mut Rng, width: Width, depth: u32) -> NodeId {
         return scaled_field(graph, rng, width, depth - 1);
     }
     loop {
-        let ops = if rng.bool() { COMMON } else { Op::ALL };
+        let ops = if rng.bool() { COMMON } else { Op::INTEGER };
         let (op, other) = (*rng.choice(ops).unwrap(), *rng.choice(WIDTHS).unwrap());
         let widths = match op.shape() {
             Shape::Unary | Shape::Binary | Shape::Ternary => vec![width; op.arity()],

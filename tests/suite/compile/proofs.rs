@@ -101,7 +101,7 @@ fn is_too_hard(op: Op, width: Width, constant: Option<u128>) -> bool {
 }
 
 fn cases() -> impl Iterator<Item = Case> {
-    let ops = Op::ALL.iter().copied().filter(|&op| op != Op::Phi);
+    let ops = Op::INTEGER.iter().copied().filter(|&op| op != Op::Phi);
     let sized = ops.flat_map(|op| [1, 5, 8, 16, 32, 40, 64, 128].map(|width| (op, width)));
     sized.flat_map(|(op, width)| {
         let (operands, results) = match op.shape() {
@@ -148,7 +148,7 @@ fn the_selection_of_each_operation_is_proved() {
     }
     println!("{} proofs", proved.len());
     proved.dedup();
-    assert_eq!(proved.len(), Op::ALL.len() - 1);
+    assert_eq!(proved.len(), Op::INTEGER.len() - 1);
 }
 
 #[test]

@@ -146,7 +146,7 @@ impl Generator<'_> {
     }
 
     fn predicate(&mut self) -> Op {
-        let all: Vec<Op> = Op::ALL.iter().copied().filter(|op| op.is_comparison()).collect();
+        let all: Vec<Op> = Op::INTEGER.iter().copied().filter(|op| op.is_comparison()).collect();
         all[self.rng.usize(..all.len())]
     }
 
@@ -186,7 +186,7 @@ impl Generator<'_> {
 
     fn random_instruction(&mut self) {
         const COMMON: [Op; 8] = [Op::Add, Op::And, Op::And, Op::Or, Op::LShr, Op::Select, Op::Freeze, Op::Trunc];
-        let pool = if self.one_in(3) { Op::ALL } else { &COMMON };
+        let pool = if self.one_in(3) { Op::INTEGER } else { &COMMON };
         let (op, w, other) = (pool[self.rng.usize(..pool.len())], self.width(), self.width());
         let widths = &[if op.shape() == Shape::Choice { 1 } else { w }, w, w][..op.arity()];
         if let Some(width) = [other, w, 1].into_iter().find(|&width| op != Op::Phi && op.accepts(widths, width)) {

@@ -1,0 +1,78 @@
+//! Rounding on Z3 terms, by SMT-LIB's theory of floating point.
+
+use z3::ast::{Ast, BV, Float, RoundingMode};
+use z3::{Context, Sort};
+
+use super::{Domain, Floats, Smt};
+use crate::ir::{FloatFormat, Op, Width};
+
+fn sort(width: Width) -> Sort {
+    let fraction = FloatFormat::of(width).fraction;
+    Sort::float((width - fraction - 1).into(), u32::from(fraction) + 1)
+}
+
+/// The float that has these bits.
+fn float(width: Width, bits: &BV) -> Float {
+    let (context, sort) = (Context::thread_local(), sort(width));
+    // SAFETY: the term and the sort are live and of this context, and the result is a float.
+    unsafe {
+        let term = z3_sys::Z3_mk_fpa_to_fp_bv(context.get_z3_context(), bits.get_z3_ast(), sort.get_z3_sort());
+        Float::wrap(&context, term.expect("the widths agree"))
+    }
+}
+
+/// The theory has one NaN, and leaves its bits open.
+fn bits(width: Width, float: &Float) -> BV {
+    float.is_nan().ite(&Smt::constant(width, FloatFormat::of(width).nan()), &float.to_ieee_bv())
+}
+
+impl Floats for Smt {
+    fn compute(op: Op, w: Width, mut args: [&BV; 3]) -> BV {
+        // With one order for the operands that commute, both sides of a rewrite share a circuit.
+        if matches!(op, Op::FAdd | Op::FMul | Op::Fma) {
+            // SAFETY: the terms are live.
+            let age = |term: &&BV| unsafe { z3_sys::Z3_get_ast_id(term.get_ctx().get_z3_context(), term.get_z3_ast()) };
+            args[..2].sort_by_key(age);
+        }
+        let ([a, b, c], nearest) = (args.map(|arg| float(w, arg)), RoundingMode::round_nearest_ties_to_even());
+        let result = match op {
+            Op::FAdd => a.add_with_rounding_mode(&b, &nearest),
+            Op::FSub => a.sub_with_rounding_mode(&b, &nearest),
+            Op::FMul => a.mul_with_rounding_mode(&b, &nearest),
+            Op::FDiv => a.div_with_rounding_mode(&b, &nearest),
+            Op::Fma => a.fma_with_rounding_mode(&b, &c, &nearest),
+            Op::Sqrt => a.sqrt_with_rounding_mode(&nearest),
+            _ => a.round_to_integral_with_rounding_mode(&match op {
+                Op::Floor => RoundingMode::round_towards_negative(),
+                Op::Ceil => RoundingMode::round_towards_positive(),
+                Op::FTrunc => RoundingMode::round_towards_zero(),
+                Op::Round => RoundingMode::round_nearest_ties_to_away(),
+                _ => nearest,
+            }),
+        };
+        bits(w, &result)
+    }
+
+    fn convert(w: Width, to: Width, a: &BV) -> BV {
+        bits(to, &float(w, a).to_fp_with_rounding_mode(&RoundingMode::round_nearest_ties_to_even(), &sort(to)))
+    }
+
+    fn from_int(is_signed: bool, _: Width, to: Width, a: &BV) -> BV {
+        let (context, nearest, sort) = (Context::thread_local(), RoundingMode::round_nearest_ties_to_even(), sort(to));
+        let convert = if is_signed { z3_sys::Z3_mk_fpa_to_fp_signed } else { z3_sys::Z3_mk_fpa_to_fp_unsigned };
+        // SAFETY: the terms and the sort are live and of this context, and the result is a float.
+        let converted = unsafe {
+            let term = convert(context.get_z3_context(), nearest.get_z3_ast(), a.get_z3_ast(), sort.get_z3_sort());
+            Float::wrap(&context, term.expect("any bit vector converts"))
+        };
+        bits(to, &converted)
+    }
+
+    fn to_int(is_signed: bool, w: Width, to: Width, a: &BV) -> BV {
+        let (float, mode) = (float(w, a), RoundingMode::round_towards_zero());
+        match is_signed {
+            true => float.to_sbv_with_rounding_mode(&mode, to.into()),
+            false => float.to_ubv_with_rounding_mode(&mode, to.into()),
+        }
+    }
+}
