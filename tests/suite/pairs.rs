@@ -1,7 +1,7 @@
 //! LLVM function pairs and Souper text, read as rewrites and printed again.
 
 use peepsmith::formats::Input;
-use peepsmith::formats::llvm::{self, Source};
+use peepsmith::formats::llvm::{self, Error, Source};
 use peepsmith::formats::souper::{self, Answer};
 use peepsmith::ir::{Definedness, Fact, Flags, Fragment, Node, NodeId, Op, Rewrite, Shape};
 use peepsmith::prove::{Prover, Verdict};
@@ -213,5 +213,92 @@ fn a_souper_file_holds_many_problems_and_its_faults_have_places() {
         ("%x:i8 = var", "t.opt:1:9: the file ends without an `infer`, `result` or `cand`"),
     ] {
         assert_eq!(read_souper(text).unwrap_err().to_string(), message);
+    }
+}
+
+/// Why a pair is refused. Each side is the text after `define`, with `@` for the name and lines parted by `;`.
+fn refusal(src: &str, tgt: &str, rest: &str) -> Option<String> {
+    let [src, tgt] = [(src, "@src("), (tgt, "@tgt(")].map(|(text, name)| text.replacen("@(", name, 1));
+    let text = format!("define {src}; define {tgt}; {rest}").replace(';', "\n");
+    match Source::parse(&Input::new("t.ll", text)).unwrap().rewrite() {
+        Ok(_) => None,
+        Err(Error::Unsupported { what, .. }) => Some(what),
+        Err(other) => panic!("{other}"),
+    }
+}
+
+#[test]
+fn a_promise_that_is_not_modelled_is_refused_by_name_on_either_side() {
+    let plain =
+        "i8 @(i8 %x, i1 %c) { call void @llvm.assume(i1 %c); %a = call i8 @llvm.umin.i8(i8 %x, i8 9); ret i8 %a }";
+    for (old, new, name) in [
+        ("umin.i8(i8 %x", "umin.i8(i8 returned %x", "`returned`"),
+        ("i8 9)", "i8 9) noreturn", "`noreturn`"),
+        ("i8 9)", "i8 9) returns_twice", "`returns_twice`"),
+        ("i8 9)", "i8 9), !noundef !{}", "`!noundef`"),
+        ("i8 9)", "i8 9), !novel !{}", "`!novel`"),
+        ("i8 9)", "i8 9) [ \"deopt\"() ]", "`deopt`"),
+        ("call i8", "call fastcc i8", "calling convention"),
+        ("assume(i1 %c)", "assume(i1 range(i1 0, 1) %c)", "`range`"),
+        ("assume(i1 %c)", "assume(i1 true) [ \"cold\"() ]", "`cold`"),
+        ("assume(i1 %c)", "assume(i1 %c) noreturn", "`noreturn`"),
+        ("(i8 %x, i1", "(i8 returned %x, i1", "`returned`"),
+        ("(i8 %x, i1", "(i8 allocalign %x, i1", "`allocalign`"),
+        (") {", ") noreturn {", "`noreturn`"),
+        (") {", ") presplitcoroutine {", "`presplitcoroutine`"),
+        (") {", ") prologue i8 -61 {", "prologue"),
+        (") {", ") !novel !{} {", "`!novel`"),
+    ] {
+        let marked = plain.replacen(old, new, 1);
+        for (src, tgt) in [(plain, &*marked), (&marked, plain)] {
+            assert!(
+                refusal(src, tgt, "").is_some_and(|what| what.contains(name)),
+                "{new}: {:?}",
+                refusal(src, tgt, "")
+            );
+        }
+        let alone = format!("define {}", marked.replacen("@(", "@f(", 1).replace(';', "\n"));
+        let searched = Source::parse(&Input::new("t.ll", alone)).unwrap().fragment();
+        assert!(searched.is_err_and(|error| error.to_string().contains(name)), "{new}");
+    }
+    for (old, new) in [
+        (") {", ") nounwind memory(none) uwtable \"target-cpu\"=\"x86-64\" {"),
+        ("i8 9)", "i8 noundef signext 9) nounwind speculatable, !annotation !{!\"note\"}"),
+        ("assume(i1 %c)", "assume(i1 noundef %c)"),
+    ] {
+        assert_eq!(refusal(plain, &plain.replacen(old, new, 1), ""), None, "{new}");
+    }
+}
+
+#[test]
+fn a_target_promises_no_more_than_its_source_and_is_called_alike() {
+    let (plain, declaration) = ("i8 @(i8 %x) { call void @use(i8 %x); ret i8 %x }", "declare void @use(i8)");
+    for (old, new, name, may_be_dropped) in [
+        (") {", ") speculatable {", "`speculatable`", true),
+        (") {", ") nocreateundeforpoison {", "`nocreateundeforpoison`", true),
+        (") {", ") willreturn {", "`willreturn`", true),
+        (") {", ") memory(read) {", "`memory`", true),
+        ("@(i8", "@(i8 zeroext", "`zeroext`", false),
+        ("i8 @", "signext i8 @", "`signext`", false),
+        ("i8 @", "fastcc i8 @", "calling convention", false),
+    ] {
+        let marked = plain.replacen(old, new, 1);
+        assert!(refusal(plain, &marked, declaration).is_some_and(|what| what.contains(name)), "{new}");
+        assert_eq!(refusal(&marked, &marked, declaration), None, "{new}");
+        assert_eq!(refusal(&marked, plain, declaration).is_none(), may_be_dropped, "{new}");
+    }
+    let promising = plain.replace("use(i8", "use(i8 noundef");
+    assert!(refusal(plain, &promising, declaration).is_some_and(|what| what.contains("`noundef`")));
+    assert!(refusal(plain, plain, "declare void @use(i8) noreturn").is_some_and(|what| what.contains("`noreturn`")));
+}
+
+#[test]
+fn what_a_declaration_promises_of_an_argument_excuses_the_target() {
+    let pair = "define i8 @src(i8 %x) { call void @use(i8 %x)\nret i8 0 }
+                define i8 @tgt(i8 %x) { call void @use(i8 %x)\n%z = and i8 %x, 0\nret i8 %z }";
+    let folder = crate::common::Folder::new();
+    for (attribute, status) in [("noundef", 0), ("", 1)] {
+        folder.write("pair.ll", format!("{pair}\ndeclare void @use(i8 {attribute})"));
+        folder.run(&["prove", "pair.ll"], status);
     }
 }

@@ -248,7 +248,7 @@ impl Lifter {
             let barrier = assembly::barrier(call, &mut self.types)?;
             return Ok(opaque(call, "inline assembly".to_owned(), Effects::UNKNOWN, Some(barrier)));
         } else if call.bundle_count() > 0 {
-            return Err("a call with an operand bundle".to_owned());
+            return Err(format!("a call with the operand bundle `{}`", call.first_bundle()));
         }
         let mut marks = result.marks;
         let params = (0..call.argument_count()).map(|index| {

@@ -28,6 +28,8 @@ mod native;
 mod pair;
 mod parse;
 mod print;
+mod promises;
+mod queries;
 mod source;
 mod spelling;
 mod text;

@@ -6,8 +6,9 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::attributes::{Attributes, FUNCTION, Marks, RESULT};
+use super::attributes::{Attributes, Marks, RESULT};
 use super::handle::{Val, owned_text};
+use super::promises::{self, Role};
 use super::{Error, Source};
 use crate::analysis::{Cfg, Dominators};
 use crate::formats::expression::{Guard, Nodes};
@@ -64,6 +65,7 @@ impl Source {
         let function = self.lifter.function(original);
         let (mut nodes, inputs, names) = self.inputs(&function)?;
         let source = Reader::new(self, &function, &mut nodes, false).read(None)?;
+        self.check_promises(&function, Role::Subject)?;
         let shared = source.sinks.into_iter().flat_map(|(.., args)| args).collect();
         let (graph, root, conditions) = (nodes.graph, source.result, source.requirements);
         let dominating = source.dominating;
@@ -84,6 +86,8 @@ impl Source {
         let (mut nodes, inputs, names) = self.inputs(&src)?;
         let source = Reader::new(self, &src, &mut nodes, true).read(None)?;
         let target = Reader::new(self, &tgt, &mut nodes, true).read(Some(&src))?;
+        self.check_promises(&src, Role::Source)?;
+        self.check_promises(&tgt, Role::Target(self.lifter.globals[src.symbol]))?;
         if target.returns_undef && source.freezes {
             return Err(self.unsupported(&tgt, "a result made from `undef`, where @src has a `freeze`".to_owned()));
         }
@@ -114,6 +118,11 @@ impl Source {
     fn unsupported(&self, function: &Function, what: String) -> Error {
         let function = String::from_utf8_lossy(self.lifter.globals[function.symbol].name()).into_owned();
         Error::Unsupported { name: self.name.clone(), function, what }
+    }
+
+    fn check_promises(&self, function: &Function, role: Role) -> Result<(), Error> {
+        let unmodelled = promises::unmodelled(self.lifter.globals[function.symbol], role);
+        unmodelled.map_or(Ok(()), |what| Err(self.unsupported(function, what)))
     }
 
     /// A graph whose node `n` is parameter `n`, with the inputs and their names.
@@ -211,9 +220,15 @@ impl<'a> Reader<'a> {
         let result = self.promise(Guard::Always, result, promised.range, promised.marks.contains(Marks::NOUNDEF));
         let is_broken =
             |at: u32| Attributes::of_function(original, at + 1).marks.contains(Marks::RETURNED) && result != NodeId(at);
-        let never_returns = Attributes::of_function(original, FUNCTION).marks.contains(Marks::NORETURN);
-        if refined.is_some() && (never_returns || (0..original.param_count()).any(is_broken)) {
-            return self.refuse("a `noreturn` or `returned` attribute");
+        if (0..original.param_count()).any(is_broken) {
+            return self.refuse("the `returned` attribute of a parameter that is not plainly the result");
+        }
+        // The target makes the same calls, so what their declarations promise holds there too.
+        for (guard, callee, args) in self.sinks.clone().into_iter().filter(|_| refined.is_none()) {
+            for (place, arg) in (1..).zip(args) {
+                let promised = Attributes::of_function(self.source.lifter.globals[callee], place);
+                self.promise(guard, arg, promised.range, promised.marks.contains(Marks::NOUNDEF));
+            }
         }
         self.require_divisions(result);
         if self.copies > MAX_COPIES {
@@ -405,12 +420,11 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// The callee of a call that only keeps values in use: an unknown function, called without promises.
+    /// The callee of a call that only keeps values in use, if that is an unknown function.
     fn sink(&self, call: Val, callee: Value) -> Option<SymbolId> {
         call.direct_callee().filter(|function| function.is_declaration() && function.intrinsic_id() == 0)?;
-        let is_bare = (1..=call.argument_count()).chain([FUNCTION]).all(|place| call.call_attribute_count(place) == 0);
         match self.function[callee].kind {
-            Kind::Const(Constant::Address(symbol, 0)) if is_bare || !self.exact => Some(symbol),
+            Kind::Const(Constant::Address(symbol, 0)) => Some(symbol),
             _ => None,
         }
     }

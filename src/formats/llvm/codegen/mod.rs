@@ -6,7 +6,6 @@
 
 mod audit;
 mod known;
-mod queries;
 
 use llvm_sys::LLVMLinkage::LLVMCommonLinkage;
 use llvm_sys::LLVMTailCallKind::LLVMTailCallKindNoTail;

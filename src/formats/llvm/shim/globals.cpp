@@ -1,4 +1,4 @@
-// What the C API cannot ask of a function or variable. Declared in ../codegen/queries.rs.
+// What the C API cannot ask of a function or variable. Declared in ../queries.rs.
 
 #include "llvm/IR/Attributes.h"
 #include "llvm/IR/Comdat.h"

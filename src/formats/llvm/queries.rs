@@ -1,4 +1,4 @@
-//! The questions about a module that only code generation asks of LLVM. The invariant of the handles holds here too.
+//! The rarer questions about a module, which decide what is refused. The invariant of the handles holds here too.
 
 use std::ffi::c_char;
 use std::iter::successors;
@@ -9,7 +9,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMNamedMDNodeRef;
 use llvm_sys::{LLVMThreadLocalMode, LLVMValueKind};
 
-use crate::formats::llvm::handle::{Attr, Ctx, Ffi, Meta, Mod, Ty, Val};
+use super::handle::{Attr, Ctx, Ffi, Meta, Mod, Ty, Val};
 
 unsafe extern "C" {
     fn peepsmith_comdat_name(global: Val, length: *mut usize) -> *const c_char;
@@ -141,12 +141,15 @@ impl Val {
         unsafe { LLVMGetThreadLocalMode(self.0) }
     }
 
-    /// The kind and the node of each attachment of a function or variable.
+    /// The kind and the node of each attachment of a function, a variable or an instruction, but for its location.
     pub fn attachments(self) -> Vec<(u32, Val)> {
         let (mut count, context) = (0, self.ty().context());
-        // SAFETY: the global is live; the entries are read within their count, then freed once.
+        let is_instruction = self.as_instruction().is_some();
+        let copy =
+            if is_instruction { LLVMInstructionGetAllMetadataOtherThanDebugLoc } else { LLVMGlobalCopyAllMetadata };
+        // SAFETY: the value is live; the entries are read within their count, then freed once.
         unsafe {
-            let entries = LLVMGlobalCopyAllMetadata(self.0, &mut count);
+            let entries = copy(self.0, &mut count);
             let entry = |index| {
                 let node = Meta(LLVMValueMetadataEntriesGetMetadata(entries, index));
                 (LLVMValueMetadataEntriesGetKind(entries, index), context.metadata_value(node))
