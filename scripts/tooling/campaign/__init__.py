@@ -8,12 +8,13 @@ import os
 from argparse import ArgumentParser
 
 from tooling import cli
-from tooling.campaign import crashes, csmith, faults, functions, objects, report, rules, torture
+from tooling.campaign import crashes, csmith, faults, functions, memory, objects, report, rules, torture, transforms
 
 # These run when no part is named. CI runs them with --quick.
-USUAL = [csmith.csmith, functions.functions, functions.zlib, functions.bril, objects.objects]
+USUAL = [csmith.csmith, functions.functions, memory.memory, functions.zlib, functions.bril, objects.objects]
 ON_REQUEST = [
     torture.torture,
+    transforms.transforms,
     faults.faults,
     crashes.crashes,
     rules.solver,
@@ -23,7 +24,7 @@ ON_REQUEST = [
     rules.isle,
     report.browser,
 ]
-OPTIONS = [csmith.options, faults.options, crashes.options, rules.options]
+OPTIONS = [csmith.options, transforms.options, faults.options, crashes.options, rules.options]
 
 
 def main() -> None:
@@ -32,7 +33,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a slice: the default parts take about a minute")
     parser.add_argument("--count", type=int, help="how many programs, functions, rules or kills each part takes")
     parser.add_argument("--seed", type=int, default=1, help="the first seed of each generator (default: 1)")
-    parser.add_argument("--alive", metavar="ALIVE_TV", help="Alive2, which then also judges random functions and zlib")
+    parser.add_argument("--alive", metavar="ALIVE_TV", help="Alive2, which then also judges what opt changes")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
     for add in OPTIONS:
         add(parser)

@@ -21,6 +21,8 @@ SOLVER_MILLISECONDS = 1000
 SECONDS_EACH = 4
 # Alive2 decides one in so many of the random functions.
 JUDGED_ONE_IN = 20
+# Every pass of `opt` on LLVM IR, with the two that run only when they are asked for.
+ALL_PASSES = ["--passes", "promote,fold,sccp,copy,gvn,rules,dse,dce,address,sink,licm"]
 
 
 def verdict(alive: str, case: Command) -> str:
@@ -28,7 +30,7 @@ def verdict(alive: str, case: Command) -> str:
     command: Command = [alive, f"--smt-to={SOLVER_MILLISECONDS}", "--disable-undef-input", *case]
     report = run(command, check=False, timeout=SECONDS_EACH).stdout
     if "Transformation doesn't verify!" in report and re.search(r"^ +1 incorrect", report, re.MULTILINE):
-        print(report)
+        print(*command, report, flush=True)
         return "refuted"
     return "proved" if "Transformation seems to be correct!" in report else "undecided"
 
@@ -42,6 +44,7 @@ def judge(args: Namespace, title: str, cases: list[Command], wanted: int) -> Non
     counts = ", ".join(f"{verdicts[kind]} {kind}" for kind in ["proved", "undecided", "refuted"])
     print(f"Alive2 on {title}: {counts}", flush=True)
     require(not verdicts["refuted"], f"Alive2 refutes a rewrite of {title}")
+    require(verdicts["proved"], f"Alive2 decides none of {title}")
 
 
 def changed_in_zlib(scratch: Path) -> Iterator[Command]:
