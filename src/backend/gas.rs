@@ -11,6 +11,7 @@ use super::line::{CODE_ALIGN, Line, Unwind};
 use super::listing::Listing;
 use super::section::{self, SHF_X86_64_LARGE, Section};
 use crate::ir::{Definition, Linkage, Module, Relocation, Storage, Symbol, SymbolId, Variable, Visibility};
+use crate::machine::SIGNATURE;
 use crate::x86::code::{Label, MachineInst, Reference};
 
 /// How many bytes of data go on one line.
@@ -156,6 +157,7 @@ fn needed<'a>(module: &'a Module, functions: &[(SymbolId, Listing)]) -> Vec<(Sym
 /// The whole file for `module`, whose functions are `functions`.
 pub fn write(module: &Module, functions: &[(SymbolId, Listing)]) -> impl Display {
     fmt::from_fn(move |f| {
+        writeln!(f, "{SIGNATURE}")?;
         let mut printer =
             Printer { module, sections: Sections::new(module), formatter: GasFormatter::new(), text: String::new() };
         let options = printer.formatter.options_mut();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use peepsmith::backend::{self, Emit};
 use peepsmith::formats::llvm::Source;
 use peepsmith::formats::{Input, unpack};
-use peepsmith::machine::{Code, Finding, Goal, MachineRules, Target};
+use peepsmith::machine::{Code, Doubt, Finding, Goal, HandWritten, LeftAlone, MachineRules, Target};
 use peepsmith::passes::{self, Language};
 use peepsmith::rewrite::RuleSet;
 use peepsmith::x86::Features;
@@ -35,7 +35,8 @@ impl TargetArgs {
 /// The machine code in the file at `path`. LLVM IR stands for what `compile` makes of it with `rules`.
 pub fn read(path: &Path, rules: &RuleSet, features: Features) -> Result<Vec<Code>> {
     let input = Input::read(path)?;
-    if let Some(codes) = Code::read(&input)? {
+    // Whoever wrote the code, a rule that it suggests is proved, and states what must be dead.
+    if let Some(codes) = Code::read(&input, HandWritten::AssumeCompiled)? {
         return Ok(codes);
     }
     let mut codes = Vec::new();
@@ -53,6 +54,21 @@ pub fn read(path: &Path, rules: &RuleSet, features: Features) -> Result<Vec<Code
         codes.extend(functions);
     }
     Ok(codes)
+}
+
+/// Says which code of `file` no rule could touch, and why.
+pub fn note_left_alone(file: &str, left_alone: &[LeftAlone]) {
+    for LeftAlone { doubt, line } in left_alone {
+        let what = match doubt {
+            Doubt::Unattributed => {
+                "code that is not known to come from a compiler is left alone; --assume-compiled vouches for it"
+            }
+            Doubt::Entangled => "compiled functions that hand-written assembly may rely on are left alone",
+            Doubt::Edited => "the file is left alone: a flag passes between functions here, as in no compiler's code",
+            Doubt::Unreadable => "the file is left alone: this line changes what others mean",
+        };
+        say!("note: {file}:{line}: {what}");
+    }
 }
 
 /// Prints each of `findings` in `file`, with its number.

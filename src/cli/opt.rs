@@ -14,7 +14,7 @@ use peepsmith::bril::{self, Program, Syntax};
 use peepsmith::formats::llvm::Source;
 use peepsmith::formats::{Format, Input, write_output};
 use peepsmith::ir::Module;
-use peepsmith::machine::Assembly;
+use peepsmith::machine::{Assembly, HandWritten};
 use peepsmith::passes::Language;
 
 /// Apply rules to a program until none applies, and write it in the format it came in
@@ -35,6 +35,9 @@ pub struct Args {
     /// Write LLVM IR as text, even if it came as bitcode
     #[arg(short = 'S', long)]
     text: bool,
+    /// Rewrite assembly whoever wrote it: no flag crosses a call or return, and nothing relies on the code's bytes
+    #[arg(long)]
+    assume_compiled: bool,
     #[command(flatten)]
     passes: PassArgs,
     #[command(flatten)]
@@ -58,7 +61,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn optimize_assembly(args: &Args, input: &Input) -> Result<Vec<u8>> {
     let rules = args.rules.load_machine()?;
-    let mut assembly = Assembly::read(&input.name, &input.bytes).context(input.name.clone())?;
+    let hand_written = if args.assume_compiled { HandWritten::AssumeCompiled } else { HandWritten::LeaveAlone };
+    let mut assembly = Assembly::read(&input.name, &input.bytes, hand_written).context(input.name.clone())?;
+    machine::note_left_alone(&input.name, &assembly.left_alone);
     let before = assembly.code.instructions();
     let findings = assembly.code.improve(&rules, args.target.target()?, args.passes.limit);
     if args.passes.explain {

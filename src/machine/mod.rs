@@ -27,5 +27,7 @@ mod learn;
 pub use apply::{Finding, MachineRules, Target, improve};
 pub use code::{Code, Goal, Parts, encode};
 pub use learn::{Ambition, learn};
-pub use read::{Assembly, AssemblyError, ElfError, ReadError, is_machine_code};
+pub use read::{
+    Assembly, AssemblyError, Doubt, ElfError, HandWritten, LeftAlone, ReadError, SIGNATURE, is_machine_code,
+};
 pub use rule::{Claim, Flaw, MachineRule, PREFIX};

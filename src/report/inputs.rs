@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Survey;
 use crate::formats::llvm::{self, Source};
 use crate::formats::{Format, Input, InputError, find_programs, unpack};
-use crate::machine::{Code, ReadError, Target};
+use crate::machine::{Code, HandWritten, ReadError, Target};
 
 /// Why an input is not in the report. Each message names it.
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +41,7 @@ impl Survey<'_> {
     /// Notes the rewrites in the file at `path`, or in standard input for `-`.
     pub fn add_file(&mut self, path: &Path, target: Target) -> Result<(), BadInput> {
         let input = Input::read(path)?;
-        if let Some(codes) = Code::read(&input)? {
+        if let Some(codes) = Code::read(&input, HandWritten::Advise)? {
             codes.into_iter().for_each(|code| self.add_machine_code(code, target));
             return Ok(());
         }

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use peepsmith::curate::AnyRule;
 use peepsmith::formats::{Input, souper, unpack};
 use peepsmith::harvest::{Harvest, Shard};
+use peepsmith::machine::HandWritten::{AssumeCompiled, LeaveAlone};
 use peepsmith::machine::{Assembly, Code, MachineRules, Target};
 use peepsmith::prove::refute;
 use peepsmith::rules::{Kind, Query, Rule, Store, load, load_texts};
@@ -171,9 +172,9 @@ fn assembly_objects_and_archives() {
         200,
         |rng| damage(ASSEMBLY, rng),
         |text| {
-            let Ok(mut assembly) = Assembly::read("t.s", text.as_bytes()) else { return false };
+            let Ok(mut assembly) = Assembly::read("t.s", text.as_bytes(), LeaveAlone) else { return false };
             assembly.code.improve(&rules, target, None);
-            Assembly::read("t.s", &assembly.write()).unwrap();
+            Assembly::read("t.s", &assembly.write(), AssumeCompiled).unwrap();
             true
         },
     );
@@ -190,7 +191,7 @@ fn assembly_objects_and_archives() {
         |rng| damage_bytes(&archive, rng),
         |bytes| {
             let input = Input::new("t.a", bytes.clone());
-            let Ok(Some(codes)) = Code::read(&input) else { return unpack(input).is_ok() };
+            let Ok(Some(codes)) = Code::read(&input, AssumeCompiled) else { return unpack(input).is_ok() };
             codes.into_iter().for_each(|mut code| _ = code.improve(&rules, target, None));
             true
         },

@@ -79,7 +79,7 @@ fn moved_sources_are_found_by_the_tail_of_their_path() {
 #[test]
 fn a_folder_of_assembly_is_read() {
     let folder = with_rules(&["x86: mov a32, 0 => xor a32, a32 dead flags"]);
-    folder.write("build/f.s", "\t.text\n\t.type f, @function\nf:\n\tmovl $0, %eax\n\tret\n");
+    folder.write("build/f.s", "\t.text\n\t.type f, @function\nf:\n\tmovl $0, %eax\n\taddl %edi, %esi\n\tret\n");
     let found = folder.run(&[&REPORT[..], &["--json"]].concat(), 0).json();
     assert_eq!(found[0]["sites"][0]["line"], 4);
 }

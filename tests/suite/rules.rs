@@ -170,7 +170,7 @@ fn no_command_applies_an_edited_rule_of_either_kind() {
     };
     let code = run(&["compile", "f.ll", "--emit", "asm"]);
     assert!(code.contains("77") && code.contains("$5"), "{code}");
-    assert!(run(&["opt", "f.s"]).contains("$5"));
+    assert!(run(&["opt", "f.s", "--assume-compiled"]).contains("$5"));
     assert_eq!(run(&["report", "f.ll", "f.s", "--json"]), "");
 }
 

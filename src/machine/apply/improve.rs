@@ -28,7 +28,7 @@ impl Code {
     pub fn improve(&mut self, rules: &MachineRules, target: Target, limit: Option<usize>) -> Vec<Finding> {
         let (mut applied, mut printer) = (Vec::new(), Printer::default());
         let mut rewriter = Rewriter::new(rules, target);
-        rewriter.fuel = limit.unwrap_or(usize::MAX);
+        (rewriter.fuel, rewriter.may_be_32_bit) = (limit.unwrap_or(usize::MAX), self.may_be_32_bit);
         rewriter.run(&mut self.blocks, |rewrite| {
             let origin = rewrite.before[0].origin;
             let mut print = |item: &Item| printer.print(item, |_| None).replace('\t', " ");

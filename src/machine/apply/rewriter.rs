@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::machine::code::{
     Block, Context, Effects, Freedom, Gathered, Goal, Insts, Item, MAX_LENGTH, MachineCost, Members, Memory, Outline,
-    Parts, Run, WINDOW, encode, liveness, predecessors, shape,
+    Parts, Run, WINDOW, encode, liveness, needs_64_bit_mode, predecessors, shape,
 };
 use crate::machine::rule::{MachineRule, pattern_mnemonics};
 use crate::rules::RuleId;
@@ -175,6 +175,8 @@ pub struct Rewriter<'a> {
     target: Target,
     /// Whether to leave out rewrites that save only what the goal puts second.
     pub major_only: bool,
+    /// Whether to leave out replacements that i386 lacks.
+    pub may_be_32_bit: bool,
     /// How many more rewrites may be made.
     pub fuel: usize,
     factory: InstructionInfoFactory,
@@ -182,7 +184,14 @@ pub struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     pub fn new(rules: &'a MachineRules, target: Target) -> Rewriter<'a> {
-        Rewriter { rules, target, major_only: false, fuel: usize::MAX, factory: InstructionInfoFactory::new() }
+        Rewriter {
+            rules,
+            target,
+            major_only: false,
+            may_be_32_bit: false,
+            fuel: usize::MAX,
+            factory: InstructionInfoFactory::new(),
+        }
     }
 
     /// Rewrites until no rule applies.
@@ -279,6 +288,9 @@ impl<'a> Rewriter<'a> {
         }
         let [_, replacement] = rule.instantiate(&rule.bind(&run.insts)?)?;
         let new = Priced::new(&replacement, run, &mut self.factory)?;
+        if self.may_be_32_bit && new.items.iter().any(|item| needs_64_bit_mode(&item.instruction)) {
+            return None;
+        }
         let saving = new.saving(&Priced::new(&run.insts, run, &mut self.factory)?, self.target.goal)?;
         (saving.0 > 0 || !self.major_only).then_some((saving, new.items))
     }

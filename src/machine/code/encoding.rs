@@ -232,3 +232,12 @@ fn set_address(instruction: &mut Instruction, mut address: Address<i64>) -> Opti
     instruction.set_memory_displ_size(if long { 8 } else { u32::from(displacement != 0) });
     Some(())
 }
+
+/// Whether `instruction` names a register that i386 lacks.
+pub fn needs_64_bit_mode(instruction: &Instruction) -> bool {
+    let operands = (0..instruction.op_count()).map(|slot| instruction.op_register(slot));
+    operands.chain([instruction.memory_base(), instruction.memory_index()]).any(|register| {
+        let is_new_byte = (Register::SPL..=Register::DIL).contains(&register);
+        register.is_gpr64() || register.is_ip() || is_new_byte || register.full_register().number() >= 8
+    })
+}

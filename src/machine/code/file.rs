@@ -9,6 +9,8 @@ pub struct Code {
     pub name: String,
     /// Whether places are lines of assembly, rather than addresses.
     pub by_line: bool,
+    /// Whether it may be meant for i386 too, so that a replacement must be written the same for both.
+    pub(crate) may_be_32_bit: bool,
     pub(crate) blocks: Vec<Block>,
     /// Each function's first [`Item::origin`], and its name.
     pub(crate) functions: Vec<(u32, String)>,

@@ -9,7 +9,7 @@ mod printer;
 mod run;
 
 pub use cost::{Goal, MachineCost};
-pub use encoding::{Field, encode, features, is_rewritable, is_shift, jump, mnemonics};
+pub use encoding::{Field, encode, features, is_rewritable, is_shift, jump, mnemonics, needs_64_bit_mode};
 pub use file::{Code, function_at};
 pub use item::{Block, Freedom, Item, Memory, Outline, liveness, predecessors};
 pub use parts::{Effects, Parts};

@@ -5,7 +5,7 @@ use iced_x86::InstructionInfoFactory;
 
 use super::alphabet::{Candidate, FORMS};
 use crate::machine::code::{Freedom, Item, Parts, Printer, encode};
-use crate::machine::read::Assembly;
+use crate::machine::read::{Assembly, HandWritten};
 use crate::semantics::{Outcome, evaluate};
 use crate::x86::semantics::{Address, Flag, Machine, Part, Reg, Source};
 
@@ -41,7 +41,7 @@ fn the_assembler_reads_back_what_is_printed() {
     let (items, mut printer) = (instances(), Printer::default());
     let text: String =
         items.iter().map(|item| printer.print(item, |_| None) + "\n").chain(["ret\n".to_owned()]).collect();
-    let assembly = Assembly::read("forms.s", text.as_bytes()).unwrap();
+    let assembly = Assembly::read("forms.s", text.as_bytes(), HandWritten::AssumeCompiled).unwrap();
     let read: Vec<&Item> = assembly
         .code
         .blocks

@@ -13,7 +13,14 @@ impl Code {
     pub fn of_function(name: &str, function: &MachineBlocks) -> Code {
         let (blocks, originals) = blocks_of(function);
         let places = (0..=originals.len() as u64).collect();
-        Code { name: String::new(), by_line: false, blocks, functions: vec![(0, name.to_owned())], places }
+        Code {
+            name: String::new(),
+            by_line: false,
+            may_be_32_bit: false,
+            blocks,
+            functions: vec![(0, name.to_owned())],
+            places,
+        }
     }
 }
 

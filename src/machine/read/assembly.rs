@@ -10,14 +10,17 @@ use iced_x86::{FlowControl, Formatter, GasFormatter, Mnemonic, OpKind, Register}
 use object::{Object, ObjectSymbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::authorship::{Author, authors};
+use super::canary::keep_wipes;
 use super::elf::{ElfError, Image};
-use super::flow::Placed;
+use super::flow::{HandWritten, Placed, flag_from_afar};
 use super::lines::{Line, Role, lines};
+use super::mode::{Mode, mode};
 use crate::machine::code::{Code, Effects, Freedom, Item, Memory, Printer};
 
 const MARK: &str = "peepsmith.line.";
-/// Notes for LLVM's linker, which make no code, and which the GNU assembler does not know.
-const LLVM_DIRECTIVES: [&str; 2] = [".addrsig", ".cg_profile"];
+/// Directives of LLVM's that make no code but padding, and which the GNU assembler does not know.
+const LLVM_DIRECTIVES: [&str; 3] = [".addrsig", ".cg_profile", ".prefalign"];
 /// How many of the assembler's messages are passed on.
 const MAX_MESSAGES: usize = 10;
 
@@ -33,15 +36,42 @@ pub enum AssemblyError {
     /// The assembler's messages, which name the lines.
     #[error("the GNU assembler rejects this as x86-64 assembly:\n{0}")]
     Rejected(String),
+    /// The line with this number and text is not for x86-64.
+    #[error("line {0} (`{1}`) is 16-bit, 32-bit or x32 code, and machine rules are for x86-64")]
+    Narrow(usize, String),
     /// What the assembler made is no x86-64 object.
     #[error("cannot read what `as` made")]
     Object(#[from] ElfError),
+}
+
+/// Why no rule may touch some code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// Nothing shows that a compiler wrote it.
+    Unattributed,
+    /// A compiler wrote it, but hand-written code may rely on it as it is.
+    Entangled,
+    /// The line passes a flag between functions, so the file is not as its compiler left it. All of it is in doubt.
+    Edited,
+    /// The line changes what other lines mean. All of the file is in doubt.
+    Unreadable,
+}
+
+/// Code that no rule may touch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LeftAlone {
+    /// Why.
+    pub doubt: Doubt,
+    /// The first line of it, or the line that is to blame, from 1.
+    pub line: usize,
 }
 
 /// A file of assembly, and its code.
 pub struct Assembly<'a> {
     /// What rules rewrite.
     pub code: Code,
+    /// The first case of each kind of doubt.
+    pub left_alone: Vec<LeftAlone>,
     lines: Vec<Line<'a>>,
     /// The text of the operand that each [`Item::symbol`] stands for.
     symbols: Vec<&'a str>,
@@ -49,8 +79,13 @@ pub struct Assembly<'a> {
 
 impl<'a> Assembly<'a> {
     /// Reads `source`, which messages call `name`.
-    pub fn read(name: &str, source: &'a [u8]) -> Result<Assembly<'a>, AssemblyError> {
-        let mut lines = lines(source);
+    pub fn read(name: &str, source: &'a [u8], hand_written: HandWritten) -> Result<Assembly<'a>, AssemblyError> {
+        let (mut lines, frozen_at) = lines(source);
+        let narrow =
+            |index: usize, lines: &[Line]| AssemblyError::Narrow(index + 1, lines[index].text.replace('\t', " "));
+        if let Some(index) = frozen_at.and_then(|_| narrow_directive(&lines)) {
+            return Err(narrow(index, &lines));
+        }
         let object = assemble(name, &lines)?;
         let mut image = Image::new(&object)?;
         let marks = image.file.symbols().filter_map(|symbol| {
@@ -79,11 +114,24 @@ impl<'a> Assembly<'a> {
             registers: None,
         };
         reader.list(&marks, &mut image, &starts);
-        let Reader { listing, places, symbols: numbers, .. } = reader;
+        let Reader { mut listing, places, symbols: numbers, .. } = reader;
         let mut symbols = vec![""; numbers.len()];
         numbers.into_iter().for_each(|(text, number)| symbols[number as usize] = text);
-        let code = Code { by_line: true, ..Code::of_listing(name.to_owned(), &listing, functions, places) };
-        Ok(Assembly { code, lines, symbols })
+        // A part of a function, such as `f.cold`, is entered by a jump.
+        let is_entry = |address| functions.get(&address).is_some_and(|name| !name.contains('.'));
+        let may_be_32_bit = match mode(&listing, is_entry) {
+            Mode::Narrow(item) => return Err(narrow(places[item] as usize - 1, &lines)),
+            mode => mode == Mode::Either,
+        };
+        keep_wipes(&mut listing, image.names_guard());
+        let left_alone = match frozen_at {
+            Some(index) => vec![LeftAlone { doubt: Doubt::Unreadable, line: index + 1 }],
+            None if hand_written == HandWritten::AssumeCompiled => Vec::new(),
+            None => distrust(&mut listing, &places, &authors(&lines), hand_written, is_entry),
+        };
+        let code =
+            Code { by_line: true, may_be_32_bit, ..Code::of_listing(name.to_owned(), &listing, functions, places) };
+        Ok(Assembly { code, left_alone, lines, symbols })
     }
 
     /// The file with its code as it is now.
@@ -115,6 +163,52 @@ impl<'a> Assembly<'a> {
     }
 }
 
+/// The line that leaves the assembler in 16-bit or 32-bit mode to the end of the file.
+fn narrow_directive(lines: &[Line]) -> Option<usize> {
+    let last_change = |line: &Line| {
+        let directives = line.statements().map(str::to_ascii_lowercase);
+        directives.filter(|it| it.starts_with(".code")).last().map(|it| !it.starts_with(".code64"))
+    };
+    let (index, is_narrow) =
+        lines.iter().enumerate().rev().find_map(|(index, line)| Some((index, last_change(line)?)))?;
+    is_narrow.then_some(index)
+}
+
+/// Takes from each item of `listing`, which stands on the line in `places`, the freedom that its author does not earn.
+fn distrust(
+    listing: &mut [Placed],
+    places: &[u64],
+    authors: &[Author],
+    hand_written: HandWritten,
+    is_entry: impl Fn(u64) -> bool,
+) -> Vec<LeftAlone> {
+    for (placed, &line) in listing.iter_mut().zip(places) {
+        placed.passes_flags = authors[line as usize - 1] != Author::Compiler;
+    }
+    let edited =
+        flag_from_afar(listing, is_entry).map(|item| LeftAlone { doubt: Doubt::Edited, line: places[item] as usize });
+    // Not even advice is safe where a jump may land on any byte.
+    let jumps_anywhere =
+        |it: &Placed| it.passes_flags && it.item.instruction.flow_control() == FlowControl::IndirectBranch;
+    let advises = hand_written == HandWritten::Advise && !listing.iter().any(jumps_anywhere);
+    let mut left_alone = Vec::<LeftAlone>::new();
+    for (placed, line) in listing.iter_mut().zip(places.iter().map(|&line| line as usize)) {
+        placed.passes_flags |= edited.is_some();
+        let doubt = match authors[line - 1] {
+            Author::Compiler | Author::CompilerAroundInline => None,
+            Author::Entangled => Some(Doubt::Entangled),
+            Author::Unknown => Some(Doubt::Unattributed),
+        };
+        let Some(case) = edited.or(doubt.map(|doubt| LeftAlone { doubt, line })).filter(|_| !advises) else { continue };
+        placed.item.restrict(Freedom::Barrier);
+        let is_code = !matches!(placed.item.instruction.mnemonic(), Mnemonic::INVALID | Mnemonic::Nop);
+        if is_code && left_alone.iter().all(|earlier| earlier.doubt != case.doubt) {
+            left_alone.push(case);
+        }
+    }
+    left_alone
+}
+
 /// The object that the assembler makes of `lines`, with a mark on each instruction. Lines keep their numbers.
 fn assemble(name: &str, lines: &[Line]) -> Result<Vec<u8>, AssemblyError> {
     let mut text = Vec::new();
@@ -123,7 +217,11 @@ fn assemble(name: &str, lines: &[Line]) -> Result<Vec<u8>, AssemblyError> {
             write!(text, "{MARK}{index}: ")?;
         }
         let is_foreign = LLVM_DIRECTIVES.iter().any(|directive| line.text.starts_with(directive));
-        text.extend(if is_foreign { b"\n" } else { line.bytes });
+        // LLVM gives a file's folder apart from its name, which the GNU assembler takes only for DWARF 5.
+        match line.text.split_once("\" \"").filter(|_| line.text.starts_with(".file")) {
+            Some((folder, _)) => writeln!(text, "{folder}\"")?,
+            None => text.extend(if is_foreign { b"\n" } else { line.bytes }),
+        }
     }
     text.push(b'\n');
     let folder = tempfile::tempdir()?;
@@ -206,7 +304,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn push_barrier(&mut self, effects: Effects, address: u64, index: usize) {
-        self.listing.push(Placed { item: Item::barrier(effects, self.listing.len() as u32), address, target: None });
+        self.listing.push(Placed::barrier(effects, self.listing.len(), address));
         self.places.push(index as u64 + 1);
     }
 

@@ -14,7 +14,8 @@ use object::{
 };
 use rustc_hash::FxHashMap;
 
-use super::flow::Placed;
+use super::canary::{GUARD, keep_wipes};
+use super::flow::{HandWritten, Placed};
 use crate::machine::code::{Code, Effects, Freedom, Item};
 
 /// Why a file's code could not be read.
@@ -34,23 +35,26 @@ fn is_elf(bytes: &[u8]) -> bool {
 }
 
 /// The code of an ELF file, or that of each ELF member of an archive.
-pub fn read(name: &str, bytes: &[u8]) -> Result<Vec<Code>, ElfError> {
+pub fn read(name: &str, bytes: &[u8], hand_written: HandWritten) -> Result<Vec<Code>, ElfError> {
     if is_elf(bytes) {
-        return Ok(vec![code(name.to_owned(), bytes)?]);
+        return Ok(vec![code(name.to_owned(), bytes, hand_written)?]);
     }
     let mut all = Vec::new();
     for member in ArchiveFile::parse(bytes)?.members() {
         let member = member?;
         if let Some(contents) = Some(member.data(bytes)?).filter(|contents| is_elf(contents)) {
-            all.push(code(format!("{name}({})", String::from_utf8_lossy(member.name())), contents)?);
+            all.push(code(format!("{name}({})", String::from_utf8_lossy(member.name())), contents, hand_written)?);
         }
     }
     Ok(all)
 }
 
-fn code(name: String, bytes: &[u8]) -> Result<Code, ElfError> {
+fn code(name: String, bytes: &[u8], hand_written: HandWritten) -> Result<Code, ElfError> {
     let mut image = Image::new(bytes)?;
     let functions = image.functions();
+    // Compilers sign their objects. In a linked file the calls are resolved, so liveness follows the flags.
+    let is_unsigned = image.file.kind() == ObjectKind::Relocatable && image.file.section_by_name(".comment").is_none();
+    let passes_flags = is_unsigned && hand_written != HandWritten::AssumeCompiled;
     let mut listing: Vec<Placed> = Vec::new();
     for section in 0..image.sections.len() {
         let (mut address, end) = (image.sections[section].start, image.sections[section].end());
@@ -58,14 +62,11 @@ fn code(name: String, bytes: &[u8]) -> Result<Code, ElfError> {
             // Data between functions must not throw the decoder out of step.
             let next_function = functions.range(address + 1..end).next().map_or(end, |(&start, _)| start);
             address = next_function.min(address + placed.item.instruction.len().max(1) as u64);
-            listing.push(placed);
+            listing.push(Placed { passes_flags, ..placed });
         }
-        listing.push(Placed {
-            item: Item::barrier(Effects::UNKNOWN, listing.len() as u32),
-            address: end,
-            target: None,
-        });
+        listing.push(Placed::barrier(Effects::UNKNOWN, listing.len(), end));
     }
+    keep_wipes(&mut listing, image.names_guard());
     let places = listing.iter().map(|placed| placed.address % image.span()).collect();
     Ok(Code::of_listing(name, &listing, functions, places))
 }
@@ -141,6 +142,11 @@ impl<'a> Image<'a> {
         self.section(first).is_some_and(|section| (section.start..section.end()).contains(&second))
     }
 
+    /// Whether it has a symbol for the stack protector's canary.
+    pub fn names_guard(&self) -> bool {
+        self.file.symbols().chain(self.file.dynamic_symbols()).any(|symbol| symbol.name_bytes() == Ok(GUARD.as_bytes()))
+    }
+
     /// Each function's address and name. Those of a stripped file are found by its unwind table.
     pub fn functions(&self) -> BTreeMap<u64, String> {
         let mut functions = BTreeMap::new();
@@ -212,6 +218,6 @@ impl<'a> Image<'a> {
         let fresh = self.symbols.len() as u32;
         item.symbol = symbol.map(|symbol| *self.symbols.entry(symbol).or_insert(fresh));
         item.restrict(freedom);
-        Some(Placed { item, address, target })
+        Some(Placed { item, address, target, passes_flags: false })
     }
 }

@@ -2,6 +2,7 @@
 
 use super::assembly::{Assembly, AssemblyError};
 use super::elf::{self, ElfError};
+use super::flow::HandWritten;
 use crate::formats::{Format, Input, InputError, unpack};
 use crate::machine::code::Code;
 
@@ -27,14 +28,15 @@ pub fn is_machine_code(input: &Input) -> bool {
 
 impl Code {
     /// The code of `input`, or that of each of its members, if it [`is_machine_code`].
-    pub fn read(input: &Input) -> Result<Option<Vec<Code>>, ReadError> {
+    pub fn read(input: &Input, hand_written: HandWritten) -> Result<Option<Vec<Code>>, ReadError> {
         let Input { name, bytes } = input;
         if matches!(input.format(), Ok(Format::Assembly)) {
-            let assembly = Assembly::read(name, bytes).map_err(|error| ReadError::Assembly(name.clone(), error))?;
+            let assembly =
+                Assembly::read(name, bytes, hand_written).map_err(|error| ReadError::Assembly(name.clone(), error))?;
             return Ok(Some(vec![assembly.code]));
         }
         let Err(error @ InputError::NoBitcode { has_gcc_ir, .. }) = unpack(input.clone()) else { return Ok(None) };
-        let codes = elf::read(name, bytes).map_err(|error| ReadError::Elf(name.clone(), error))?;
+        let codes = elf::read(name, bytes, hand_written).map_err(|error| ReadError::Elf(name.clone(), error))?;
         let is_only_ir = has_gcc_ir && codes.iter().all(|code| code.instructions() == 0);
         if is_only_ir { Err(error.into()) } else { Ok(Some(codes)) }
     }

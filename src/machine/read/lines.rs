@@ -27,6 +27,10 @@ pub struct Line<'a> {
     pub intel: Option<&'a str>,
     /// Whether gcc's exception table covers it. With `-fnon-call-exceptions`, a fault here leads to a handler.
     pub is_guarded: bool,
+    /// Whether a compiler marked it as the user's own.
+    pub is_inline: bool,
+    /// Whether it uses a macro.
+    pub calls_macro: bool,
 }
 
 /// How gcc, clang and CompCert mark the start and the end of the user's own assembly.
@@ -36,17 +40,22 @@ const INLINE_MARKS: [[&str; 2]; 3] = [
     ["# begin inline assembly", "# end inline assembly"],
 ];
 
+/// How the operand of gcc's `.ident` starts.
+pub const GCC_IDENT: &str = "\"GCC: ";
+
 /// The directives of the C preprocessor that change the text. To the assembler they are comments.
 const PREPROCESSOR: [&str; 5] = ["include", "define", "if", "ifdef", "ifndef"];
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
+/// The names and numbers in `text`.
+pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     let is_word = |c: char| c.is_alphanumeric() || !c.is_ascii() || "_.$%".contains(c);
     text.split(move |c| !is_word(c)).map(|word| word.trim_start_matches('$')).filter(|word| !word.is_empty())
 }
 
-/// The lines of `source`. If it changes what lines mean in ways that cannot be seen here, none is an instruction.
-pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
-    let (mut inline, mut nesting, mut intel, mut debug, mut frozen) = (None, 0usize, None, false, false);
+/// The lines of `source`. If it changes what lines mean in ways that cannot be seen here, none is an instruction,
+/// and the index of the first line that does so comes with them.
+pub fn lines(source: &[u8]) -> (Vec<Line<'_>>, Option<usize>) {
+    let (mut inline, mut nesting, mut intel, mut debug, mut frozen_at) = (None, 0usize, None, false, None);
     let (mut macros, mut named, mut labels) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
     // `doubts` counts the open conditions and comments, within which a directive may have no effect.
     let (mut lines, mut is_guarded, mut doubts) = (Vec::<Line>::new(), false, 0usize);
@@ -54,10 +63,12 @@ pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
         let readable = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let whole = readable.trim();
         inline = inline.or_else(|| INLINE_MARKS.iter().find(|marks| whole.starts_with(marks[0])).map(|marks| marks[1]));
-        let is_shielded = inline.is_some() || nesting > 0;
+        // gcc writes no closing mark if the file ends in the user's assembly.
+        inline.take_if(|_| whole.strip_prefix(".ident").is_some_and(|rest| rest.trim_start().starts_with(GCC_IDENT)));
+        let (is_marked, was_debug, is_shielded) = (inline.is_some(), debug, inline.is_some() || nesting > 0);
         inline = inline.filter(|&end| !whole.starts_with(end));
         let after_hash = whole.strip_prefix('#').and_then(|rest| words(rest).next());
-        frozen |= !is_shielded && after_hash.is_some_and(|word| PREPROCESSOR.contains(&word));
+        let mut frozen = !is_shielded && after_hash.is_some_and(|word| PREPROCESSOR.contains(&word));
 
         let has_strings = whole.contains(['"', '\'']) && !whole.starts_with('#');
         let text = if has_strings { whole } else { whole.split('#').next().unwrap_or("").trim_end() };
@@ -91,11 +102,13 @@ pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
             }
         }
         let is_label = first == text && first.ends_with(':');
+        let is_macro = |word: &str| macros.contains(&word.to_ascii_lowercase());
+        let calls_macro = !macros.is_empty() && text.split([';', ':']).filter_map(|it| words(it).next()).any(is_macro);
         let role = match first {
             _ if is_shielded || is_compound => Role::Opaque,
             "" | ".loc" => Role::Idle,
             ".cfi_def_cfa" | ".cfi_def_cfa_register" | ".cfi_register" | ".cfi_escape" => Role::Opaque,
-            _ if !macros.is_empty() && macros.contains(&first.to_ascii_lowercase()) => Role::Opaque,
+            _ if calls_macro => Role::Opaque,
             _ if is_label || first.starts_with('.') && !first.contains(':') => Role::Boundary,
             _ if has_strings
                 || first.contains(':')
@@ -112,7 +125,11 @@ pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
             named.extend(words(text).filter(|word| word.starts_with(".L")));
         }
         is_guarded = is_guarded && !first.starts_with(".LEHE") || first.starts_with(".LEHB");
-        lines.push(Line { bytes, role, text, intel, is_guarded });
+        // Nor does it close the mark before it writes debug information.
+        let is_debug = was_debug && debug || first == ".loc" || is_label && first.starts_with(".LVL");
+        let is_inline = is_marked && !is_debug;
+        frozen_at = frozen_at.or(frozen.then_some(lines.len()));
+        lines.push(Line { bytes, role, text, intel, is_guarded, is_inline, calls_macro });
     }
     // A macro can put a label's name together.
     for (index, _) in
@@ -120,13 +137,39 @@ pub fn lines(source: &[u8]) -> Vec<Line<'_>> {
     {
         lines[index].role = Role::Idle;
     }
-    if frozen {
+    if frozen_at.is_some() {
         lines.iter_mut().for_each(|line| line.role = Role::Opaque);
     }
-    lines
+    (lines, frozen_at)
 }
 
 impl<'a> Line<'a> {
+    /// Its labels and statements, each as a label or not.
+    fn pieces(&self) -> impl Iterator<Item = (bool, &'a str)> + use<'a> {
+        let mut rest = self.text;
+        std::iter::from_fn(move || {
+            rest = Some(rest.trim_start_matches([' ', '\t', ';']))
+                .filter(|rest| !rest.is_empty() && !rest.starts_with('#'))?;
+            let is_name = |name: &str| !name.trim_end().contains([' ', '\t', ';']) || name.starts_with('"');
+            let label = rest.split_once(':').filter(|(name, _)| is_name(name));
+            // A string may hold a semicolon.
+            let statement = || rest.split_once(';').filter(|(first, _)| !first.contains('"')).unwrap_or((rest, ""));
+            let (piece, after) = label.unwrap_or_else(statement);
+            rest = after;
+            Some((label.is_some(), piece.trim_end()))
+        })
+    }
+
+    /// The labels that it defines.
+    pub fn labels(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.pieces().filter_map(|(is_label, piece)| is_label.then_some(piece))
+    }
+
+    /// Its instructions and directives.
+    pub fn statements(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.pieces().filter_map(|(is_label, piece)| (!is_label).then_some(piece))
+    }
+
     /// The instruction's operands.
     pub fn operands(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let mut depth = 0;

@@ -2,12 +2,17 @@
 
 mod allocated;
 mod assembly;
+mod authorship;
+mod canary;
 mod elf;
 mod flow;
 mod input;
 mod lines;
+mod mode;
 
 pub use allocated::blocks_of;
-pub use assembly::{Assembly, AssemblyError};
+pub use assembly::{Assembly, AssemblyError, Doubt, LeftAlone};
+pub use authorship::SIGNATURE;
 pub use elf::ElfError;
+pub use flow::HandWritten;
 pub use input::{ReadError, is_machine_code};

@@ -1,6 +1,6 @@
-//! The pass over assembly: what it rewrites, and above all what it leaves.
+//! The pass over assembly: what it rewrites in a compiler's code, and above all what it leaves.
 
-use peepsmith::machine::{Assembly, Goal, MachineRule, MachineRules, Target};
+use peepsmith::machine::{Assembly, Goal, HandWritten, MachineRule, MachineRules, Target};
 use peepsmith::prove::Prover;
 use peepsmith::x86::Features;
 
@@ -24,10 +24,10 @@ const RULES: &[&str] = &[
 fn optimize_for(source: &[u8], target: Target) -> Vec<u8> {
     let rules = RULES.iter().map(|text| format!("x86: {text}").parse::<MachineRule>().unwrap());
     let rules = MachineRules::trusting(rules.map(|rule| (rule.id(), rule.to_string())));
-    let mut assembly = Assembly::read("test.s", source).unwrap();
+    let mut assembly = Assembly::read("test.s", source, HandWritten::AssumeCompiled).unwrap();
     assembly.code.improve(&rules, target, None);
     let output = assembly.write();
-    Assembly::read("output.s", &output).unwrap();
+    Assembly::read("output.s", &output, HandWritten::AssumeCompiled).unwrap();
     output
 }
 

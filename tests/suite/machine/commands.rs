@@ -6,7 +6,7 @@ use std::path::Path;
 
 use peepsmith::formats::Input;
 use peepsmith::learn::{Event, Options};
-use peepsmith::machine::{Ambition, Code, Target, learn};
+use peepsmith::machine::{Ambition, Code, HandWritten, Target, learn};
 use peepsmith::rules::Store;
 use peepsmith::search::Effort;
 
@@ -41,7 +41,7 @@ fn what_is_learned_from_one_file_improves_another() {
         let db = &format!("{input}.db");
         folder.run(&["learn", input, "--db", db], 0);
         assert_eq!(listed(&folder, db), ["x86: mov a32, b32; add a32, C0 => lea a32, [b + C0] dead flags"]);
-        let better = folder.run(&["opt", "g.s", "--db", db, "--no-shipped-rules"], 0).stdout;
+        let better = folder.run(&["opt", "g.s", "--assume-compiled", "--db", db, "--no-shipped-rules"], 0).stdout;
         assert!(better.ends_with("g:\n\tleal\t-700(%r9), %eax\n\tret\n"), "{better}");
     }
     folder.run(&["rules", "check", "--db", "f.s.db"], 0);
@@ -79,7 +79,7 @@ fn learning_that_is_cut_short_keeps_its_work_and_resumes() {
     let store = Store::create(&folder.path("cut.db")).unwrap();
     let ambition = Ambition { target: Target::default(), min_uses: 1 };
     let mut stop = |event| assert!(!matches!(event, Event::Stored(_)), "the run ends here");
-    let read = |path: &Path| Code::read(&Input::read(path)?).map(Option::unwrap);
+    let read = |path: &Path| Code::read(&Input::read(path)?, HandWritten::AssumeCompiled).map(Option::unwrap);
     let work = || learn(&[folder.path("p.o")], read, &store, &Options::new(Effort::Normal), ambition, &mut stop);
     assert!(catch_unwind(AssertUnwindSafe(work)).is_err());
     let (kept, fruitless) = (listed(&folder, "cut.db"), store.all_searched().unwrap().len() as u64);
@@ -136,6 +136,7 @@ fn line_ends_and_a_byte_order_mark_change_nothing() {
     folder.write("clean.s", sum("f", 12));
     folder.write("odd.s", format!("\u{feff}{}", sum("f", 12).replace('\n', "\r\n")));
     folder.run(&["learn", "odd.s"], 0);
-    let [clean, odd] = ["clean.s", "odd.s"].map(|file| folder.run(&["opt", file, "--db", "peepsmith.db"], 0).stdout);
+    let [clean, odd] = ["clean.s", "odd.s"]
+        .map(|file| folder.run(&["opt", file, "--assume-compiled", "--db", "peepsmith.db"], 0).stdout);
     assert!(clean.contains("leal") && clean == odd, "{clean}{odd}");
 }

@@ -1,10 +1,13 @@
 //! Rules over x86 machine code.
 
 mod assembly;
+mod authorship;
 mod commands;
 mod memory;
 mod native;
 mod proofs;
+mod targets;
+mod wiping;
 
 use std::process::Command;
 
