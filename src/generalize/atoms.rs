@@ -2,7 +2,7 @@
 //! narrower width. Only predicates that are true of the original constants are made, so the rule keeps its origin.
 
 use super::bank::{Bank, pairs};
-use super::induction::Constants;
+use super::instance::Constants;
 use crate::ir::{NodeId, Op, bits};
 use crate::rules::{Class, Literal, Symbolic, TermKind};
 

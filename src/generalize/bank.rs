@@ -3,10 +3,10 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::induction::Constants;
-use super::lanes::{self, Column, LANES, Value};
-use super::sampler::Choice;
-use crate::ir::{Flags, NodeId, Op, Shape, Width, bits};
+use super::instance::{Choice, Constants};
+use super::tester::node_at;
+use crate::ir::{Flags, Graph, NodeId, NodeKind, Op, Shape, Width, bits};
+use crate::prove::row::{Value, evaluate_nodes};
 use crate::rules::{Class, Literal, Symbolic, Term, TermKind, Terms, Widths};
 use crate::semantics::{Outcome, Val, fold};
 
@@ -303,34 +303,27 @@ impl Bank {
     }
 }
 
-/// Evaluates some of a bank's terms for [`LANES`] choices of the symbols at a time.
+/// Evaluates some of a bank's terms for a row of choices of the symbols at a time.
 pub(super) struct Columns {
     terms: Terms,
     /// Where each wanted term is in `terms`.
     wanted: Vec<NodeId>,
-    values: Vec<Value>,
+    values: Vec<Value<u64>>,
 }
 
 impl Columns {
     pub fn new(bank: &Bank, wanted: &[NodeId]) -> Columns {
-        let needed = bank.terms.reachable(wanted.iter().copied());
-        let (mut terms, mut copies) = (Terms::default(), vec![NodeId(0); needed.len()]);
-        for (id, term) in bank.terms.iter().filter(|(id, _)| needed[id.index()]) {
-            copies[id.index()] = terms.push(term.map_args(|arg| copies[arg.index()]));
-        }
-        let values = vec![Val::new([0; LANES]); terms.len()];
-        Columns { terms, wanted: wanted.iter().map(|id| copies[id.index()]).collect(), values }
+        let (terms, wanted) = bank.terms.slice(wanted);
+        Columns { terms, wanted, values: Vec::new() }
     }
 
     /// The value of each wanted term, where lane `n` has the symbols `choices[n]`. Spare lanes repeat the first.
-    pub fn evaluate(&mut self, widths: &[Width], choices: &[Choice]) -> impl Iterator<Item = &Value> {
-        let symbol = |kind| -> Column {
-            let TermKind::Const(Symbolic::Symbol(number)) = kind else { unreachable!("a bank has no variable") };
-            std::array::from_fn(|lane| choices.get(lane).unwrap_or(&choices[0])[number as usize])
-        };
-        for (id, _) in self.terms.iter() {
-            self.values[id.index()] = lanes::evaluate(&self.terms, widths, &self.values, id, symbol);
-        }
+    pub fn evaluate(&mut self, widths: &[Width], choices: &[Choice]) -> impl Iterator<Item = &Value<u64>> {
+        let graph: Graph = self.terms.nodes().map(|term| node_at(term, widths, NodeKind::Input)).collect();
+        let choice = |lane: usize| choices.get(lane).unwrap_or(&choices[0]);
+        let symbol = |number| Val::new(std::array::from_fn(|lane| choice(lane)[number]));
+        self.values.clear();
+        evaluate_nodes(&graph, &(0..choices[0].len()).map(symbol).collect::<Vec<_>>(), &mut self.values);
         self.wanted.iter().map(|id| &self.values[id.index()])
     }
 }

@@ -3,10 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bank::{Bank, Columns, plausibility};
-use super::induction::{Label, Oracle};
-use super::lanes::LANES;
-use super::sampler::Choice;
+use super::instance::{Choice, Label, Oracle};
 use crate::ir::NodeId;
+use crate::prove::row::LANES;
 use crate::rules::Widths;
 use crate::semantics::Outcome;
 

@@ -6,12 +6,12 @@
 use rustc_hash::FxHashSet;
 
 use super::bank::Bank;
-use super::lanes::LANE_WIDTH;
+use super::instance::{Choice, Constants, Label, MAX_WIDTH, Oracle};
 use super::precondition::Learner;
-use super::sampler::{Choice, Sampler};
+use super::sampler::Sampler;
 use super::{atoms, holes};
 use crate::ir::{NodeId, Op, Width};
-use crate::rules::{Class, Terms, Widths};
+use crate::rules::{Terms, Widths};
 
 /// How many choices of the symbols are drawn at a time, for each symbol.
 const DRAWS: usize = 24;
@@ -23,34 +23,6 @@ const ACCIDENT_DISCOUNT: usize = 3;
 const FEW_VALUES: usize = 6;
 /// How many guesses may fall to tests.
 const MAX_GUESSES: usize = 12;
-
-/// The constants of one true instance of a rule, each with its class.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Constants {
-    /// The width of each class, in ascending order.
-    pub widths: Widths,
-    /// The constants that a match binds.
-    pub symbols: Vec<(Class, u128)>,
-    /// The constants that have to be computed from those.
-    pub holes: Vec<(Class, u128)>,
-}
-
-/// What testing says of a rule, for one choice of its constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Label {
-    /// It held on this many inputs, and failed on none.
-    Holds(u32),
-    /// It failed on some input.
-    Fails,
-    /// No input satisfies its conditions and gives the pattern a value.
-    Vacuous,
-}
-
-/// Tests a rule.
-pub trait Oracle {
-    /// The result at `widths`, where `constants` are the symbols and then the holes.
-    fn label(&mut self, widths: &[Width], constants: &[u64]) -> Label;
-}
 
 /// A general form of a rule that no test has refuted.
 pub struct Proposal<'a> {
@@ -126,7 +98,7 @@ impl<O: Oracle> Induction<O> {
             induction.learner.observe(widths, &false_ones, false);
             induction.instances.push((widths.clone(), true_ones));
         }
-        if constants.widths.iter().all(|&width| width <= LANE_WIDTH) {
+        if constants.widths.iter().all(|&width| width <= MAX_WIDTH) {
             let original = constants.symbols.iter().map(|&(_, value)| value as u64).collect();
             induction.instances.push((constants.widths.clone(), vec![original]));
         }

@@ -8,12 +8,13 @@ mod atoms;
 mod bank;
 mod holes;
 mod induction;
-mod lanes;
+mod instance;
 mod precondition;
 mod reduce;
 mod sampler;
 mod sketch;
 mod subsume;
+mod tester;
 #[cfg(test)]
 mod tests;
 mod tidy;
@@ -24,15 +25,17 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-pub use induction::{Constants, Induction, Label, Oracle, Proposal};
+pub use induction::{Induction, Proposal};
+pub use instance::{Constants, Label, Oracle};
 pub use subsume::{drop_subsumed, matches, subsumes};
 
 use crate::ir::{Definedness, NodeId, Op, Rewrite, Width};
 use crate::prove::rule::{RuleVerdict, prove_at};
 use crate::prove::{InputValue, Prover, Verdict, refute};
 use crate::rules::{Rule, Symbolic, Template, TermKind, Widths};
-use lanes::{LANE_WIDTH, Tester};
+use instance::MAX_WIDTH;
 use sketch::{Freedom, Sketch};
+use tester::Tester;
 
 /// How many guesses at a general form the solver may refute.
 const MAX_REFUTATIONS: usize = 6;
@@ -272,5 +275,5 @@ fn failing_symbols(template: &Template, widths: &[Width], count: usize, prover: 
             symbols[number as usize] = value as u64;
         }
     }
-    widths.iter().all(|&width| width <= LANE_WIDTH).then_some(symbols)
+    widths.iter().all(|&width| width <= MAX_WIDTH).then_some(symbols)
 }

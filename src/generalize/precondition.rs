@@ -5,9 +5,9 @@ use rustc_hash::FxHashSet;
 
 use super::atoms::burden;
 use super::bank::{Bank, Columns, plausibility};
-use super::lanes::{LANES, lanes_where};
-use super::sampler::Choice;
+use super::instance::Choice;
 use crate::ir::{NodeId, Width};
+use crate::prove::row::{LANES, lanes_where_true};
 
 /// How many different first predicates the greedy search starts from.
 const STARTS: usize = 10;
@@ -82,7 +82,7 @@ impl Learner {
             let used = u16::MAX >> (LANES - batch.len());
             side(&mut self.all, holds).put(*number, used);
             for (atom, value) in self.atoms.iter_mut().zip(self.columns.evaluate(widths, batch)) {
-                side(&mut atom.admits, holds).put(*number, used & lanes_where(value, |truth| truth == 1));
+                side(&mut atom.admits, holds).put(*number, used & lanes_where_true(value));
             }
             *number += 1;
         }

@@ -5,12 +5,9 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::bank::Bank;
-use super::induction::Constants;
+use super::instance::{Choice, Constants};
 use crate::ir::{NodeId, Width, bits};
 use crate::rules::{Class, Widths};
-
-/// A value for each symbol.
-pub(super) type Choice = SmallVec<u64, 8>;
 
 /// Draws fail when they repeat a choice, and narrow spaces run out.
 const ATTEMPTS_PER_CHOICE: usize = 3;

@@ -1,6 +1,7 @@
 //! A concrete rule with its constants taken out.
 
-use super::induction::{Constants, Proposal};
+use super::induction::Proposal;
+use super::instance::Constants;
 use crate::ir::{NodeId, Op, Width};
 use crate::rules::{Class, Literal, Rule, Symbolic, Template, Term, TermKind, Terms, Widths};
 

@@ -226,6 +226,22 @@ impl<C: Copy + Eq, W: Measure> Graph<C, W> {
         self.nodes().all(|node| node.ty.is_int())
     }
 
+    /// The graph of these nodes alone, in this order, and the place of each in it. Operands must come before users.
+    pub fn extract(&self, ids: impl IntoIterator<Item = NodeId>) -> (Self, Vec<NodeId>) {
+        let (mut graph, mut places) = (Graph::default(), vec![NodeId(0); self.len()]);
+        for id in ids {
+            places[id.index()] = graph.push(self[id].map_args(|arg| places[arg.index()]));
+        }
+        (graph, places)
+    }
+
+    /// The graph of what `roots` depend on, and the place of each root in it.
+    pub fn slice(&self, roots: &[NodeId]) -> (Self, Vec<NodeId>) {
+        let needed = self.reachable(roots.iter().copied());
+        let (graph, places) = self.extract(self.iter().map(|(id, _)| id).filter(|id| needed[id.index()]));
+        (graph, roots.iter().map(|root| places[root.index()]).collect())
+    }
+
     /// Forgets all but the first `len` nodes.
     pub fn truncate(&mut self, len: usize) {
         self.nodes.truncate(len);

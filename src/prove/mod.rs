@@ -8,6 +8,7 @@ mod context;
 mod counterexample;
 mod query;
 mod refinement;
+pub(crate) mod row;
 pub mod rule;
 mod sample;
 mod solver;

@@ -2,24 +2,19 @@
 
 use std::array;
 
-use multiversion::multiversion;
-
-use super::refinement::{facts_of, fails, is_not_false, obliged, runs};
+use super::refinement::{facts_of, is_not_false};
+use super::row::{LANES, Row, evaluate_nodes, lane_mask};
 use super::sample::Sampler;
 use super::{Counterexample, InputValue};
-use crate::ir::{Definedness, Fragment, Graph, NodeId, NodeKind, Rewrite, Width, bits};
-use crate::semantics::{Lanes, Outcome, Val, Word, evaluate_rest};
+use crate::ir::{Definedness, Fragment, Graph, NodeId, Rewrite, Width, bits};
+use crate::semantics::{Outcome, Val, Word};
 
-/// The tests in a row, which are evaluated together.
-const LANES: usize = 16;
 /// The rows of a new set of tests.
 const FIRST_ROWS: usize = 8;
 /// How often the lanes of a row that miss the fragment's conditions are steered again.
 const REPAIRS: usize = 6;
 /// The bits of input that [`Tests::sweep`] runs through in full.
 const SWEPT_BITS: u32 = 14;
-
-type Value<W> = Val<Lanes<W, LANES>>;
 
 /// Evaluates `$body` with `$word` as the narrowest lane type that holds `$width` bits.
 macro_rules! by_word {
@@ -47,15 +42,6 @@ pub(crate) use by_word;
 pub(crate) struct Test {
     row: u32,
     lane: u8,
-}
-
-struct Row<W: Word> {
-    inputs: Vec<Value<W>>,
-    nodes: Vec<Value<W>>,
-    /// The lanes in which the facts hold and the source runs.
-    running: u16,
-    /// Those of them in which neither the root nor an input is poison.
-    ordinary: u16,
 }
 
 /// Inputs that meet a fragment's facts and conditions.
@@ -268,8 +254,7 @@ impl<'a, W: Word> Tests<'a, W> {
                 W::narrow(self.sampler.conform(input, value))
             }))
         });
-        let nodes = Vec::with_capacity(fragment.graph.len() + 4);
-        let mut row = Row { inputs: inputs.collect(), nodes, running: 0, ordinary: 0 };
+        let mut row = Row::new(inputs.collect(), fragment.graph.len());
         self.evaluate(&mut row);
         row
     }
@@ -339,68 +324,13 @@ impl<'a, W: Word> Tests<'a, W> {
     }
 
     fn evaluate(&self, row: &mut Row<W>) {
-        row.running = u16::MAX;
+        let mut allowed = u16::MAX;
         for (index, graph, facts) in &self.facts {
             row.nodes.clear();
             evaluate_nodes(graph, &row.inputs[*index..], &mut row.nodes);
-            row.running &= lane_mask(&is_not_false(&row.nodes[facts.index()]));
+            allowed &= lane_mask(&is_not_false(&row.nodes[facts.index()]));
         }
         row.nodes.clear();
-        evaluate_nodes(&self.fragment.graph, &row.inputs, &mut row.nodes);
-        let root = &row.nodes[self.fragment.root.index()];
-        row.running &= lane_mask(&runs(self.fragment, root, |id| row.nodes[id.index()].clone()));
-        row.ordinary =
-            row.inputs.iter().chain([root]).fold(row.running, |lanes, value| lanes & !lane_mask(&value.poison));
+        row.run(self.fragment, allowed);
     }
-}
-
-impl<W: Word> Row<W> {
-    /// The lanes in which `replacement` fails, and its value.
-    fn check(
-        &mut self,
-        fragment: &Fragment,
-        graph: &Graph,
-        replacement: NodeId,
-        obligations: &[NodeId],
-    ) -> (u16, Value<W>) {
-        evaluate_nodes(graph, &self.inputs, &mut self.nodes);
-        let value = |id: NodeId| self.nodes[id.index()].clone();
-        let replacement = obliged(value(replacement), obligations, value);
-        let failing = self.running & lane_mask(&fails(fragment, &self.nodes[fragment.root.index()], &replacement));
-        self.nodes.truncate(fragment.graph.len());
-        (failing, replacement)
-    }
-
-    /// The counterexample in `lane`, or in the first lane that has one.
-    fn counterexample(&mut self, rewrite: &Rewrite, lane: Option<usize>) -> Option<Counterexample> {
-        let fragment = &rewrite.fragment;
-        let (failing, replacement) = self.check(fragment, &fragment.graph, rewrite.replacement, &rewrite.obligations);
-        let lane = lane.or((failing != 0).then_some(failing.trailing_zeros() as usize))?;
-        let inputs = self.inputs.iter().zip(&fragment.inputs).map(|(value, input)| {
-            (Outcome::of_lane(value, lane).value().map_or(InputValue::Poison, InputValue::Value), input.width())
-        });
-        Some(Counterexample {
-            inputs: inputs.collect(),
-            width: fragment.width(),
-            source: Outcome::of_lane(&self.nodes[fragment.root.index()], lane),
-            replacement: Outcome::of_lane(&replacement, lane),
-        })
-    }
-}
-
-/// A bit for each lane that is not zero.
-fn lane_mask<W: Word>(lanes: &[W; LANES]) -> u16 {
-    lanes.iter().enumerate().fold(0, |mask, (lane, &value)| mask | u16::from(value != W::ZERO) << lane)
-}
-
-/// Evaluates the nodes of `graph` that `nodes` does not have yet. Each `freeze` chooses differently in each lane.
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
-fn evaluate_nodes<W: Word>(graph: &Graph, inputs: &[Value<W>], nodes: &mut Vec<Value<W>>) {
-    evaluate_rest(graph, nodes, |id| match graph[id].kind {
-        NodeKind::Input(index) => inputs[index as usize].clone(),
-        _ => Val::new(array::from_fn(|lane| {
-            let noise = (lane as u128 * u128::from(id.0 + 1)).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
-            W::narrow(noise) & W::mask(graph[id].width())
-        })),
-    });
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use iced_x86::Mnemonic as M;
 use smallvec::SmallVec;
 
-use super::lanes::Formula;
+use super::states::Formula;
 use crate::ir::{NodeId, Width};
 use crate::machine::code::{Field, MachineCost, Parts, encode, features, is_rewritable, mnemonics};
 use crate::x86::Features;

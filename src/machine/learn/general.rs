@@ -1,6 +1,6 @@
 //! From one improved run to a proved rule with symbolic constants, that asks for as little to be dead as it can.
 
-use super::lanes::{Column, Columns, Formula, LANES};
+use super::states::{Column, Columns, Formula, LANES};
 use crate::generalize::{Constants, Induction, Label, Oracle, Proposal};
 use crate::ir::{Flags, Graph, Node, NodeId, Op, Width, bits};
 use crate::machine::code::{Field, Insts, Parts, constants};

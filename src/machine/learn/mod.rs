@@ -2,10 +2,10 @@
 
 mod alphabet;
 mod general;
-mod lanes;
 mod record;
 mod rounds;
 mod search;
+mod states;
 #[cfg(test)]
 mod tests;
 

@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::alphabet::{Candidate, FORMS, Form, JUMPS, Vocabulary};
-use super::lanes::{Column, Columns, Formula, LANES};
+use super::states::{Column, Columns, Formula, LANES};
 use crate::ir::{Width, bits};
 use crate::machine::apply::{Priced, Target};
 use crate::machine::code::{Goal, Insts, MAX_LENGTH, Parts, Run, constants};

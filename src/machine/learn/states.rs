@@ -1,13 +1,11 @@
-//! Instructions run on many test states at once.
+//! Test states of the machine, and what instructions make of them.
 
 use std::array;
 
 use fastrand::Rng;
-use multiversion::multiversion;
 
-use crate::ir::Graph;
-use crate::ir::{NodeId, NodeKind, Op, Width};
-use crate::semantics::{Lanes, bits_of};
+use crate::ir::{Graph, NodeId};
+use crate::prove::row::evaluate_bits;
 use crate::x86::semantics::Source;
 
 /// The number of test states.
@@ -18,37 +16,18 @@ const UNIFORM_LANES: usize = 6;
 /// One value in each test state.
 pub type Column = [u64; LANES];
 
-enum Step {
-    Input(Source),
-    Constant(u64),
-    /// Stands for an undefined flag, and agrees with nothing but by luck.
-    Noise,
-    Op(Op, Width, Width, [u16; 3]),
-}
-
 /// Some nodes of a machine's graph, with just the nodes that they need.
 pub struct Formula {
-    steps: Vec<Step>,
-    outputs: Vec<u16>,
+    graph: Graph,
+    sources: Vec<Source>,
+    outputs: Vec<NodeId>,
 }
 
 impl Formula {
     /// The formula of `outputs`, in a graph whose inputs stand for `sources`.
     pub fn new(graph: &Graph, sources: &[Source], outputs: &[NodeId]) -> Formula {
-        let needed = graph.reachable(outputs.iter().copied());
-        let (mut steps, mut slots) = (Vec::new(), vec![0; graph.len()]);
-        for (id, node) in graph.iter().filter(|(id, _)| needed[id.index()]) {
-            slots[id.index()] = steps.len() as u16;
-            steps.push(match node.kind {
-                NodeKind::Input(index) => Step::Input(sources[index as usize]),
-                NodeKind::Const(value) => Step::Constant(value as u64),
-                NodeKind::Poison | NodeKind::Vector(_) => Step::Noise,
-                NodeKind::Op(op, _, args) => {
-                    Step::Op(op, graph[args[op.arity() - 1]].width(), node.width(), args.map(|arg| slots[arg.index()]))
-                }
-            });
-        }
-        Formula { steps, outputs: outputs.iter().map(|output| slots[output.index()]).collect() }
+        let (graph, outputs) = graph.slice(outputs);
+        Formula { graph, sources: sources.to_vec(), outputs }
     }
 
     /// The outputs, where `input` fills in each source. They live in `scratch`.
@@ -57,27 +36,11 @@ impl Formula {
         scratch: &'a mut Vec<Column>,
         input: &mut dyn FnMut(Source, &mut Column),
     ) -> impl Iterator<Item = &'a Column> + use<'a> {
-        if scratch.len() < self.steps.len() {
-            scratch.resize(self.steps.len(), [0; LANES]);
+        if scratch.len() < self.graph.len() {
+            scratch.resize(self.graph.len(), [0; LANES]);
         }
-        run(&self.steps, scratch, input);
-        self.outputs.iter().map(|&slot| &scratch[usize::from(slot)])
-    }
-}
-
-#[multiversion(targets("x86_64+avx2+bmi1+lzcnt+popcnt"))]
-fn run(steps: &[Step], values: &mut [Column], input: &mut dyn FnMut(Source, &mut Column)) {
-    for (index, step) in steps.iter().enumerate() {
-        let (earlier, rest) = values.split_at_mut(index);
-        match *step {
-            Step::Input(source) => input(source, &mut rest[0]),
-            Step::Constant(value) => rest[0] = [value; LANES],
-            Step::Noise => rest[0] = array::from_fn(|lane| 0x9e37_79b9 >> lane & 1),
-            Step::Op(op, w, to, [a, b, c]) => {
-                let args = [&earlier[usize::from(a)], &earlier[usize::from(b)], &earlier[usize::from(c)]];
-                rest[0] = bits_of::<Lanes<u64, LANES>>(op, w, to, args);
-            }
-        }
+        evaluate_bits(&self.graph, scratch, &mut |index, column| input(self.sources[index as usize], column));
+        self.outputs.iter().map(|output| &scratch[output.index()])
     }
 }
 
