@@ -1,78 +1,100 @@
-//! Proofs about division that do without its circuit, on which a SAT solver stalls.
+//! Proofs that do without the circuits of products and quotients, on which a SAT solver stalls.
 //!
-//! Laws of arithmetic are added to a formula, and then each product, quotient and remainder becomes an unknown. The
-//! laws are true, so a model of the formula gives a model of the result. If the result has none, neither has the formula.
+//! Some of those terms are hidden: each becomes an unknown. A model of the formula gives a model of the result, so if
+//! the result has none, neither has the formula. A model of the result shows nothing. Two choices of terms are tried:
+//!
+//! - Those that the rewrite does not change. `(x * y) ^ (x * y) => 0` holds whatever `x * y` is.
+//! - If it divides, all of them, with laws that are true of them. `urem(x, y) <u y` is such a law.
 
-use rustc_hash::FxHashSet;
-use z3::DeclKind;
-use z3::ast::{Ast, BV, Bool, Dynamic};
+use z3::ast::{Ast, BV, Bool};
 
 use super::EASY_WIDTH;
-use crate::ir::Width;
-use crate::semantics::{Domain, Smt};
+use crate::ir::{Op, Width};
+use crate::semantics::{Domain, Nonlinear, Smt};
 
 /// Laws relate each pair of operations, so they are stated only for a few.
 const MAX_OPERATIONS: usize = 12;
 
-/// A formula that is satisfiable if `formula` is, and neither multiplies nor divides. `None` unless `formula` has a
-/// hard division.
-pub(super) fn without_division(formula: &Bool) -> Option<Bool> {
-    let own = operations(formula);
-    let is_hard =
-        |operation: &Operation| operation.kind != DeclKind::Bmul && operation.result.get_size() > EASY_WIDTH.into();
-    if !own.iter().any(is_hard) || own.len() > MAX_OPERATIONS {
-        return None;
-    }
-    let lawful = formula & laws(&own);
-    let known: Vec<BV> = operations(&lawful).into_iter().map(|operation| operation.result).collect();
-    let unknown: Vec<BV> = known.iter().map(|term| BV::fresh_const("unknown", term.get_size())).collect();
-    Some(lawful.substitute(&known.iter().zip(&unknown).collect::<Vec<_>>()))
+/// The products, quotients and remainders of a formula, but for those by a power of two, which are shifts.
+#[derive(Clone, Default)]
+pub(super) struct Arithmetic {
+    changed: Vec<Nonlinear>,
+    /// The hard ones that both sides of the rewrite use, or neither does.
+    unchanged: Vec<Nonlinear>,
 }
 
-/// A product, a quotient or a remainder.
-struct Operation {
-    kind: DeclKind,
-    left: BV,
-    right: BV,
-    result: BV,
-}
-
-/// Those of `formula`, but for the ones by a power of two, which are shifts.
-fn operations(formula: &Bool) -> Vec<Operation> {
-    use DeclKind::{Bmul, Bsdiv, Bsrem, Budiv, Burem};
-    let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![Dynamic::from(formula)]);
-    while let Some(term) = pending.pop() {
-        let (kind, operands) = (term.decl().kind(), term.children());
-        if let (Bmul | Budiv | Burem | Bsdiv | Bsrem, [left, right]) = (kind, &operands[..]) {
-            let [left, right, result] =
-                [left, right, &term].map(|term| term.as_bv().expect("these are of bit-vectors"));
-            if !right.as_u64().is_some_and(u64::is_power_of_two) {
-                found.push(Operation { kind, left, right, result });
+impl Arithmetic {
+    pub fn add(&mut self, operations: impl IntoIterator<Item = Nonlinear>, is_unchanged: bool) {
+        let known = if is_unchanged { &mut self.unchanged } else { &mut self.changed };
+        for operation in operations {
+            if !operation.right.as_u64().is_some_and(u64::is_power_of_two) && !known.contains(&operation) {
+                known.push(operation);
             }
         }
-        pending.extend(operands.into_iter().filter(|operand| seen.insert(operand.clone())));
     }
-    found
+
+    /// Adds what the operations of `other` become under `substitute`.
+    pub fn add_all(&mut self, other: &Arithmetic, substitute: impl Fn(&BV) -> BV) {
+        let map = |Nonlinear { op, left, right, result }: &Nonlinear| {
+            let [left, right, result] = [left, right, result].map(&substitute);
+            Nonlinear { op: *op, left, right, result }
+        };
+        self.add(other.changed.iter().map(map), false);
+        self.add(other.unchanged.iter().map(map), true);
+    }
+
+    /// Whether a divider is left when the unchanged terms are hidden.
+    pub fn changes_division(&self) -> bool {
+        self.changed.iter().any(is_hard_division)
+    }
+
+    /// `formula` with the unchanged terms hidden, if there are any.
+    pub fn hide_unchanged(&self, formula: &Bool) -> Option<Bool> {
+        (!self.unchanged.is_empty()).then(|| hide(formula, &self.unchanged))
+    }
+
+    /// `formula` and the laws of its terms, with all of them hidden. `None` unless it has a hard division.
+    pub fn hide_under_laws(&self, formula: &Bool) -> Option<Bool> {
+        let others = self.unchanged.iter().filter(|operation| !self.changed.contains(operation));
+        let all: Vec<Nonlinear> = self.changed.iter().chain(others).cloned().collect();
+        (self.changed.len() <= MAX_OPERATIONS && all.iter().any(is_hard_division)).then(|| {
+            let (laws, of_laws) = Smt::noting(|| laws(&all[..all.len().min(MAX_OPERATIONS)]));
+            let mut hidden = Arithmetic::default();
+            hidden.add(all.into_iter().chain(of_laws), false);
+            hide(&(formula & laws), &hidden.changed)
+        })
+    }
+}
+
+fn is_hard_division(operation: &Nonlinear) -> bool {
+    operation.op != Op::Mul && operation.result.get_size() > EASY_WIDTH.into()
+}
+
+fn hide(formula: &Bool, operations: &[Nonlinear]) -> Bool {
+    let terms = || operations.iter().map(|operation| &operation.result);
+    let unknowns: Vec<BV> = terms().map(|term| BV::fresh_const("unknown", term.get_size())).collect();
+    formula.substitute(&terms().zip(&unknowns).collect::<Vec<_>>())
 }
 
 /// True statements about `operations`.
-fn laws(operations: &[Operation]) -> Bool {
+fn laws(operations: &[Nonlinear]) -> Bool {
     let (mut laws, mut divisions, mut products) = (Vec::new(), Vec::new(), Vec::new());
-    for Operation { kind, left, right, result } in operations {
-        if *kind == DeclKind::Bmul {
+    for Nonlinear { op, left, right, result } in operations {
+        if *op == Op::Mul {
             products.push([left, right, result].map(BV::clone));
             continue;
         }
-        let is_signed = matches!(kind, DeclKind::Bsdiv | DeclKind::Bsrem);
+        let is_signed = matches!(op, Op::SDiv | Op::SRem);
+        let width = result.get_size() as Width;
         let zero = BV::from_u64(0, result.get_size());
         let is_negative = |value: &BV| if is_signed { value.bvslt(&zero) } else { Bool::from_bool(false) };
         let signed =
             |negate: &Bool, value: &BV| if is_signed { negate.ite(&value.bvneg(), value) } else { value.clone() };
         let [a, b] = [left, right].map(|value| signed(&is_negative(value), value));
-        let (q, r) = (a.bvudiv(&b), a.bvurem(&b));
+        let (q, r) = (Smt::udiv(width, &a, &b), Smt::urem(width, &a, &b));
         let quotient = signed(&is_negative(left).xor(is_negative(right)), &q);
         let remainder = signed(&is_negative(left), &r);
-        laws.push(result.eq(if matches!(kind, DeclKind::Budiv | DeclKind::Bsdiv) { &quotient } else { &remainder }));
+        laws.push(result.eq(if matches!(op, Op::UDiv | Op::SDiv) { &quotient } else { &remainder }));
         laws.push(b.ne(&zero).implies(Bool::and(&[
             r.bvult(&b),
             q.eq(&zero).iff(a.bvult(&b)),
@@ -81,8 +103,8 @@ fn laws(operations: &[Operation]) -> Bool {
             a.eq(&b).implies(q.eq(1)),
         ])));
         let overflows = if is_signed { Smt::smul_overflows } else { Smt::umul_overflows };
-        for product in operations.iter().filter(|it| it.kind == DeclKind::Bmul && it.result == *left) {
-            let fits = overflows(result.get_size() as Width, &product.left, &product.right).not();
+        for product in operations.iter().filter(|it| it.op == Op::Mul && it.result == *left) {
+            let fits = overflows(width, &product.left, &product.right).not();
             for (factor, other) in [(&product.left, &product.right), (&product.right, &product.left)] {
                 laws.push((&fits & factor.eq(right) & right.ne(0)).implies(quotient.eq(other) & remainder.eq(0)));
             }
@@ -118,14 +140,16 @@ mod tests {
 
     #[test]
     fn the_laws_are_true() {
-        let all = [BV::bvmul::<BV>, BV::bvudiv::<BV>, BV::bvurem::<BV>, BV::bvsdiv::<BV>, BV::bvsrem::<BV>];
+        let all = [Smt::mul, Smt::udiv, Smt::urem, Smt::sdiv, Smt::srem];
         for (first, second) in all.iter().flat_map(|first| all.iter().map(move |second| (first, second))) {
             for widths in [[1, 2], [4, 4], [2, 4], [4, 3]] {
-                let [a, b] = [(first, widths[0]), (second, widths[1])]
-                    .map(|(apply, width)| apply(&BV::fresh_const("a", width), BV::fresh_const("b", width)));
-                let nested = second(&a, BV::fresh_const("c", widths[0]));
-                for other in [b, nested] {
-                    let both = operations(&(a.eq(0) & other.eq(0)));
+                let fresh = |width: Width| BV::fresh_const("x", width.into());
+                let [w, v]: [Width; 2] = widths;
+                for is_nested in [false, true] {
+                    let ((a, other), both) = Smt::noting(|| {
+                        let a = first(w, &fresh(w), &fresh(w));
+                        (a.clone(), if is_nested { second(w, &a, &fresh(w)) } else { second(v, &fresh(v), &fresh(v)) })
+                    });
                     assert_eq!(both.len(), 2);
                     let solver = z3::Solver::new_for_logic("QF_BV").unwrap();
                     solver.assert(laws(&both).not());

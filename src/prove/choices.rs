@@ -6,6 +6,7 @@
 use z3::Model;
 use z3::ast::{Ast, BV, Bool, forall_const};
 
+use super::arithmetic::Arithmetic;
 use super::query::{Choice, Query};
 use super::{Answer, Counterexample, InputValue, Solver, Verdict};
 use crate::semantics::{Domain, Outcome, Smt, Val};
@@ -21,7 +22,7 @@ pub(super) fn decide(query: &Query, solver: &mut Solver) -> Verdict {
         choice.options.first().map_or_else(|| BV::from_u64(0, choice.variable.get_size()), |first| first.term.clone())
     };
     let mut strategies = vec![query.choices.iter().map(first).collect()];
-    let verdict = refine(query, &query.violation, &mut strategies, solver);
+    let verdict = refine(query, &[], &mut strategies, solver);
     let replacement_varies = query.inputs.iter().flat_map(|input| &input.picks).any(|pick| pick.varies);
     if verdict != Verdict::Proved || !replacement_varies || query.choices.iter().all(|choice| !choice.frozen) {
         return verdict;
@@ -34,7 +35,7 @@ pub(super) fn decide(query: &Query, solver: &mut Solver) -> Verdict {
             continue;
         }
         let fixed: Vec<(&BV, &BV)> = frozen().map(|(choice, term)| (&choice.variable, term)).collect();
-        if refine(query, &query.violation.substitute(&fixed), &mut vec![strategy.clone()], solver) == Verdict::Proved {
+        if refine(query, &fixed, &mut vec![strategy.clone()], solver) == Verdict::Proved {
             return Verdict::Proved;
         }
     }
@@ -54,10 +55,15 @@ fn for_all_choices(query: &Query, violation: &Bool) -> Bool {
     forall_const(&variables, &[], &among_options(query, |choice| choice.closed).implies(violation))
 }
 
-fn refine(query: &Query, violation: &Bool, strategies: &mut Vec<Strategy>, solver: &mut Solver) -> Verdict {
+/// Adds to `strategies` until the query is decided. The choices in `fixed` are the same in all of them.
+fn refine(query: &Query, fixed: &[(&BV, &BV)], strategies: &mut Vec<Strategy>, solver: &mut Solver) -> Verdict {
+    let (violation, mut arithmetic) = (&query.violation.substitute(fixed), Arithmetic::default());
     let mut defeated = play(query, &strategies[0], violation);
     while strategies.len() < MAX_STRATEGIES {
-        let model = match solver.check_unlikely(&defeated) {
+        // Terms are hidden only once the choices in them are made, so no choice can foresee a product.
+        let latest = &strategies[strategies.len() - 1];
+        arithmetic.add_all(&query.arithmetic, |term| play(query, latest, &term.substitute(fixed)));
+        let model = match solver.check_unlikely(&defeated, &arithmetic) {
             Answer::Unsat => return Verdict::Proved,
             Answer::Unknown => return Verdict::Unknown,
             Answer::Sat(model) => model,

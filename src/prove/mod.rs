@@ -179,20 +179,9 @@ impl Prover {
     }
 
     fn solve(&mut self, rewrite: &Rewrite, encoding: Encoding) -> Verdict {
-        let mut attempt = |encoding| {
-            let decide =
-                |prover: &mut Prover| Some(choices::decide(&Query::new(rewrite, encoding)?, &mut Solver::new(prover)));
-            isolated(self, decide).flatten().unwrap_or(Verdict::Unknown)
-        };
-        // What holds for any product holds for the real one. A refutation would not carry over.
-        // Nor would a proof in which the source chose an operand after seeing the product.
-        if !encoding.free_freezes
-            && query::opaque_nodes(rewrite).contains(&true)
-            && attempt(Encoding { opaque: true, ..encoding }) == Verdict::Proved
-        {
-            return Verdict::Proved;
-        }
-        attempt(encoding)
+        let decide =
+            |prover: &mut Prover| Some(choices::decide(&Query::new(rewrite, encoding)?, &mut Solver::new(prover)));
+        isolated(self, decide).flatten().unwrap_or(Verdict::Unknown)
     }
 }
 

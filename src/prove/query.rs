@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 use z3::ast::{BV, Bool, Dynamic};
 
 use super::EASY_WIDTH;
+use super::arithmetic::Arithmetic;
 use super::refinement::{facts_of, fails, is_not_false, obliged, runs};
-use crate::ir::{Definedness, Flags, Fragment, Graph, NodeId, NodeKind, Op, Rewrite, Width};
+use crate::ir::{Definedness, Fragment, Graph, NodeId, NodeKind, Op, Rewrite, Width};
 use crate::semantics::{Domain, Smt, Val, apply, evaluate_graph};
 
 /// The most operations that are copied to give each use of an `undef` input its own pick.
@@ -22,8 +23,6 @@ pub(super) struct Encoding {
     pub free_freezes: bool,
     /// Whether inputs can be `undef`.
     pub undef: bool,
-    /// Whether [`opaque_nodes`] give arbitrary values.
-    pub opaque: bool,
 }
 
 /// A value that the source may choose to its advantage.
@@ -60,6 +59,7 @@ pub(super) struct Query {
     pub replacement: Val<Smt>,
     /// The rewrite is wrong if, for some values of the other variables, this is true for all choices.
     pub violation: Bool,
+    pub arithmetic: Arithmetic,
 }
 
 /// Who decides what a use of an `undef` input sees, and when.
@@ -84,7 +84,8 @@ struct Encoder<'a> {
     /// For each node, whether each use of it is evaluated anew. The others are in `values`.
     varies: Vec<bool>,
     values: Vec<Option<Val<Smt>>>,
-    opaque: Vec<bool>,
+    unchanged: Vec<bool>,
+    arithmetic: Arithmetic,
     inputs: Vec<InputTerms>,
     arbitrary: Vec<Dynamic>,
     choices: Vec<Unsettled>,
@@ -107,7 +108,8 @@ impl Query {
             graph,
             varies: Vec::new(),
             values: Vec::new(),
-            opaque: if encoding.opaque { opaque_nodes(rewrite) } else { vec![false; graph.len()] },
+            unchanged: unchanged_hard_nodes(rewrite),
+            arithmetic: Arithmetic::default(),
             inputs: input_terms(fragment),
             arbitrary: Vec::new(),
             choices: Vec::new(),
@@ -135,12 +137,20 @@ impl Query {
         let violation =
             Bool::and(&[facts_hold(fragment, &encoder.inputs), runs, fails(fragment, &source, &replacement)]);
         let choices = encoder.choices(rewrite);
-        let Encoder { inputs, mut arbitrary, copies, .. } = encoder;
+        let Encoder { inputs, mut arbitrary, copies, arithmetic, .. } = encoder;
         for input in &inputs {
             arbitrary
                 .extend(input.picks.iter().map(|pick| Dynamic::from(&pick.term)).chain([Dynamic::from(&input.poison)]));
         }
-        (copies <= MAX_COPIES).then_some(Query { inputs, arbitrary, choices, source, replacement, violation })
+        (copies <= MAX_COPIES).then_some(Query {
+            inputs,
+            arbitrary,
+            choices,
+            source,
+            replacement,
+            violation,
+            arithmetic,
+        })
     }
 }
 
@@ -211,15 +221,9 @@ impl Encoder<'_> {
                     args.push(Val::new(choice));
                 }
                 let args: Vec<&Val<Smt>> = args.iter().collect();
-                let apply = |flags| apply(op, flags, self.graph.operand_width(id), node.width(), &args);
-                if !self.opaque[id.index()] || self.varies[id.index()] {
-                    return apply(flags);
-                }
-                let plain = apply(Flags::empty());
-                let broken = if flags.is_empty() { Smt::truth(false) } else { Bool::fresh_const("broken") };
-                let bits = fresh("opaque");
-                self.arbitrary.extend([Dynamic::from(&bits), Dynamic::from(&broken)]);
-                Val { bits, poison: Smt::either(&plain.poison, &broken), ..plain }
+                let (value, made) = Smt::noting(|| apply(op, flags, self.graph.operand_width(id), node.width(), &args));
+                self.arithmetic.add(made, self.unchanged[id.index()]);
+                value
             }
         }
     }
@@ -326,7 +330,7 @@ pub(super) fn is_hard(graph: &Graph, id: NodeId) -> bool {
 }
 
 /// For each node, whether it is hard and is not what the rewrite changes: both sides use it, or neither does.
-pub(super) fn opaque_nodes(rewrite: &Rewrite) -> Vec<bool> {
+fn unchanged_hard_nodes(rewrite: &Rewrite) -> Vec<bool> {
     let graph = &rewrite.fragment.graph;
     let needed = graph.reachable(source_roots(&rewrite.fragment));
     let (before, after) = (graph.reachable([rewrite.fragment.root]), graph.reachable([rewrite.replacement]));

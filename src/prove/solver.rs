@@ -6,7 +6,7 @@ use z3::ast::Bool;
 use z3::{Model, Params, SatResult, Tactic};
 
 use super::Prover;
-use super::arithmetic::without_division;
+use super::arithmetic::Arithmetic;
 use super::context::memory_threshold;
 
 /// Most queries are small, and go straight to bit-blasting for this much work. That takes two thirds of the time
@@ -45,15 +45,21 @@ impl Solver<'_> {
         }
     }
 
-    /// Like [`Solver::check`], for a formula that probably has no model.
-    pub(super) fn check_unlikely(&mut self, formula: &Bool) -> Answer {
-        if let Some(looser) = without_division(formula)
-            && let Answer::Unsat = self.run(&plain().solver(), LOOSE_RESOURCES, &looser)
-        {
-            self.0.statistics.solver_calls += 1;
-            return Answer::Unsat;
-        }
-        self.check(formula)
+    /// Like [`Solver::check`], for a formula that probably has no model. Its `arithmetic` is first hidden.
+    pub(super) fn check_unlikely(&mut self, formula: &Bool, arithmetic: &Arithmetic) -> Answer {
+        // The laws are dearer than hiding what is unchanged, unless that leaves a divider.
+        let laws_first = arithmetic.changes_division();
+        let is_unsat = laws_first && self.is_unsat_by_laws(formula, arithmetic)
+            || arithmetic.hide_unchanged(formula).is_some_and(|looser| matches!(self.check(&looser), Answer::Unsat))
+            || !laws_first && self.is_unsat_by_laws(formula, arithmetic);
+        if is_unsat { Answer::Unsat } else { self.check(formula) }
+    }
+
+    fn is_unsat_by_laws(&mut self, formula: &Bool, arithmetic: &Arithmetic) -> bool {
+        let Some(looser) = arithmetic.hide_under_laws(formula) else { return false };
+        let is_unsat = matches!(self.run(&plain().solver(), LOOSE_RESOURCES, &looser), Answer::Unsat);
+        self.0.statistics.solver_calls += u64::from(is_unsat);
+        is_unsat
     }
 
     /// Decides a formula with quantifiers.

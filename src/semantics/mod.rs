@@ -20,5 +20,6 @@ pub use domain::Domain;
 pub use float::Floats;
 pub use lanes::{Lanes, Word};
 pub use meaning::{Val, apply, bits_of, evaluate_graph, evaluate_rest};
+pub(crate) use smt::Nonlinear;
 pub use smt::Smt;
 pub use typed::{Chooser, Operand, Usual, apply_lane, apply_typed, constant_lanes, evaluate_typed};

@@ -2,16 +2,50 @@
 //!
 //! Only standard `QF_BV` operators appear, so that any solver can read the queries.
 
+use std::cell::RefCell;
+
 use z3::Model;
 use z3::ast::{BV, Bool};
 
 use super::Domain;
-use crate::ir::Width;
+use crate::ir::{Op, Width};
 
 /// Symbolic values.
 pub struct Smt;
 
+/// A product, a quotient or a remainder, as terms.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Nonlinear {
+    pub op: Op,
+    pub left: BV,
+    pub right: BV,
+    pub result: BV,
+}
+
+thread_local! {
+    /// What [`Smt::noting`] has collected, while it runs.
+    static NOTED: RefCell<Option<Vec<Nonlinear>>> = const { RefCell::new(None) };
+}
+
+fn note(op: Op, left: &BV, right: &BV, result: BV) -> BV {
+    let operation = || Nonlinear { op, left: left.clone(), right: right.clone(), result: result.clone() };
+    NOTED.with_borrow_mut(|noted| noted.iter_mut().for_each(|noted| noted.push(operation())));
+    result
+}
+
+/// Whether the product of `a` and `b` differs from that of their extensions.
+fn product_overflows(w: Width, a: &BV, b: &BV, extend: fn(&BV, u32) -> BV) -> Bool {
+    let wide = |value: &BV| extend(value, w.into());
+    Smt::mul(w, &wide(a), &wide(b)).eq(wide(&Smt::mul(w, a, b))).not()
+}
+
 impl Smt {
+    /// What `build` gives, and the products, quotients and remainders that it made in this domain.
+    pub(crate) fn noting<T>(build: impl FnOnce() -> T) -> (T, Vec<Nonlinear>) {
+        let outer = NOTED.replace(Some(Vec::new()));
+        (build(), NOTED.replace(outer).unwrap_or_default())
+    }
+
     /// The value of `term` in `model`.
     pub fn bits_in(model: &Model, term: &BV) -> u128 {
         let half = |low: u32| {
@@ -72,23 +106,23 @@ impl Domain for Smt {
     }
 
     fn mul(_: Width, a: &BV, b: &BV) -> BV {
-        a.bvmul(b)
+        note(Op::Mul, a, b, a.bvmul(b))
     }
 
     fn udiv(_: Width, a: &BV, b: &BV) -> BV {
-        a.bvudiv(b)
+        note(Op::UDiv, a, b, a.bvudiv(b))
     }
 
     fn urem(_: Width, a: &BV, b: &BV) -> BV {
-        a.bvurem(b)
+        note(Op::URem, a, b, a.bvurem(b))
     }
 
     fn sdiv(_: Width, a: &BV, b: &BV) -> BV {
-        a.bvsdiv(b)
+        note(Op::SDiv, a, b, a.bvsdiv(b))
     }
 
     fn srem(_: Width, a: &BV, b: &BV) -> BV {
-        a.bvsrem(b)
+        note(Op::SRem, a, b, a.bvsrem(b))
     }
 
     fn and(a: &BV, b: &BV) -> BV {
@@ -161,13 +195,11 @@ impl Domain for Smt {
     }
 
     fn umul_overflows(w: Width, a: &BV, b: &BV) -> Bool {
-        let w = u32::from(w);
-        a.zero_ext(w).bvmul(b.zero_ext(w)).eq(a.bvmul(b).zero_ext(w)).not()
+        product_overflows(w, a, b, BV::zero_ext)
     }
 
     fn smul_overflows(w: Width, a: &BV, b: &BV) -> Bool {
-        let w = u32::from(w);
-        a.sign_ext(w).bvmul(b.sign_ext(w)).eq(a.bvmul(b).sign_ext(w)).not()
+        product_overflows(w, a, b, BV::sign_ext)
     }
 
     fn truth(value: bool) -> Bool {
