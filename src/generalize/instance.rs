@@ -3,8 +3,8 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::Width;
-use crate::rules::{Class, Widths};
+use crate::ir::{Node, NodeKind, Width};
+use crate::rules::{Class, Symbolic, Term, TermKind, Widths};
 
 /// The widest constant that can be tested.
 pub(super) const MAX_WIDTH: Width = 64;
@@ -38,4 +38,17 @@ pub enum Label {
 pub trait Oracle {
     /// The result at `widths`, where `constants` are the symbols and then the holes.
     fn label(&mut self, widths: &[Width], constants: &[u64]) -> Label;
+}
+
+/// `term` at `widths`, with what `symbol` gives in the place of a symbolic constant.
+pub(super) fn node_at(term: &Term, widths: &[Width], symbol: impl Fn(u32) -> NodeKind) -> Node {
+    let kind = match term.kind {
+        TermKind::Const(Symbolic::Symbol(number)) => symbol(number),
+        TermKind::Const(Symbolic::Literal(literal)) => NodeKind::Const(literal.value(term.class(), widths)),
+        TermKind::Input(index) => NodeKind::Input(index),
+        TermKind::Op(op, flags, args) => NodeKind::Op(op, flags, args),
+        TermKind::Vector(lanes) => NodeKind::Vector(lanes),
+        TermKind::Poison => NodeKind::Poison,
+    };
+    Node::of(kind, term.type_at(widths))
 }

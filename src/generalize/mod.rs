@@ -1,17 +1,22 @@
 //! Turns a rewrite that was found for particular constants and widths into rules that fire on other code.
 //!
-//! The rewrite is cut down to what matters. Its constants become symbols, and tests at narrow widths suggest the
-//! replacement's constants and a precondition. Only then does the solver see the rule, once for each width.
+//! Take `sdiv.exact(x & 0x7ff0, 16) => lshr(x & 0x7ff0, 4)` at 32 bits.
+//!
+//! | Module | Does | Gives |
+//! | --- | --- | --- |
+//! | [`reduce`] | Drops what the proof does not need | a division of `x` by 16, with a flag or a fact about `x` |
+//! | [`sketch`] | Takes the constants out | `sdiv(x, C) => lshr(x, ?)` |
+//! | [`induction`] | Tries other constants on the [`tester`], at 4 and 8 bits | `log2(C)` for the hole, if `pow2(C)` and more |
+//! | This one | Lets the solver's counterexamples correct that guess | a proved rule |
+//! | [`tidy`], [`flags`], [`widths`] | Shorten it, add flags, and list other widths to prove | `for i8, i16, i32, i64` |
+//! | [`subsume`] | Drops the rules that it makes needless | |
+//!
 //! Every step is a function of the rewrite alone, so the rules do not depend on threads or on what came before.
 
-mod atoms;
-mod bank;
-mod holes;
+mod flags;
 mod induction;
 mod instance;
-mod precondition;
 mod reduce;
-mod sampler;
 mod sketch;
 mod subsume;
 mod tester;
@@ -25,14 +30,16 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+pub use flags::keeping_flags;
 pub use induction::{Induction, Proposal};
 pub use instance::{Constants, Label, Oracle};
 pub use subsume::{drop_subsumed, matches, subsumes};
 
-use crate::ir::{Definedness, NodeId, Op, Rewrite, Width};
+use crate::ir::{Op, Rewrite, Width};
 use crate::prove::rule::{RuleVerdict, prove_at};
 use crate::prove::{InputValue, Prover, Verdict, refute};
 use crate::rules::{Rule, Symbolic, Template, TermKind, Widths};
+use flags::with_flags;
 use instance::MAX_WIDTH;
 use sketch::{Freedom, Sketch};
 use tester::Tester;
@@ -43,10 +50,10 @@ const MAX_REFUTATIONS: usize = 6;
 const SIZE_PER_FREEDOM: u32 = 8;
 const FREE_SIZE: u32 = 12;
 /// A rule that multiplies or divides is proved beyond 8 bits by algebra, case by case, or not at all. So it gets this
-/// part of the solver's limit, though never less than a glance.
+/// part of the solver's limit, though never less than an easy proof does.
 const NONLINEAR_DISCOUNT: u32 = 24;
 /// The solver's work for a proof that is worth having only if it is easy.
-const GLANCE: u32 = 200_000;
+const EASY_PROOF: u32 = 200_000;
 /// How many undecided steps a reduction may meet.
 const MAX_STALLS: usize = 4;
 /// About what one remembered verdict takes, with its rule.
@@ -80,7 +87,7 @@ impl Generalizer {
         };
         match self.symbolize(&concrete, prover) {
             Some((general, true)) => vec![general],
-            partial => self.spread(&concrete, prover).into_iter().chain(partial).map(|(rule, _)| rule).collect(),
+            partial => self.at_all_widths(&concrete, prover).into_iter().chain(partial).map(|(rule, _)| rule).collect(),
         }
     }
 
@@ -93,10 +100,11 @@ impl Generalizer {
     fn reduce(&self, rewrite: &Rewrite, prover: &mut Prover) -> Option<Rule> {
         let quick = reduce::reduce(rewrite, &mut |claim| refute(claim).is_none());
         quick.filter(|rule| self.is_proved(rule, prover)).or_else(|| {
-            // There are hundreds of steps, so each gets a glance, and a few stalls end the reduction.
+            // There are hundreds of steps, so each gets only what an easy proof needs, and a few stalls end the reduction.
             let mut stalls = 0;
             let careful = reduce::reduce(rewrite, &mut |claim| {
-                let verdict = if stalls < MAX_STALLS { prover.prove_within(claim, GLANCE) } else { Verdict::Unknown };
+                let verdict =
+                    if stalls < MAX_STALLS { prover.prove_within(claim, EASY_PROOF) } else { Verdict::Unknown };
                 stalls += usize::from(verdict == Verdict::Unknown);
                 verdict == Verdict::Proved
             });
@@ -112,14 +120,14 @@ impl Generalizer {
         let guesses = sketches.iter().filter_map(|sketch| {
             let narrow = Some(sketch.narrow_widths()).filter(|narrow| !narrow.is_empty())?;
             let mut induction = Induction::new(&sketch.constants, &narrow, Tester::new(&sketch.template));
-            let proposal = induction.propose().filter(|proposal| !sketch.restates_landmarks(proposal))?;
-            Some((merit(&proposal)?, sketch, induction))
+            let proposal = induction.propose().filter(|proposal| !sketch.restates_specials(proposal))?;
+            Some((score(&proposal)?, sketch, induction))
         });
         let mut guesses: Vec<_> = guesses.collect();
-        guesses.sort_by_key(|(merit, ..)| Reverse(*merit));
+        guesses.sort_by_key(|(score, ..)| Reverse(*score));
         let mut partial = None;
         for (_, sketch, induction) in guesses {
-            match self.settle(sketch, induction, prover) {
+            match self.refine(sketch, induction, prover) {
                 whole @ Some((_, true)) => return whole,
                 other => partial = partial.or(other),
             }
@@ -128,11 +136,11 @@ impl Generalizer {
     }
 
     /// Lets the solver's counterexamples correct a guess until it stands.
-    fn settle(&self, sketch: &Sketch, mut induction: Induction<Tester>, prover: &mut Prover) -> Option<(Rule, bool)> {
+    fn refine(&self, sketch: &Sketch, mut induction: Induction<Tester>, prover: &mut Prover) -> Option<(Rule, bool)> {
         let narrow = sketch.narrow_widths();
         let trials = [narrow.last()?, &sketch.constants.widths];
         for _ in 0..MAX_REFUTATIONS {
-            let proposal = induction.propose().filter(|proposal| merit(proposal).is_some())?;
+            let proposal = induction.propose().filter(|proposal| score(proposal).is_some())?;
             let (template, definitions) = (sketch.fill(&proposal), proposal.definitions);
             let rule = Rule::new(&template).ok()?;
             let mut verdicts = trials.into_iter().map(|widths| {
@@ -144,7 +152,7 @@ impl Generalizer {
             else {
                 let tidied = tidy::tidy(&template, &[narrow.as_slice(), &template.widths].concat());
                 let tidied = Rule::new(&tidied).ok().filter(|tidied| *tidied != rule && self.is_proved(tidied, prover));
-                return self.spread(&tidied.unwrap_or(rule), prover);
+                return self.at_all_widths(&tidied.unwrap_or(rule), prover);
             };
             induction.refuted(widths, &definitions, &failing_symbols(&template, widths, definitions.len(), prover)?);
         }
@@ -153,10 +161,10 @@ impl Generalizer {
 
     /// `rule` at every width where it can be proved, with all the flags that its replacement can then have; and
     /// whether that includes the width that it came with.
-    fn spread(&self, rule: &Rule, prover: &mut Prover) -> Option<(Rule, bool)> {
+    fn at_all_widths(&self, rule: &Rule, prover: &mut Prover) -> Option<(Rule, bool)> {
         let mut tuples = widths::other_tuples(rule);
         tuples.push(rule.widths[0].clone());
-        tuples.sort_by_key(|tuple| widths::breadth(tuple));
+        tuples.sort_by_key(|tuple| widths::widest(tuple));
         let prove_all = |template: &Template, prover: &mut Prover| {
             let mut proved = Template { widths: Vec::new(), ..template.clone() };
             let mut stalled = false;
@@ -188,16 +196,13 @@ impl Generalizer {
 
     fn verdict(&self, template: &Template, widths: &Widths, prover: &mut Prover) -> RuleVerdict {
         let verdicts = || self.verdicts.lock().unwrap_or_else(PoisonError::into_inner);
-        let limits = prover.limits;
-        let resources = allowance(template, widths, limits.resources);
+        let resources = allowance(template, widths, prover.limits.resources);
         let key = (Template { widths: Vec::new(), ..template.clone() }, widths.clone(), resources);
         if let Some(verdict) = verdicts().get(&key) {
             return verdict.clone();
         }
-        prover.limits.resources = resources;
         let interruptions = prover.statistics.interruptions();
-        let verdict = prove_at(prover, template, widths);
-        prover.limits = limits;
+        let verdict = prover.within(resources, |prover| prove_at(prover, template, widths));
         if prover.statistics.interruptions() > interruptions {
             return verdict;
         }
@@ -210,20 +215,6 @@ impl Generalizer {
     }
 }
 
-/// `rewrite` with the flags that its replacement inherits from its pattern, if tests suggest that there are any.
-/// Generalizing that too gives a rule for flagged code, which loses nothing that later passes could use.
-pub fn keeping_flags(rewrite: &Rewrite) -> Option<Rewrite> {
-    let mut bare = rewrite.clone();
-    bare.fragment
-        .inputs
-        .iter_mut()
-        .for_each(|input| (input.facts, input.definedness) = (Vec::new(), Definedness::MaybeUndef));
-    (bare.fragment.conditions, bare.fragment.relations, bare.fragment.undemanded) = (Vec::new(), Vec::new(), 0);
-    let rule = Rule::from_rewrite(&bare).ok().filter(|rule| rule.nodes().any(|term| !term.flags().is_empty()))?;
-    let flagged = with_flags(rule.template(), |flagged| refute(&flagged.instantiate(&rule.widths[0])).is_none());
-    (flagged != *rule).then(|| flagged.instantiate(&rule.widths[0]))
-}
-
 /// How much of the solver's `limit` a proof of `template` at `widths` may take. The rewrite as it was found gets all.
 fn allowance(template: &Template, widths: &Widths, limit: u32) -> u32 {
     let is_concrete = !template.nodes().any(|term| term.symbol().is_some());
@@ -232,38 +223,17 @@ fn allowance(template: &Template, widths: &Widths, limit: u32) -> u32 {
     let is_about_powers = template.nodes().any(|term| term.op() == Some(Op::Ctpop));
     match is_nonlinear
         && !is_about_powers
-        && widths::breadth(widths) > Some(8)
+        && widths::widest(widths) > Some(8)
         && !(is_concrete && template.widths[0] == *widths)
     {
-        true => (limit / NONLINEAR_DISCOUNT).max(GLANCE).min(limit),
+        true => (limit / NONLINEAR_DISCOUNT).max(EASY_PROOF).min(limit),
         false => limit,
     }
 }
 
 /// How well a proposal's generality pays for its size, unless it does not.
-fn merit(proposal: &Proposal) -> Option<u32> {
+fn score(proposal: &Proposal) -> Option<u32> {
     (FREE_SIZE + SIZE_PER_FREEDOM * proposal.freedom).checked_sub(proposal.size)
-}
-
-/// The instructions that applying `rule` creates.
-fn new_instructions(rule: &Template) -> impl Iterator<Item = NodeId> {
-    let matched = rule.reachable([rule.pattern]);
-    rule.instructions(rule.replacement).map(|(id, _)| id).filter(move |id| !matched[id.index()])
-}
-
-/// `template` with each flag on a new instruction that `holds` accepts.
-fn with_flags(mut template: Template, mut holds: impl FnMut(&Template) -> bool) -> Template {
-    for id in new_instructions(&template).collect::<Vec<_>>() {
-        let TermKind::Op(op, given, args) = template[id].kind else { continue };
-        for flag in op.allowed_flags().difference(given) {
-            let before = template[id];
-            template[id].kind = TermKind::Op(op, before.flags() | flag, args);
-            if !holds(&template) {
-                template[id] = before;
-            }
-        }
-    }
-    template
 }
 
 /// Values of the first `count` symbols for which `template` fails at `widths`.

@@ -1,4 +1,7 @@
 //! Cuts a concrete rewrite down to what matters: the least pattern, and the weakest flags and facts.
+//!
+//! Each edit is kept if the rewrite still holds. In `(a * b) & 15 => a * b`, found where only the low two bits are read, the
+//! product becomes a variable. The bits that must be unread shrink from all but two to all but four.
 
 use crate::analysis::Known;
 use crate::ir::{Definedness, Fact, Flags, Input, Node, NodeId, NodeKind, Op, Rewrite, ValueType, Width, bits};

@@ -1,4 +1,8 @@
 //! A concrete rule with its constants taken out.
+//!
+//! `(x + 3) + 5 => x + 8` becomes `(x + C1) + C2 => x + ?`. A constant of the pattern is a *symbol*, which a match binds. Any
+//! other is a *hole*, to be filled with an expression of the symbols. Whether the two 3s of `lshr(x << 3, 3)` are one symbol
+//! cannot be told from one instance, so there is a sketch for each [`Freedom`].
 
 use super::induction::Proposal;
 use super::instance::Constants;
@@ -6,7 +10,7 @@ use crate::ir::{NodeId, Op, Width};
 use crate::rules::{Class, Literal, Rule, Symbolic, Template, Term, TermKind, Terms, Widths};
 
 /// The widths that stand in for a rule's own while it is tested, narrowest first.
-const LADDER: [Width; 5] = [4, 8, 16, 32, 64];
+const TEST_WIDTHS: [Width; 5] = [4, 8, 16, 32, 64];
 
 /// How much a sketch takes for coincidence. More freedom can give a more general rule, or only a stranger one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,8 +51,8 @@ impl Sketch {
             if class == Class::BOOL || !matched[id.index()] && guards[id.index()] && shapes_condition(rule, id) {
                 continue;
             }
-            match landmark(value, class, &widths).filter(|_| matched[id.index()] && freedom == Freedom::Least) {
-                Some(landmark) => template[id].kind = TermKind::Const(Symbolic::Literal(landmark)),
+            match special_value(value, class, &widths).filter(|_| matched[id.index()] && freedom == Freedom::Least) {
+                Some(special) => template[id].kind = TermKind::Const(Symbolic::Literal(special)),
                 None => literals.push((id, value)),
             }
         }
@@ -75,15 +79,15 @@ impl Sketch {
 
     /// The two narrowest tuples of widths that are in the same order as the original, and well typed.
     pub fn narrow_widths(&self) -> Vec<Widths> {
-        let tuples = LADDER.windows(self.constants.widths.len().max(1)).map(Widths::from);
+        let tuples = TEST_WIDTHS.windows(self.constants.widths.len().max(1)).map(Widths::from);
         tuples.filter(|tuple| self.template.ill_typed(tuple).is_none()).take(2).collect()
     }
 
-    /// Whether `proposal` only pins each symbol to a landmark, which [`Freedom::Least`] says more plainly.
-    pub fn restates_landmarks(&self, proposal: &Proposal) -> bool {
+    /// Whether `proposal` only pins each symbol to a special value, which [`Freedom::Least`] says more plainly.
+    pub fn restates_specials(&self, proposal: &Proposal) -> bool {
         let Constants { symbols, widths, .. } = &self.constants;
-        let is_landmark = |&(class, value): &(Class, u128)| landmark(value, class, widths).is_some();
-        proposal.freedom == 0 && !symbols.is_empty() && symbols.iter().all(is_landmark)
+        let is_special = |&(class, value): &(Class, u128)| special_value(value, class, widths).is_some();
+        proposal.freedom == 0 && !symbols.is_empty() && symbols.iter().all(is_special)
     }
 
     /// The rule that `proposal` makes of the sketch.
@@ -93,18 +97,18 @@ impl Sketch {
         let mut copies: Vec<NodeId> = Vec::with_capacity(self.template.terms.len());
         for term in self.template.nodes() {
             copies.push(match definition(term, definitions) {
-                Some(expression) => graft(expressions, expression, definitions, &mut filled),
+                Some(expression) => substitute(expressions, expression, definitions, &mut filled),
                 None => filled.intern(term.map_args(|arg| copies[arg.index()])),
             });
         }
         let mut roots = self.template.map_roots(|id| copies[id.index()]);
-        roots.conditions.extend(conditions.iter().map(|&id| graft(expressions, id, definitions, &mut filled)));
+        roots.conditions.extend(conditions.iter().map(|&id| substitute(expressions, id, definitions, &mut filled)));
         Template { terms: filled.terms, ..roots }
     }
 }
 
 /// What `value` is at every width, if it is special at its own.
-fn landmark(value: u128, class: Class, widths: &[Width]) -> Option<Literal> {
+fn special_value(value: u128, class: Class, widths: &[Width]) -> Option<Literal> {
     let numbers = [0, 1, -1].map(Literal::Int);
     let mut all = numbers.into_iter().chain([Literal::SignedMin, Literal::SignedMax, Literal::Width]);
     all.find(|literal| literal.value(class, widths) == value)
@@ -123,10 +127,10 @@ fn definition(term: &Term, definitions: &[Option<NodeId>]) -> Option<NodeId> {
     }
 }
 
-fn graft(from: &Terms, id: NodeId, definitions: &[Option<NodeId>], into: &mut Template) -> NodeId {
+fn substitute(from: &Terms, id: NodeId, definitions: &[Option<NodeId>], into: &mut Template) -> NodeId {
     if let Some(expression) = definition(&from[id], definitions) {
-        return graft(from, expression, definitions, into);
+        return substitute(from, expression, definitions, into);
     }
-    let term = from[id].map_args(|arg| graft(from, arg, definitions, into));
+    let term = from[id].map_args(|arg| substitute(from, arg, definitions, into));
     into.intern(term)
 }

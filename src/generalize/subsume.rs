@@ -1,8 +1,12 @@
 //! Whether one rule does all that another does.
+//!
+//! `x * C => x << log2(C) if pow2(C)` subsumes `x * 8 => x << 3`. Its pattern matches the other's with C = 8, the other's
+//! conditions then imply its own, and it saves as much.
 
 use rustc_hash::FxHashMap;
 
-use super::widths::breadth;
+use super::flags::new_instructions;
+use super::widths::widest;
 use crate::ir::{NodeId, Op};
 use crate::prove::{Prover, Verdict};
 use crate::rules::{
@@ -32,51 +36,53 @@ pub fn subsumes(general: &Rule, specific: &Rule, prover: &mut Prover) -> bool {
 pub fn drop_subsumed(store: &Store, prover: &mut Prover) -> Result<usize, StoreError> {
     loop {
         let rules = store.proved()?.rules;
-        let heirs = heirs(&rules, prover);
-        let last_heir = |id: RuleId| std::iter::successors(Some(id), |id| heirs.get(id).copied()).last().unwrap_or(id);
+        let subsumers = subsumers(&rules, prover);
+        let last_subsumer =
+            |id: RuleId| std::iter::successors(Some(id), |id| subsumers.get(id).copied()).last().unwrap_or(id);
         let replace = |writer: &Writer| {
             // Another process may have widened or dropped one of them meanwhile.
             let now = writer.store().proved()?.rules;
-            let mut concerned =
-                rules.iter().filter(|(id, _)| heirs.contains_key(id) || heirs.values().any(|heir| heir == id));
+            let mut concerned = rules
+                .iter()
+                .filter(|(id, _)| subsumers.contains_key(id) || subsumers.values().any(|subsumer| subsumer == id));
             let is_current = concerned.all(|entry| now.binary_search(entry).is_ok());
-            heirs
+            subsumers
                 .keys()
                 .filter(|_| is_current)
-                .try_for_each(|&id| writer.replace(id, last_heir(id)))
+                .try_for_each(|&id| writer.replace(id, last_subsumer(id)))
                 .map(|()| is_current)
         };
-        if heirs.is_empty() || store.write(replace)? {
-            return Ok(heirs.len());
+        if subsumers.is_empty() || store.write(replace)? {
+            return Ok(subsumers.len());
         }
     }
 }
 
-/// For each rule that is to go, one that subsumes it. Following heirs never leads round in a circle.
-fn heirs(rules: &[(RuleId, Rule)], prover: &mut Prover) -> FxHashMap<RuleId, RuleId> {
+/// For each rule that is to go, one that subsumes it. Following subsumers never leads round in a circle.
+fn subsumers(rules: &[(RuleId, Rule)], prover: &mut Prover) -> FxHashMap<RuleId, RuleId> {
     let mut by_root: FxHashMap<Option<Op>, Vec<&(RuleId, Rule)>> = FxHashMap::default();
     for entry in rules {
         let root = entry.1[entry.1.pattern].op();
         by_root.entry(root.max(root.and_then(Op::swapped))).or_default().push(entry);
     }
-    let mut heirs: FxHashMap<RuleId, RuleId> = FxHashMap::default();
+    let mut subsumers: FxHashMap<RuleId, RuleId> = FxHashMap::default();
     for kin in by_root.values() {
         // Of two rules that subsume each other, the longer is dropped.
         let mut kin = kin.clone();
         kin.sort_by_key(|(id, rule)| (std::cmp::Reverse(rule.terms.len()), *id));
         for (id, rule) in &kin {
-            let mut others = kin.iter().rev().filter(|(other, _)| other != id && !heirs.contains_key(other));
-            if let Some((heir, _)) = others.find(|(_, other)| subsumes(other, rule, prover)) {
-                heirs.insert(*id, *heir);
+            let mut others = kin.iter().rev().filter(|(other, _)| other != id && !subsumers.contains_key(other));
+            if let Some((subsumer, _)) = others.find(|(_, other)| subsumes(other, rule, prover)) {
+                subsumers.insert(*id, *subsumer);
             }
         }
     }
-    heirs
+    subsumers
 }
 
 /// The cost that a rule saves, then the number of flags on its new instructions.
 fn gain(rule: &Rule) -> (i64, u32) {
-    let flags = super::new_instructions(rule).map(|id| rule[id].flags().bits().count_ones()).sum();
+    let flags = new_instructions(rule).map(|id| rule[id].flags().bits().count_ones()).sum();
     (i64::from(rule.cost(rule.pattern).0) - i64::from(rule.cost(rule.replacement).0), flags)
 }
 
@@ -86,18 +92,16 @@ fn may_match(general: &Template, a: NodeId, specific: &Template, b: NodeId) -> b
         matches!(rule[id].kind, TermKind::Input(_)) || rule[id].args().iter().any(|&arg| has_variable(rule, arg))
     }
     let Some(op) = general[a].op() else { return true };
-    let (ours, theirs) = (general[a].args().iter(), specific[b].args().iter());
+    let (ours, tsubsumers) = (general[a].args().iter(), specific[b].args().iter());
     let fit = |(&a, &b): (&NodeId, &NodeId)| may_match(general, a, specific, b);
-    specific[b].op() == Some(op) && ours.clone().zip(theirs.clone()).all(fit)
-        || op.swapped().is_some() && specific[b].op() == op.swapped() && ours.zip(theirs.rev()).all(fit)
+    specific[b].op() == Some(op) && ours.clone().zip(tsubsumers.clone()).all(fit)
+        || op.swapped().is_some() && specific[b].op() == op.swapped() && ours.zip(tsubsumers.rev()).all(fit)
         || !has_variable(general, a)
 }
 
 fn is_true(claim: &Template, prover: &mut Prover) -> bool {
-    let ends = [
-        claim.widths.iter().min_by_key(|tuple| breadth(tuple)),
-        claim.widths.iter().max_by_key(|tuple| breadth(tuple)),
-    ];
+    let ends =
+        [claim.widths.iter().min_by_key(|tuple| widest(tuple)), claim.widths.iter().max_by_key(|tuple| widest(tuple))];
     claim.widths.iter().all(|widths| {
         let rewrite = claim.instantiate(widths);
         match rewrite.fragment.graph[rewrite.replacement].constant() {
@@ -112,7 +116,7 @@ struct Matcher<'a> {
     general: &'a Template,
     specific: &'a Template,
     ours: Vec<Dependence>,
-    theirs: Vec<Dependence>,
+    tsubsumers: Vec<Dependence>,
 }
 
 /// The terms that have matched, and those that matched a second, different constant.
@@ -124,7 +128,7 @@ struct Match {
 
 impl<'a> Matcher<'a> {
     fn new(general: &'a Template, specific: &'a Template) -> Matcher<'a> {
-        Matcher { general, specific, ours: general.dependence(), theirs: specific.dependence() }
+        Matcher { general, specific, ours: general.dependence(), tsubsumers: specific.dependence() }
     }
 
     fn any(&self, accept: &mut dyn FnMut(&Match) -> bool) -> bool {
@@ -139,32 +143,32 @@ impl<'a> Matcher<'a> {
         accept: &mut dyn FnMut(&Match) -> bool,
     ) -> bool {
         while let Some((a, b)) = open.pop() {
-            let (ours, theirs) = (&self.general[a], &self.specific[b]);
-            let is_constant = self.theirs[b.index()] < Dependence::Values;
+            let (ours, tsubsumers) = (&self.general[a], &self.specific[b]);
+            let is_constant = self.tsubsumers[b.index()] < Dependence::Values;
             if self.ours[a.index()] < Dependence::Values && !is_constant {
                 return false;
             }
             match (found.binding[a.index()], ours.op()) {
                 (Some(earlier), _) if earlier == b => {}
-                (Some(earlier), _) if is_constant && self.theirs[earlier.index()] < Dependence::Values => {
+                (Some(earlier), _) if is_constant && self.tsubsumers[earlier.index()] < Dependence::Values => {
                     found.constants.push((a, b));
                 }
                 (Some(_), _) => return false,
                 (None, _) if ours.is_input() => found.binding[a.index()] = Some(b),
                 (None, _) if self.ours[a.index()] < Dependence::Values => found.constants.push((a, b)),
-                (None, Some(op)) if !is_constant && theirs.flags().contains(ours.flags()) => {
+                (None, Some(op)) if !is_constant && tsubsumers.flags().contains(ours.flags()) => {
                     found.binding[a.index()] = Some(b);
                     let args = || ours.args().iter().copied();
-                    if op.swapped().is_some() && theirs.op() == op.swapped() {
-                        let swapped = open.iter().copied().chain(args().zip(theirs.args().iter().rev().copied()));
+                    if op.swapped().is_some() && tsubsumers.op() == op.swapped() {
+                        let swapped = open.iter().copied().chain(args().zip(tsubsumers.args().iter().rev().copied()));
                         if self.extend(found.clone(), swapped.collect(), accept) {
                             return true;
                         }
                     }
-                    if theirs.op() != Some(op) {
+                    if tsubsumers.op() != Some(op) {
                         return false;
                     }
-                    open.extend(args().zip(theirs.args().iter().copied()));
+                    open.extend(args().zip(tsubsumers.args().iter().copied()));
                 }
                 _ => return false,
             }
@@ -176,7 +180,7 @@ impl<'a> Matcher<'a> {
     fn claim(&self, found: &Match) -> Option<Template> {
         let (general, specific) = (self.general, self.specific);
         let is_variable = |id: NodeId| matches!(specific[id].kind, TermKind::Input(_));
-        let is_constant = |id: NodeId| self.theirs[id.index()] < Dependence::Values;
+        let is_constant = |id: NodeId| self.tsubsumers[id.index()] < Dependence::Values;
         let bound = |id: &NodeId| found.binding[id.index()];
         if !general.noundef.iter().filter_map(bound).all(|id| specific.noundef.contains(&id) || is_constant(id)) {
             return None;
@@ -202,8 +206,9 @@ impl<'a> Matcher<'a> {
             copies.push(bound(&id).unwrap_or_else(|| claim.push(term)));
         }
         let mut duties: Vec<NodeId> = general.conditions.iter().map(|id| copies[id.index()]).collect();
-        duties
-            .extend(found.constants.iter().map(|&(ours, theirs)| claim.apply(Op::Eq, &[copies[ours.index()], theirs])));
+        duties.extend(
+            found.constants.iter().map(|&(ours, tsubsumers)| claim.apply(Op::Eq, &[copies[ours.index()], tsubsumers])),
+        );
         if let Some(allowed) = general.demanded {
             let demanded = specific.demanded?;
             let both = claim.apply(Op::And, &[copies[allowed.index()], demanded]);
@@ -220,13 +225,13 @@ impl<'a> Matcher<'a> {
     fn joint_widths(&self, found: &Match) -> Option<Vec<Widths>> {
         let bound = self.general.iter().filter_map(|(id, _)| Some((id, found.binding[id.index()]?)));
         let pairs: Vec<(NodeId, NodeId)> = bound.chain(found.constants.iter().copied()).collect();
-        let joint = |theirs: &Widths| {
+        let joint = |tsubsumers: &Widths| {
             let agrees = |ours: &&Widths| {
                 pairs
                     .iter()
-                    .all(|&(a, b)| self.general[a].class().width(ours) == self.specific[b].class().width(theirs))
+                    .all(|&(a, b)| self.general[a].class().width(ours) == self.specific[b].class().width(tsubsumers))
             };
-            Some(theirs.iter().chain(self.general.widths.iter().find(agrees)?).copied().collect())
+            Some(tsubsumers.iter().chain(self.general.widths.iter().find(agrees)?).copied().collect())
         };
         self.specific.widths.iter().map(joint).collect()
     }

@@ -6,29 +6,16 @@
 
 use fastrand::Rng;
 
-use super::instance::{Label, Oracle};
-use crate::ir::{Fragment, Node, NodeId, NodeKind, Width, bits};
+use super::instance::{Label, Oracle, node_at};
+use crate::ir::{Fragment, NodeId, NodeKind, Width, bits};
 use crate::prove::row::{LANES, Row, Value, evaluate_nodes};
-use crate::rules::{Dependence, Symbolic, Template, Term, TermKind, Terms};
+use crate::rules::{Dependence, Template, TermKind, Terms};
 use crate::semantics::Val;
 
 /// Variables with this many bits between them are tested in full. Others get as many random tests.
 const EXHAUSTIVE_BITS: u32 = 8;
 /// Counting in odd steps spreads each row over the whole space, so that a false rule fails early.
 const STRIDE: u64 = 167;
-
-/// `term` at `widths`, with what `symbol` gives in the place of a symbolic constant.
-pub(super) fn node_at(term: &Term, widths: &[Width], symbol: impl Fn(u32) -> NodeKind) -> Node {
-    let kind = match term.kind {
-        TermKind::Const(Symbolic::Symbol(number)) => symbol(number),
-        TermKind::Const(Symbolic::Literal(literal)) => NodeKind::Const(literal.value(term.class(), widths)),
-        TermKind::Input(index) => NodeKind::Input(index),
-        TermKind::Op(op, flags, args) => NodeKind::Op(op, flags, args),
-        TermKind::Vector(lanes) => NodeKind::Vector(lanes),
-        TermKind::Poison => NodeKind::Poison,
-    };
-    Node::of(kind, term.type_at(widths))
-}
 
 /// Tests one template for many choices of its symbolic constants.
 pub(super) struct Tester {

@@ -1,4 +1,6 @@
 //! The widths at which a rule is worth stating.
+//!
+//! `x & 0xff00` found at 32 bits is also tried at 16 and 64, but not at 8, where its constant does not fit.
 
 use crate::ir::{Width, bits};
 use crate::rules::{Class, Literal, Rule, Symbolic, TermKind, USUAL_WIDTHS, Widths};
@@ -28,12 +30,12 @@ pub(super) fn other_tuples(rule: &Rule) -> Vec<Widths> {
         tuples = extended.map(|(tuple, width)| tuple.iter().copied().chain([width]).collect()).collect();
     }
     tuples.retain(|tuple| tuple != original && rule.ill_typed(tuple).is_none());
-    tuples.sort_by_key(|tuple| breadth(tuple));
+    tuples.sort_by_key(|tuple| widest(tuple));
     tuples
 }
 
 /// Orders tuples by how hard their proofs are likely to be.
-pub(super) fn breadth(tuple: &[Width]) -> Option<Width> {
+pub(super) fn widest(tuple: &[Width]) -> Option<Width> {
     tuple.iter().copied().max()
 }
 

@@ -29,18 +29,18 @@ pub(super) struct Finding {
 }
 
 /// What the threads share.
-pub(super) struct Workshop<'a> {
+pub(super) struct Learner<'a> {
     options: &'a Options,
     improver: Improver,
     generalizer: Generalizer,
     abandoned: AtomicBool,
 }
 
-impl Workshop<'_> {
-    pub fn new(options: &Options) -> Workshop<'_> {
+impl Learner<'_> {
+    pub fn new(options: &Options) -> Learner<'_> {
         let shares = Shares::of(options.memory);
         let (improver, generalizer) = (Improver::new(options.effort, &shares), Generalizer::new(shares.cache));
-        Workshop { options, improver, generalizer, abandoned: AtomicBool::new(false) }
+        Learner { options, improver, generalizer, abandoned: AtomicBool::new(false) }
     }
 
     /// Makes the work that is left end soon, with nothing to show.

@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::funnel::timed;
-use super::group::{Finding, Workshop};
+use super::group::{Finding, Learner};
 use super::{Error, Event, Funnel, Options, record_key};
 use crate::harvest::{Code, Group, Harvest};
 use crate::prove::solver_name;
@@ -23,26 +23,26 @@ pub(super) fn search(
     funnel: &mut Funnel,
     notify: &mut dyn FnMut(Event),
 ) -> Result<(), Error> {
-    let workshop = Workshop::new(options);
-    let mut clerk = Clerk { harvest, store, effort: options.effort as u32, funnel, notify };
+    let learner = Learner::new(options);
+    let mut recorder = Recorder { harvest, store, effort: options.effort as u32, funnel, notify };
     rayon::in_place_scope(|scope| {
         let (sender, findings) = mpsc::channel();
         let (mut sender, mut last_shape, mut in_hand) = (Some(sender), None, 0);
         let mut run = || loop {
             while let Some(open) = sender.as_ref().filter(|_| in_hand < BATCH) {
-                let groups = timed(&mut clerk.funnel.seconds.harvest, || harvest.groups(last_shape, BATCH))?;
+                let groups = timed(&mut recorder.funnel.seconds.harvest, || harvest.groups(last_shape, BATCH))?;
                 let Some(last) = groups.last() else {
                     sender = None;
                     break;
                 };
                 last_shape = Some(last.shape);
-                for Group { shape, codes } in clerk.new_work(groups)? {
+                for Group { shape, codes } in recorder.new_work(groups)? {
                     in_hand += codes.len();
                     let fragments =
                         codes.into_iter().map(|code| Harvest::decode(&code).map(|fragment| (code, fragment)));
-                    let (fragments, sender, workshop) = (fragments.collect::<Result<_, _>>()?, open.clone(), &workshop);
+                    let (fragments, sender, learner) = (fragments.collect::<Result<_, _>>()?, open.clone(), &learner);
                     // Sending fails only after the run has been abandoned.
-                    scope.spawn(move |_| workshop.learn(shape, fragments, &|finding| _ = sender.send(finding)));
+                    scope.spawn(move |_| learner.learn(shape, fragments, &|finding| _ = sender.send(finding)));
                 }
             }
             let (mut batch, deadline) = (Vec::new(), Instant::now() + COMMIT_INTERVAL);
@@ -57,16 +57,16 @@ pub(super) fn search(
                     break false;
                 }
             };
-            clerk.commit(&batch)?;
+            recorder.commit(&batch)?;
             if is_finished {
                 return Ok(());
             }
         };
-        run().inspect_err(|_| workshop.abandon())
+        run().inspect_err(|_| learner.abandon())
     })
 }
 
-struct Clerk<'a> {
+struct Recorder<'a> {
     harvest: &'a Harvest,
     store: &'a Store,
     effort: u32,
@@ -74,7 +74,7 @@ struct Clerk<'a> {
     notify: &'a mut dyn FnMut(Event),
 }
 
-impl Clerk<'_> {
+impl Recorder<'_> {
     /// What is left of `groups` once the fragments that were searched before have been counted.
     fn new_work(&mut self, mut groups: Vec<Group>) -> Result<Vec<Group>, Error> {
         let (mut known, mut improved) = (0, Vec::new());

@@ -124,13 +124,18 @@ impl Prover {
         self.decide(rewrite, Encoding::default())
     }
 
-    /// Like [`Prover::prove`], with no more than these `resources` for each query.
-    pub(crate) fn prove_within(&mut self, rewrite: &Rewrite, resources: u32) -> Verdict {
+    /// Runs `work` with no more than these `resources` for each query.
+    pub(crate) fn within<T>(&mut self, resources: u32, work: impl FnOnce(&mut Prover) -> T) -> T {
         let limits = self.limits;
         self.limits.resources = limits.resources.min(resources);
-        let verdict = self.prove(rewrite);
+        let result = work(self);
         self.limits = limits;
-        verdict
+        result
+    }
+
+    /// Like [`Prover::prove`], with no more than these `resources` for each query.
+    pub(crate) fn prove_within(&mut self, rewrite: &Rewrite, resources: u32) -> Verdict {
+        self.within(resources, |prover| prover.prove(rewrite))
     }
 
     /// Like [`Prover::prove`], for a source that is a whole function. Nothing else sees its `freeze`s, so each may

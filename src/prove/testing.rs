@@ -166,7 +166,7 @@ impl<'a, W: Word> Tests<'a, W> {
             for (index, input) in self.fragment.inputs.iter().enumerate() {
                 middle.inputs[index].bits = array::from_fn(|lane| {
                     let (from, to) = (near.inputs[index].bits[lane], far.inputs[index].bits[lane]);
-                    from.plus(to.minus(from).extended(input.width()).down_signed(1)) & W::mask(input.width())
+                    from.plus(to.minus(from).sext(input.width()).ashr(1)) & W::mask(input.width())
                 });
             }
             self.evaluate(&mut middle);
@@ -228,8 +228,8 @@ impl<'a, W: Word> Tests<'a, W> {
                 row.inputs.iter_mut().zip(inputs).zip(&shares).filter(|(_, share)| **share > 0)
             {
                 value.bits = array::from_fn(|lane| {
-                    let small = W::narrow((first + lane as u128) >> used).extended(share);
-                    small.up(if at_top { (input.width() - share).into() } else { 0 }) & W::mask(input.width())
+                    let small = W::narrow((first + lane as u128) >> used).sext(share);
+                    small.shl(if at_top { (input.width() - share).into() } else { 0 }) & W::mask(input.width())
                 });
                 used += share;
             }

@@ -1,6 +1,13 @@
 //! How much a search may still do.
+//!
+//! Work is counted and not timed, so that a search ends at the same candidate on any machine. The small numbers that
+//! callers pass to [`Budget::spend`] and [`Budget::test`] are rough times of the code beside them: 2 to skip an operand, 20
+//! to copy a goal. They decide only where a stage is cut off, never whether a result is right.
 
 use std::time::Instant;
+
+/// The unit in which the steps state their work: a millisecond or two.
+pub const MILLION: u64 = 1_000_000;
 
 /// What ended a search before it had tried everything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,5 +76,21 @@ impl Budget {
             spent if spent > self.end => Err(Stop::Limit(Limit::Work)),
             _ => Ok(()),
         }
+    }
+}
+
+/// One thread's part of a sequence of work.
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Share {
+    pub const WHOLE: Share = Share { index: 0, count: 1 };
+
+    /// Whether item `number` is in this part.
+    pub fn has(self, number: usize) -> bool {
+        number % self.count == self.index
     }
 }

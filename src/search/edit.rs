@@ -1,30 +1,31 @@
 //! Edits of the fragment itself, for long fragments whose answer is long too.
 //!
-//! An inner node needs to keep only the bits that reach the root. So a small search in its place drops operations
-//! that do not matter, and in an arm of a `select` substitutes what the condition makes equal.
+//! An inner node needs to keep only the bits that reach the root. In `(((x & 0xffff) + y) ^ z) << 16` at 32 bits, the mask
+//! changes none of those, so a search of size 0 in its place finds `x`. The same drops other operations that do not
+//! matter, and in an arm of a `select` substitutes what the condition makes equal.
 
-use super::budget::{Flow, Limit};
-use super::judge::Judge;
-use super::seed::Site;
+use super::budget::{Flow, Limit, Share};
+use super::checker::Checker;
+use super::options::Options;
+use super::site::Site;
 use super::stage::Stage;
-use super::team::Share;
 use crate::ir::{Flags, Fragment, Graph, Node, NodeId, NodeKind, Op, Shape, Width, bits};
 use crate::semantics::Word;
 
 /// Edits the best replacement so far, or the fragment, for as long as that makes it cheaper.
-pub fn run<W: Word>(stage: Stage, judge: &mut Judge<W>, end: u64) -> Result<(), Limit> {
-    if judge.best.is_none() && !judge.options.from_scratch {
-        edit_once(stage, judge, end, false)?;
+pub fn run<W: Word>(stage: Stage, checker: &mut Checker<W>, end: u64) -> Result<(), Limit> {
+    if checker.best.is_none() && !checker.options.from_scratch {
+        edit_once(stage, checker, end, false)?;
     }
-    while let Some(best) = judge.best.clone().filter(|best| best.size() > 1) {
+    while let Some(best) = checker.best.clone().filter(|best| best.size() > 1) {
         let current = Fragment { root: best.replacement, ..best.fragment };
-        let options = super::Options { from_scratch: false, ..judge.options.clone() };
-        let mut inner = Judge::<W>::new(&current, &options, judge.prover);
-        std::mem::swap(&mut inner.budget, &mut judge.budget);
+        let options = Options { from_scratch: false, ..checker.options.clone() };
+        let mut inner = Checker::<W>::new(&current, &options, checker.prover);
+        std::mem::swap(&mut inner.budget, &mut checker.budget);
         let result = if inner.choose_tests() { edit_once(stage, &mut inner, end, true) } else { Ok(()) };
-        judge.budget = inner.budget;
+        checker.budget = inner.budget;
         let edited = inner.best;
-        let is_better = edited.is_some_and(|edited| judge.adopt(edited.fragment.graph, edited.replacement));
+        let is_better = edited.is_some_and(|edited| checker.adopt(edited.fragment.graph, edited.replacement));
         result?;
         if !is_better {
             break;
@@ -34,20 +35,20 @@ pub fn run<W: Word>(stage: Stage, judge: &mut Judge<W>, end: u64) -> Result<(), 
 }
 
 /// Tries each site until one improves.
-fn edit_once<W: Word>(stage: Stage, judge: &mut Judge<W>, end: u64, with_root: bool) -> Result<(), Limit> {
-    let fragment = judge.fragment;
+fn edit_once<W: Word>(stage: Stage, checker: &mut Checker<W>, end: u64, with_root: bool) -> Result<(), Limit> {
+    let fragment = checker.fragment;
     let mut nodes: Vec<NodeId> = fragment.own_operations(fragment.root).collect();
     nodes.reverse();
     for site in nodes.into_iter().filter_map(|node| Site::new(fragment, node, false)) {
-        judge.budget.end = end;
-        judge.repeat(|judge| narrow(&site, judge))?;
-        if judge.best.is_none() && (with_root || site.node != fragment.root) && stage.is_useful(&site, judge) {
-            match stage.run(&site, judge, end, Share::WHOLE) {
-                Err(Limit::Work | Limit::Memory) if judge.budget.spent < end => {}
+        checker.budget.end = end;
+        checker.repeat(|checker| narrow(&site, checker))?;
+        if checker.best.is_none() && (with_root || site.node != fragment.root) && stage.is_useful(&site, checker) {
+            match stage.run(&site, checker, end, Share::WHOLE) {
+                Err(Limit::Work | Limit::Memory) if checker.budget.spent < end => {}
                 result => result?,
             }
         }
-        if judge.best.is_some() {
+        if checker.best.is_some() {
             break;
         }
     }
@@ -55,8 +56,8 @@ fn edit_once<W: Word>(stage: Stage, judge: &mut Judge<W>, end: u64, with_root: b
 }
 
 /// Offers the site's whole expression computed at each other width that its casts have.
-fn narrow<W: Word>(site: &Site, judge: &mut Judge<W>) -> Flow {
-    let graph = &judge.fragment.graph;
+fn narrow<W: Word>(site: &Site, checker: &mut Checker<W>) -> Flow {
+    let graph = &checker.fragment.graph;
     let (to, from) = (graph[site.node].width(), graph.operand_width(site.node));
     if from == 1 || graph[site.node].op().is_some_and(|op| changes_width(op) && !op.is_comparison() && !op.is_cast()) {
         return Ok(());
@@ -68,7 +69,7 @@ fn narrow<W: Word>(site: &Site, judge: &mut Judge<W>) -> Flow {
     widths.dedup();
     for width in widths.into_iter().filter(|&width| width > 1 && width != from) {
         for extend in [Op::ZExt, Op::SExt] {
-            judge.offer(|graph| {
+            checker.offer(|graph| {
                 let mut resized = Resized { from, to: width, extend, copies: vec![None; graph.len()] };
                 let value = match graph[site.node] {
                     node @ Node { kind: NodeKind::Op(op, ..), .. } if op.is_comparison() => {

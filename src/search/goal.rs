@@ -1,6 +1,9 @@
 //! What an expression must come to on the tests, and what that asks of its operands.
+//!
+//! A goal has wanted bits and bits that matter. If `a & ?` must give `0b0100` on a test where `a` is `0b0110`, then `?`
+//! must be `0b_10_`: two of its bits no longer matter. Undoing an operation maps one goal to another in this way.
 
-use super::bank::Values;
+use super::bank::{Values, splat};
 use super::kernels::{LANES, agrees};
 use crate::ir::{Op, Width};
 use crate::semantics::Word;
@@ -20,7 +23,7 @@ impl<W: Word> Goal<W> {
     /// A goal from the wanted bits and the bits that matter, for each of the lanes of `chunks` chunks.
     #[inline]
     pub fn from_fn(width: Width, chunks: usize, mut lane: impl FnMut(usize) -> (W, W)) -> Self {
-        let blank = Values::from_iter(std::iter::repeat_n([W::ZERO; LANES], chunks));
+        let blank = splat(W::ZERO, chunks);
         let mut goal = Goal { width, want: blank.clone(), care: blank, is_exact: true };
         for (index, (want, care)) in
             goal.want.as_flattened_mut().iter_mut().zip(goal.care.as_flattened_mut()).enumerate()
@@ -69,9 +72,9 @@ impl<W: Word> Goal<W> {
         let spare = W::BITS - u32::from(self.width);
         let lanes = self.wants().iter().zip(self.cares());
         let most = match op {
-            Op::Shl => self.needed_bits().1.trailing(),
-            Op::LShr => self.needed_bits().1.leading() - spare,
-            _ => lanes.fold(W::ZERO, |all, (&want, &care)| all | want.min(care & !want)).leading() - spare - 1,
+            Op::Shl => self.needed_bits().1.cttz(),
+            Op::LShr => self.needed_bits().1.ctlz() - spare,
+            _ => lanes.fold(W::ZERO, |all, (&want, &care)| all | want.min(care & !want)).ctlz() - spare - 1,
         };
         most.min(u32::from(self.width) - 1)
     }
@@ -85,10 +88,10 @@ impl<W: Word> Goal<W> {
     /// `by` is zero, meets this one. `None` if the copies of the sign would have to differ.
     pub fn before_sign_fill(&self, width: Width, by: u32) -> Option<Self> {
         let sign_position = u32::from(width) - 1 - by;
-        let sign = W::ONE.up(u32::from(width) - 1);
+        let sign = W::ONE.shl(u32::from(width) - 1);
         let mut lanes = self.wants().iter().zip(self.cares());
-        lanes.all(|(want, care)| [W::ZERO, care.down(sign_position)].contains(&want.down(sign_position))).then(|| {
-            let gather = |bits: W| (bits.up(by) & !sign) | (W::all(bits.down(sign_position) != W::ZERO) & sign);
+        lanes.all(|(want, care)| [W::ZERO, care.lshr(sign_position)].contains(&want.lshr(sign_position))).then(|| {
+            let gather = |bits: W| (bits.shl(by) & !sign) | (W::all(bits.lshr(sign_position) != W::ZERO) & sign);
             self.map(width, |_, want, care| (gather(want), gather(care)))
         })
     }
@@ -101,5 +104,5 @@ pub fn simplest<W: Word>(set: W, clear: W, width: Width) -> W {
 
 /// The sign bit if `op` compares as signed, else zero. Flipping it turns signed order into unsigned order.
 pub fn order_bias<W: Word>(op: Op, width: Width) -> W {
-    W::all(matches!(op, Op::Slt | Op::Sgt | Op::SMin | Op::SMax)) & W::ONE.up(u32::from(width) - 1)
+    W::all(matches!(op, Op::Slt | Op::Sgt | Op::SMin | Op::SMax)) & W::ONE.shl(u32::from(width) - 1)
 }

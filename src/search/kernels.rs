@@ -1,4 +1,7 @@
 //! The loops that search spends its time in, compiled for each family of vector instructions and chosen at run time.
+//!
+//! To try `a - b` for 64 expressions `b`, [`map`] subtracts their first chunks from that of `a`, and [`matches`](fn@matches) or
+//! [`filtered`] gives a bit for each result that is worth a closer look.
 
 use multiversion::multiversion;
 
@@ -121,7 +124,7 @@ fn fingerprint<W: Word>(chunk: &Chunk<W>) -> u64 {
     let mut sum = W::ZERO;
     for (lane, &value) in chunk.iter().enumerate() {
         let by = 1 + lane as u32 * (W::BITS / 8 - 1) + lane as u32 * lane as u32 / 8;
-        sum = sum.plus(value.up(by) | value.down(W::BITS - by));
+        sum = sum.plus(value.shl(by) | value.lshr(W::BITS - by));
     }
     mix(sum.widen() as u64, (sum.widen() >> 64) as u64)
 }
@@ -133,7 +136,7 @@ fn mix(a: u64, b: u64) -> u64 {
 }
 
 /// The positions of the set bits, lowest first.
-pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let position = (bits != 0).then_some(bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);

@@ -1,10 +1,13 @@
 //! Ways to make a candidate whose bits are right safe against poison and `undef`.
+//!
+//! `c & d` for `select(c, d, false)` needs `freeze(d)`. A reused `add.nsw(x, 1)` that the source read only under a `select`
+//! needs to lose its flag. Each variant drops flags or not, and freezes nothing, one value or all the leaves.
 
 use crate::ir::{Definedness, Flags, Fragment, Graph, Node, NodeId, NodeKind, Op};
 
 /// One variant of a candidate.
 #[derive(Clone, Copy)]
-pub struct Remedy {
+pub struct Repair {
     /// Whether to compute the reused operations without their flags.
     drop_flags: bool,
     freeze: Freeze,
@@ -19,15 +22,15 @@ enum Freeze {
 }
 
 /// The variants worth trying, cheapest first.
-pub fn remedies(fragment: &Fragment, graph: &Graph, root: NodeId) -> Vec<Remedy> {
+pub fn repairs(fragment: &Fragment, graph: &Graph, root: NodeId) -> Vec<Repair> {
     let kept = fragment.kept();
     let used = graph.reachable_through([root], |id| !is_leaf(graph, &kept, id));
     let suspects = graph.iter().filter(|&(id, _)| used[id.index()] && can_be_special(fragment, graph, id));
     let freezes = [Freeze::Nothing].into_iter().chain(suspects.map(|(id, _)| Freeze::One(id))).chain([Freeze::Leaves]);
-    freezes.flat_map(|freeze| [false, true].map(|drop_flags| Remedy { drop_flags, freeze })).collect()
+    freezes.flat_map(|freeze| [false, true].map(|drop_flags| Repair { drop_flags, freeze })).collect()
 }
 
-impl Remedy {
+impl Repair {
     /// Adds the variant of `root` to `graph`.
     pub fn apply(self, fragment: &Fragment, graph: &mut Graph, root: NodeId) -> NodeId {
         let kept = fragment.kept();

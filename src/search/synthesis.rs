@@ -2,30 +2,38 @@
 //!
 //! The program's operations, operands and constants are variables, and it must give the right bits on a few tests.
 //! Every replacement does that, so `unsat` shows that there is none. A model that is wrong yields one more test.
+//!
+//! For `(x ^ 21) ^ 99`, size 0 is `unsat`: no constant or existing value fits the tests. At size 1 the solver gives
+//! `x ^ 118`, though no pool has that constant.
 
 use z3::Model;
 use z3::ast::{BV, Bool};
 
 use super::budget::Limit;
-use super::judge::{Judge, SOLVER_WORK};
+use super::checker::{Checker, SOLVER_WORK};
 use super::kernels::Typed;
-use super::seed::Site;
+use super::site::Site;
 use crate::ir::{Cost, Flags, Graph, Node, NodeId, Op, Width};
-use crate::prove::{Answer, Limits, Prover, Solver, Test, isolated};
+use crate::prove::{Answer, Prover, Solver, Test, isolated};
 use crate::semantics::{Domain, Smt, Word, bits_of};
 
 /// The solver's limit for each query.
 const RESOURCES: u32 = 3_000_000;
 /// The most models to try for one choice of operations.
 const MAX_ROUNDS: usize = 24;
+/// Each test adds a copy of the program to the query, so it starts with few.
+const FIRST_TESTS: usize = 3;
+/// The work that a query counts for, and one that reaches its limit.
+const QUERY_WORK: u64 = 4 * SOLVER_WORK;
+const STALL_WORK: u64 = 100 * RESOURCES as u64;
 /// The bits of a variable that makes a choice, or sums costs.
 const INDEX_BITS: Width = 12;
 
 /// Looks for a cheaper replacement of exactly `size` new instructions. True if the solver shows that none is left.
-pub fn run<W: Word>(size: usize, site: &Site, judge: &mut Judge<W>, end: u64) -> Result<bool, Limit> {
-    let widths = site.widths(judge, usize::MAX);
+pub fn run<W: Word>(size: usize, site: &Site, checker: &mut Checker<W>, end: u64) -> Result<bool, Limit> {
+    let widths = site.widths(checker, usize::MAX);
     let mut forms = Vec::new();
-    for op in judge.options.ops.iter().filter(|&op| op != Op::Freeze && !judge.options.ops.mirrors(op)) {
+    for op in checker.options.ops.iter().filter(|&op| op != Op::Freeze && !checker.options.ops.mirrors(op)) {
         let all = widths.iter().flat_map(|&from| widths.iter().map(move |&to| Typed { op, from, to }));
         forms.extend(all.filter(|&form| op.accepts(&operand_widths(form), form.to)));
     }
@@ -36,7 +44,7 @@ pub fn run<W: Word>(size: usize, site: &Site, judge: &mut Judge<W>, end: u64) ->
             forms.into_iter().partition(|form| singly || form.op.is_nonlinear());
         [together].into_iter().chain(alone.into_iter().map(|form| vec![form])).collect::<Vec<_>>()
     };
-    let lasts = split(forms.iter().copied().filter(|form| form.to == judge.fragment.width()).collect(), size > 1);
+    let lasts = split(forms.iter().copied().filter(|form| form.to == checker.fragment.width()).collect(), size > 1);
     let others = split(forms, false);
     let mut choices: Vec<Vec<Vec<Typed>>> = vec![Vec::new()];
     for slot in 0..size {
@@ -47,12 +55,12 @@ pub fn run<W: Word>(size: usize, site: &Site, judge: &mut Judge<W>, end: u64) ->
         choices = choices.iter().flat_map(longer).collect();
     }
 
-    let mut tests: Vec<Test> = judge.chosen.iter().copied().take(3).collect();
+    let mut tests: Vec<Test> = checker.chosen.iter().copied().take(FIRST_TESTS).collect();
     let mut is_complete = site.has_all_leaves() && site.leaves.len() + size < 1 << INDEX_BITS;
     for slots in choices {
         let least = |forms: &Vec<Typed>| forms.iter().map(|form| Cost::of(form.op, true)).min();
-        if slots.iter().map(least).sum::<Option<Cost>>().is_some_and(|cost| cost < judge.bound) {
-            is_complete &= refine(&slots, site, &mut tests, judge, end)?;
+        if slots.iter().map(least).sum::<Option<Cost>>().is_some_and(|cost| cost < checker.bound) {
+            is_complete &= refine(&slots, site, &mut tests, checker, end)?;
         }
     }
     Ok(is_complete)
@@ -67,32 +75,29 @@ fn refine<W: Word>(
     slots: &[Vec<Typed>],
     site: &Site,
     tests: &mut Vec<Test>,
-    judge: &mut Judge<W>,
+    checker: &mut Checker<W>,
     end: u64,
 ) -> Result<bool, Limit> {
     for _ in 0..MAX_ROUNDS {
-        judge.budget.end = end;
-        judge.repeat(|judge| judge.budget.spend(4 * SOLVER_WORK))?;
-        let problem = Problem::new(slots, site, tests, judge);
-        let mut prover =
-            Prover { limits: Limits { resources: RESOURCES, ..judge.prover.limits }, ..judge.prover.clone() };
-        let answer = isolated(&mut prover, |prover| problem.solve(prover)).unwrap_or(Err(Undecided));
-        judge.prover.statistics = prover.statistics;
-        let (graph, root) = match answer {
+        checker.budget.end = end;
+        checker.repeat(|checker| checker.budget.spend(QUERY_WORK))?;
+        let problem = Problem::new(slots, site, tests, checker);
+        let answer = checker.prover.within(RESOURCES, |prover| isolated(prover, |prover| problem.solve(prover)));
+        let (graph, root) = match answer.unwrap_or(Err(Undecided)) {
             Ok(Some(program)) => program,
             Ok(None) => return Ok(true),
             Err(Undecided) => {
-                judge.budget.spent += u64::from(RESOURCES) * 100;
+                checker.budget.spent += STALL_WORK;
                 return Ok(false);
             }
         };
-        let known = judge.chosen.len();
-        match judge.tests.failing(&graph, root, &[]) {
+        let known = checker.chosen.len();
+        match checker.tests.failing(&graph, root, &[]) {
             Some((test, true)) => tests.push(test),
-            _ if judge.adopt(graph, root) => {}
+            _ if checker.adopt(graph, root) => {}
             // It fails through poison or cost alone, and the next model would be the same.
-            _ if judge.chosen.len() == known => return Ok(false),
-            _ => tests.extend(&judge.chosen[known..]),
+            _ if checker.chosen.len() == known => return Ok(false),
+            _ => tests.extend(&checker.chosen[known..]),
         }
     }
     Ok(false)
@@ -118,16 +123,17 @@ struct Choice {
 }
 
 impl<'a> Problem<'a> {
-    fn new<'f: 'a, W: Word>(slots: &'a [Vec<Typed>], site: &'a Site, tests: &[Test], judge: &Judge<'f, W>) -> Self {
+    fn new<'f: 'a, W: Word>(slots: &'a [Vec<Typed>], site: &'a Site, tests: &[Test], checker: &Checker<'f, W>) -> Self {
         let nodes = || site.leaves.iter().map(|&(id, _)| id).chain([site.node]);
-        let values = tests.iter().map(|&test| nodes().map(|id| judge.tests.bits(test, id).widen()).collect()).collect();
+        let values =
+            tests.iter().map(|&test| nodes().map(|id| checker.tests.bits(test, id).widen()).collect()).collect();
         Problem {
-            graph: &judge.fragment.graph,
+            graph: &checker.fragment.graph,
             slots,
             site,
             values,
-            demanded: judge.fragment.demanded(),
-            bound: judge.bound,
+            demanded: checker.fragment.demanded(),
+            bound: checker.bound,
         }
     }
 
@@ -259,18 +265,18 @@ fn pick(index: &BV, options: impl Iterator<Item = BV>) -> BV {
 mod tests {
     use super::*;
     use crate::rules::Rule;
-    use crate::search::{Effort, Options};
+    use crate::search::options::{Effort, Options};
 
     /// Whether the solver rules out `size`, and the size of what it finds.
     fn solve(pattern: &str, size: usize) -> (bool, Option<usize>) {
         let rule: Rule = format!("{pattern} => 0 if noundef(x) for i8").parse().unwrap();
         let fragment = rule.instantiate(&rule.widths[0]).fragment;
         let (options, mut prover) = (Options::new(Effort::Deep), Prover::default());
-        let mut judge = Judge::<u32>::new(&fragment, &options, &mut prover);
-        assert!(judge.choose_tests());
+        let mut checker = Checker::<u32>::new(&fragment, &options, &mut prover);
+        assert!(checker.choose_tests());
         let is_complete =
-            run(size, &Site::new(&fragment, fragment.root, false).unwrap(), &mut judge, u64::MAX).unwrap();
-        (is_complete, judge.best.map(|best| best.size()))
+            run(size, &Site::new(&fragment, fragment.root, false).unwrap(), &mut checker, u64::MAX).unwrap();
+        (is_complete, checker.best.map(|best| best.size()))
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::Domain;
 use crate::ir::Width;
 
 /// A machine integer that holds one lane, zero-extended.
-#[expect(missing_docs, reason = "the methods are the wrapping ones of the primitive integers")]
+#[expect(missing_docs, reason = "the methods wrap, and the bitwise ones have LLVM's names")]
 pub trait Word:
     Copy
     + Ord
@@ -36,28 +36,28 @@ pub trait Word:
     fn times(self, other: Self) -> Self;
     fn times_wraps(self, other: Self) -> bool;
     /// The quotient, taking a divisor of zero as one.
-    fn over(self, other: Self) -> Self;
-    fn up(self, by: u32) -> Self;
-    fn down(self, by: u32) -> Self;
-    fn down_signed(self, by: u32) -> Self;
-    fn low(self) -> u32;
-    fn ones(self) -> u32;
-    fn leading(self) -> u32;
-    fn trailing(self) -> u32;
-    fn bytes_swapped(self) -> Self;
-    fn reversed(self) -> Self;
+    fn udiv(self, other: Self) -> Self;
+    fn shl(self, by: u32) -> Self;
+    fn lshr(self, by: u32) -> Self;
+    fn ashr(self, by: u32) -> Self;
+    fn as_u32(self) -> u32;
+    fn ctpop(self) -> u32;
+    fn ctlz(self) -> u32;
+    fn cttz(self) -> u32;
+    fn bswap(self) -> Self;
+    fn bitreverse(self) -> Self;
 
     /// All ones at `width`.
     #[inline(always)]
     fn mask(width: Width) -> Self {
-        (!Self::ZERO).down(Self::BITS - u32::from(width))
+        (!Self::ZERO).lshr(Self::BITS - u32::from(width))
     }
 
     /// A value of `width` bits, sign-extended to the whole word.
     #[inline(always)]
-    fn extended(self, width: Width) -> Self {
+    fn sext(self, width: Width) -> Self {
         let spare = Self::BITS - u32::from(width);
-        self.up(spare).down_signed(spare)
+        self.shl(spare).ashr(spare)
     }
 
     /// All ones if `truth`, else zero.
@@ -80,16 +80,16 @@ macro_rules! words {
             #[inline(always)] fn minus(self, other: Self) -> Self { self.wrapping_sub(other) }
             #[inline(always)] fn times(self, other: Self) -> Self { self.wrapping_mul(other) }
             #[inline(always)] fn times_wraps(self, other: Self) -> bool { self.overflowing_mul(other).1 }
-            #[inline(always)] fn over(self, other: Self) -> Self { self / other.max(1) }
-            #[inline(always)] fn up(self, by: u32) -> Self { self.wrapping_shl(by) }
-            #[inline(always)] fn down(self, by: u32) -> Self { self.wrapping_shr(by) }
-            #[inline(always)] fn down_signed(self, by: u32) -> Self { (self as $signed).wrapping_shr(by) as Self }
-            #[inline(always)] fn low(self) -> u32 { self as u32 }
-            #[inline(always)] fn ones(self) -> u32 { self.count_ones() }
-            #[inline(always)] fn leading(self) -> u32 { self.leading_zeros() }
-            #[inline(always)] fn trailing(self) -> u32 { self.trailing_zeros() }
-            #[inline(always)] fn bytes_swapped(self) -> Self { self.swap_bytes() }
-            #[inline(always)] fn reversed(self) -> Self { self.reverse_bits() }
+            #[inline(always)] fn udiv(self, other: Self) -> Self { self / other.max(1) }
+            #[inline(always)] fn shl(self, by: u32) -> Self { self.wrapping_shl(by) }
+            #[inline(always)] fn lshr(self, by: u32) -> Self { self.wrapping_shr(by) }
+            #[inline(always)] fn ashr(self, by: u32) -> Self { (self as $signed).wrapping_shr(by) as Self }
+            #[inline(always)] fn as_u32(self) -> u32 { self as u32 }
+            #[inline(always)] fn ctpop(self) -> u32 { self.count_ones() }
+            #[inline(always)] fn ctlz(self) -> u32 { self.leading_zeros() }
+            #[inline(always)] fn cttz(self) -> u32 { self.trailing_zeros() }
+            #[inline(always)] fn bswap(self) -> Self { self.swap_bytes() }
+            #[inline(always)] fn bitreverse(self) -> Self { self.reverse_bits() }
         }
     )*};
 }
@@ -114,7 +114,7 @@ impl<W: Word, const N: usize> Lanes<W, N> {
     /// Each lane's sign, as a truth value.
     #[inline(always)]
     fn signs(w: Width, a: &[W; N]) -> [W; N] {
-        lanes!(i => a[i].extended(w).down_signed(W::BITS - 1))
+        lanes!(i => a[i].sext(w).ashr(W::BITS - 1))
     }
 
     /// `a`, negated in the lanes where `negate` is true.
@@ -156,7 +156,7 @@ impl<W: Word, const N: usize> Domain for Lanes<W, N> {
     // No processor divides integers on vectors, so one copy serves every instruction set.
     #[inline(never)]
     fn udiv(_: Width, a: &[W; N], b: &[W; N]) -> [W; N] {
-        lanes!(i => a[i].over(b[i]))
+        lanes!(i => a[i].udiv(b[i]))
     }
 
     #[inline(always)]
@@ -192,42 +192,42 @@ impl<W: Word, const N: usize> Domain for Lanes<W, N> {
 
     #[inline(always)]
     fn shl(w: Width, a: &[W; N], b: &[W; N]) -> [W; N] {
-        lanes!(i => a[i].up(b[i].low()) & W::mask(w))
+        lanes!(i => a[i].shl(b[i].as_u32()) & W::mask(w))
     }
 
     #[inline(always)]
     fn lshr(_: Width, a: &[W; N], b: &[W; N]) -> [W; N] {
-        lanes!(i => a[i].down(b[i].low()))
+        lanes!(i => a[i].lshr(b[i].as_u32()))
     }
 
     #[inline(always)]
     fn ashr(w: Width, a: &[W; N], b: &[W; N]) -> [W; N] {
-        lanes!(i => a[i].extended(w).down_signed(b[i].low()) & W::mask(w))
+        lanes!(i => a[i].sext(w).ashr(b[i].as_u32()) & W::mask(w))
     }
 
     #[inline(always)]
     fn ctpop(_: Width, a: &[W; N]) -> [W; N] {
-        lanes!(i => W::narrow(a[i].ones().into()))
+        lanes!(i => W::narrow(a[i].ctpop().into()))
     }
 
     #[inline(always)]
     fn ctlz(w: Width, a: &[W; N]) -> [W; N] {
-        lanes!(i => W::narrow((a[i].leading() - (W::BITS - u32::from(w))).into()))
+        lanes!(i => W::narrow((a[i].ctlz() - (W::BITS - u32::from(w))).into()))
     }
 
     #[inline(always)]
     fn cttz(w: Width, a: &[W; N]) -> [W; N] {
-        lanes!(i => W::narrow((a[i] | !W::mask(w)).trailing().into()))
+        lanes!(i => W::narrow((a[i] | !W::mask(w)).cttz().into()))
     }
 
     #[inline(always)]
     fn bswap(w: Width, a: &[W; N]) -> [W; N] {
-        lanes!(i => a[i].bytes_swapped().down(W::BITS - u32::from(w)))
+        lanes!(i => a[i].bswap().lshr(W::BITS - u32::from(w)))
     }
 
     #[inline(always)]
     fn bitreverse(w: Width, a: &[W; N]) -> [W; N] {
-        lanes!(i => a[i].reversed().down(W::BITS - u32::from(w)))
+        lanes!(i => a[i].bitreverse().lshr(W::BITS - u32::from(w)))
     }
 
     #[inline(always)]
@@ -237,7 +237,7 @@ impl<W: Word, const N: usize> Domain for Lanes<W, N> {
 
     #[inline(always)]
     fn sext(w: Width, to: Width, a: &[W; N]) -> [W; N] {
-        lanes!(i => a[i].extended(w) & W::mask(to))
+        lanes!(i => a[i].sext(w) & W::mask(to))
     }
 
     #[inline(always)]
@@ -257,7 +257,7 @@ impl<W: Word, const N: usize> Domain for Lanes<W, N> {
 
     #[inline(always)]
     fn slt(w: Width, a: &[W; N], b: &[W; N]) -> [W; N] {
-        let sign = W::ONE.up(u32::from(w) - 1);
+        let sign = W::ONE.shl(u32::from(w) - 1);
         lanes!(i => W::all((a[i] ^ sign) < (b[i] ^ sign)))
     }
 
@@ -271,7 +271,7 @@ impl<W: Word, const N: usize> Domain for Lanes<W, N> {
         // A negative product may be one greater in magnitude than a positive one.
         let negative = Self::signs(w, &Self::xor(a, b));
         let (a, b) = (Self::magnitudes(w, a), Self::magnitudes(w, b));
-        lanes!(i => W::all(a[i].times_wraps(b[i]) | (a[i].times(b[i]) > W::mask(w).down(1).minus(negative[i]))))
+        lanes!(i => W::all(a[i].times_wraps(b[i]) | (a[i].times(b[i]) > W::mask(w).lshr(1).minus(negative[i]))))
     }
 
     #[inline(always)]

@@ -1,15 +1,19 @@
 //! Constants worked out from the tests, so that they need not be enumerated.
+//!
+//! If `a * C` is to be 3702 on a test where `a` is 3, then `C` can only be 1234, and the other tests confirm or refute that
+//! at once. If `a <u C` is to be true where `a` is 3 and 60 and false where it is 90, then `C` lies from 61 to 90; 64 is
+//! tried, and counterexamples narrow the gap.
 
-use super::bank::{Id, ids};
-use super::budget::Flow;
-use super::descent::{Descent, Operand};
-use super::goal::{Goal, order_bias, simplest};
-use super::kernels::Typed;
+use super::{Descent, Operand};
 use crate::ir::{Op, Width, bits};
+use crate::search::bank::{Id, ids};
+use crate::search::budget::Flow;
+use crate::search::goal::{Goal, order_bias, simplest};
+use crate::search::kernels::Typed;
 use crate::semantics::{Lanes, Word, bits_of};
 
 /// What is the same for every operand that is tried against one goal.
-struct Clues<'g, W> {
+struct Summary<'g, W> {
     goal: &'g Goal<W>,
     /// The lane in which the most bits matter and the wanted value is least like a corner case.
     pivot: usize,
@@ -25,27 +29,27 @@ impl<W: Word> Descent<'_, '_, W> {
     /// Tries each expression of the bank under one more operation, whose other operand is any constant.
     pub fn derive(&mut self, goal: &Goal<W>) -> Flow {
         let (bank, below) = (self.bank, self.room() - 1);
-        let clues = Clues::new(goal);
+        let summary = Summary::new(goal);
         let (trues, falses): (Vec<usize>, Vec<usize>) = match goal.width {
             1 => (0..goal.wants().len())
                 .filter(|&lane| goal.cares()[lane] != W::ZERO)
                 .partition(|&lane| goal.wants()[lane] == W::ONE),
             _ => Default::default(),
         };
-        self.judge.budget.spend(3 * goal.wants().len() as u64)?;
-        for shelf in (0..bank.shelves.len() as u8).filter(|&shelf| bank.shelf(shelf).width > 1) {
-            for a in ids(shelf, bank.varying(shelf, bank.up_to(shelf, below))) {
+        self.checker.budget.spend(3 * goal.wants().len() as u64)?;
+        for table in (0..bank.tables.len() as u8).filter(|&table| bank.table(table).width > 1) {
+            for a in ids(table, bank.varying(table, bank.up_to(table, below))) {
                 if !self.has_room_for(a) {
                     continue;
                 }
                 if goal.width == 1 {
-                    self.judge.budget.test(6, 8)?;
+                    self.checker.budget.test(6, 8)?;
                     self.comparisons(a, &trues, &falses)?;
                 } else if goal.width == bank.width(a) {
-                    self.judge.budget.test(12, 3)?;
-                    self.arithmetic(a, &clues)?;
+                    self.checker.budget.test(12, 3)?;
+                    self.arithmetic(a, &summary)?;
                 }
-                if goal.width > 1 && goal.is_exact && goal.wants()[clues.greatest] == W::mask(goal.width) {
+                if goal.width > 1 && goal.is_exact && goal.wants()[summary.greatest] == W::mask(goal.width) {
                     self.three_way(a, goal)?;
                 }
             }
@@ -53,8 +57,8 @@ impl<W: Word> Descent<'_, '_, W> {
         Ok(())
     }
 
-    fn arithmetic(&mut self, id: Id, clues: &Clues<W>) -> Flow {
-        let Clues { goal, pivot, greatest, oddest, most_shift } = *clues;
+    fn arithmetic(&mut self, id: Id, summary: &Summary<W>) -> Flow {
+        let Summary { goal, pivot, greatest, oddest, most_shift } = *summary;
         let (a, want, care, width) = (self.bank.lanes(id), goal.wants(), goal.cares(), goal.width);
         let typed = |op| Typed { op, from: width, to: width };
         // A macro, so that each operation's test is compiled on its own and mostly ends at the first lane.
@@ -77,41 +81,42 @@ impl<W: Word> Descent<'_, '_, W> {
         }
 
         // Bits above those that matter are free, and copies of the sign make the smallest number.
-        let significant = (W::BITS - care[pivot].leading()) as Width;
-        attempt!(Op::Add, [operand, constant], want[pivot].minus(a[pivot]).extended(significant));
-        attempt!(Op::Sub, [constant, operand], want[pivot].plus(a[pivot]).extended(significant));
-        attempt!(Op::Xor, [operand, constant], ((want[pivot] ^ a[pivot]) & care[pivot]).extended(significant));
+        let significant = (W::BITS - care[pivot].ctlz()) as Width;
+        attempt!(Op::Add, [operand, constant], want[pivot].minus(a[pivot]).sext(significant));
+        attempt!(Op::Sub, [constant, operand], want[pivot].plus(a[pivot]).sext(significant));
+        attempt!(Op::Xor, [operand, constant], ((want[pivot] ^ a[pivot]) & care[pivot]).sext(significant));
         if self.affords(Op::Mul, None) && a[oddest] != W::ZERO {
-            let zeros = a[oddest].trailing();
-            let factor = want[oddest].down(zeros).times(inverse(a[oddest].down(zeros)));
-            attempt!(Op::Mul, [operand, constant], factor.extended(significant.saturating_sub(zeros as Width).max(1)));
+            let zeros = a[oddest].cttz();
+            let factor = want[oddest].lshr(zeros).times(inverse(a[oddest].lshr(zeros)));
+            attempt!(Op::Mul, [operand, constant], factor.sext(significant.saturating_sub(zeros as Width).max(1)));
         }
         // The peeled shifts take only likely amounts. A leaf is worth every one.
         if self.bank.level_of(id) == 0 || self.parent().is_none() {
             for by in (1..u32::from(width)).map(|by| W::narrow(by.into())) {
-                if by.low() <= most_shift[0] {
+                if by.as_u32() <= most_shift[0] {
                     attempt!(Op::Shl, [operand, constant], by);
                 }
-                if by.low() <= most_shift[1] {
+                if by.as_u32() <= most_shift[1] {
                     attempt!(Op::LShr, [operand, constant], by);
                 }
-                if by.low() > most_shift[0].max(most_shift[2]) {
+                if by.as_u32() > most_shift[0].max(most_shift[2]) {
                     break;
                 }
                 attempt!(Op::AShr, [operand, constant], by);
             }
         }
-        if a[pivot].ones() == want[pivot].ones() && a[0].ones() == want[0].ones() {
+        if a[pivot].ctpop() == want[pivot].ctpop() && a[0].ctpop() == want[0].ctpop() {
             for by in 1..width {
                 attempt!(Op::Fshl, [operand, operand, constant], W::narrow(by.into()));
             }
         }
         if a.iter().all(|&amount| amount < W::narrow(width.into())) {
-            let gathered =
-                |undo: fn(W, u32) -> W| a.iter().zip(want).fold(W::ZERO, |all, (a, &want)| all | undo(want, a.low()));
-            attempt!(Op::Shl, [constant, operand], gathered(W::down));
-            attempt!(Op::LShr, [constant, operand], gathered(W::up));
-            attempt!(Op::AShr, [constant, operand], gathered(W::up));
+            let gathered = |undo: fn(W, u32) -> W| {
+                a.iter().zip(want).fold(W::ZERO, |all, (a, &want)| all | undo(want, a.as_u32()))
+            };
+            attempt!(Op::Shl, [constant, operand], gathered(W::lshr));
+            attempt!(Op::LShr, [constant, operand], gathered(W::shl));
+            attempt!(Op::AShr, [constant, operand], gathered(W::shl));
         }
         if !goal.is_exact {
             return Ok(());
@@ -122,12 +127,12 @@ impl<W: Word> Descent<'_, '_, W> {
         attempt!(Op::USubSat, [constant, operand], want[pivot].plus(a[pivot]));
         attempt!(Op::SSubSat, [constant, operand], want[pivot].plus(a[pivot]));
         if self.affords(Op::UDiv, Some(id)) && a[greatest] >= want[greatest] {
-            attempt!(Op::UDiv, [operand, constant], a[greatest].over(want[greatest]));
+            attempt!(Op::UDiv, [operand, constant], a[greatest].udiv(want[greatest]));
         }
         let magnitude = |value: W| W::narrow(bits::signed(value.widen(), width).unsigned_abs());
         if self.affords(Op::SDiv, Some(id)) && magnitude(a[pivot]) >= magnitude(want[pivot]) {
             let lane = (0..a.len()).max_by_key(|&lane| magnitude(want[lane])).unwrap_or(0);
-            let divisor = magnitude(a[lane]).over(magnitude(want[lane]));
+            let divisor = magnitude(a[lane]).udiv(magnitude(want[lane]));
             attempt!(Op::SDiv, [operand, constant], divisor);
             attempt!(Op::SDiv, [operand, constant], W::ZERO.minus(divisor));
         }
@@ -194,7 +199,7 @@ impl<W: Word> Descent<'_, '_, W> {
             if !has_room {
                 continue;
             }
-            self.judge.budget.test(2, a.len() as u64 / 2)?;
+            self.checker.budget.test(2, a.len() as u64 / 2)?;
             let from = |origin: W| move |lane: usize| a[lane].minus(origin) & W::mask(width);
             let start =
                 inside.iter().copied().min_by_key(|&lane| from(a[outside[0]])(lane)).map_or(first, |lane| a[lane]);
@@ -215,23 +220,23 @@ impl<W: Word> Descent<'_, '_, W> {
     /// A bound from `least` to `most`, which carry `bias`: next to one of the fragment's constants, or else the
     /// roundest, so that a wide gap is halved by each counterexample.
     fn bound_in(&self, (least, most): (W, W), bias: W, width: Width) -> W {
-        let favourites = self.favourites.iter().flat_map(|&value| [value, value.wrapping_add(1)]);
-        let mut favourites = favourites.map(|value| W::narrow(bits::wrap(value, width)) ^ bias);
-        let roundest = most & (!W::ZERO).up(W::BITS - 1 - (least.minus(W::ONE) ^ most).leading());
-        favourites.find(|value| (least..=most).contains(value)).unwrap_or(roundest) ^ bias
+        let preferred = self.preferred.iter().flat_map(|&value| [value, value.wrapping_add(1)]);
+        let mut preferred = preferred.map(|value| W::narrow(bits::wrap(value, width)) ^ bias);
+        let roundest = most & (!W::ZERO).shl(W::BITS - 1 - (least.minus(W::ONE) ^ most).ctlz());
+        preferred.find(|value| (least..=most).contains(value)).unwrap_or(roundest) ^ bias
     }
 }
 
-impl<'g, W: Word> Clues<'g, W> {
+impl<'g, W: Word> Summary<'g, W> {
     fn new(goal: &'g Goal<W>) -> Self {
         let (want, care, width) = (goal.wants(), goal.cares(), goal.width);
         let lanes = || (0..want.len()).rev();
-        let is_plain = |lane: usize| want[lane].plus(W::ONE) & W::mask(width).down(1) > W::ONE;
-        Clues {
+        let is_plain = |lane: usize| want[lane].plus(W::ONE) & W::mask(width).lshr(1) > W::ONE;
+        Summary {
             goal,
             pivot: lanes().max_by_key(|&lane| (care[lane], is_plain(lane))).unwrap_or(0),
             greatest: lanes().max_by_key(|&lane| want[lane]).unwrap_or(0),
-            oddest: lanes().min_by_key(|&lane| want[lane].trailing()).unwrap_or(0),
+            oddest: lanes().min_by_key(|&lane| want[lane].cttz()).unwrap_or(0),
             most_shift: [Op::Shl, Op::LShr, Op::AShr].map(|op| goal.most_shift(op)),
         }
     }
@@ -260,7 +265,7 @@ fn common_divisor<W: Word>(values: impl Iterator<Item = W>) -> W {
     let mut divisor = W::ZERO;
     for mut value in values {
         while value != W::ZERO && divisor != W::ONE {
-            (divisor, value) = (value, divisor.minus(divisor.over(value).times(value)));
+            (divisor, value) = (value, divisor.minus(divisor.udiv(value).times(value)));
         }
     }
     divisor

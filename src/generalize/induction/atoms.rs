@@ -1,8 +1,11 @@
 //! The predicate language of preconditions: powers of two, masks, orderings, disjoint bits, no overflow, fitting a
-//! narrower width. Only predicates that are true of the original constants are made, so the rule keeps its origin.
+//! narrower width.
+//!
+//! Only predicates that are true of the original constants are made, so the rule keeps its origin. With C1 = 8 and C2 = 3
+//! those include `pow2(C1)`, `C1 >u C2`, `C1 & C2 == 0` and `C1 == 1 << C2`.
 
 use super::bank::{Bank, pairs};
-use super::instance::Constants;
+use crate::generalize::instance::Constants;
 use crate::ir::{NodeId, Op, bits};
 use crate::rules::{Class, Literal, Symbolic, TermKind};
 
@@ -50,12 +53,12 @@ pub(super) fn enumerate(
         atoms.claim(Op::Eq, Some(NodeId(number)), literal);
     }
     let Atoms { bank, mut found } = atoms;
-    found.sort_by_key(|&id| burden(bank, id));
+    found.sort_by_key(|&id| added_size(bank, id));
     found
 }
 
 /// What `atom` adds to a rule. One that defines a symbol takes the symbol away, and is no condition in the end.
-pub(super) fn burden(bank: &Bank, atom: NodeId) -> u32 {
+pub(super) fn added_size(bank: &Bank, atom: NodeId) -> u32 {
     match (bank.terms[atom].op(), bank.terms[atom].args()) {
         (Some(Op::Eq), &[a, b]) if bank.terms[a].symbol().is_some() && !bank.mentions(b, a) => bank.size(b),
         _ => bank.size(atom) + 2,

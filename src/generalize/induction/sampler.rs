@@ -1,11 +1,15 @@
 //! Choices of a sketch's constants that resemble the original ones, so that many of them make the rule true.
+//!
+//! A rule found with C1 = 16 and C2 = 15 would hardly ever hold for two random numbers. So `C1` is often another power of
+//! two, and `C2` often keeps a *relation* that the originals have, such as `C1 - 1`. Choices that hold are varied in turn,
+//! which finds the false ones next to them.
 
 use fastrand::Rng;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::bank::Bank;
-use super::instance::{Choice, Constants};
+use crate::generalize::instance::{Choice, Constants};
 use crate::ir::{NodeId, Width, bits};
 use crate::rules::{Class, Widths};
 

@@ -1,21 +1,30 @@
 //! Expressions that have been enumerated, one for each behaviour seen on the tests.
+//!
+//! `x + x` and `x << 1` have the same values, so the bank keeps only the cheaper, and all that would be built on the other
+//! is never made. Level 0 holds constants and the fragment's own values, level 1 one new instruction on those, and so on.
+//! There is a table for each width, which finds an expression by its values.
+
+pub mod grow;
 
 use std::ops::Range;
 
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
-use super::kernels::{self, Chunk, LANES, Strided, Typed};
 use crate::ir::{NodeId, Op, Width};
+use crate::search::kernels::{self, Chunk, LANES, Strided, Typed};
 use crate::semantics::Word;
 
 /// The most new instructions in an expression of a bank.
 pub const MAX_LEVEL: usize = 5;
 
+/// The expressions for each word of a Bloom filter. At two bits each, under one probe in a hundred passes by chance.
+const FILTER_LOAD: usize = 3;
+
 /// An expression in a [`Bank`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Id {
-    pub shelf: u8,
+    pub table: u8,
     pub index: u32,
 }
 
@@ -40,7 +49,7 @@ pub struct Entry {
 }
 
 /// The expressions of one width, in order of their number of new instructions, constants first.
-pub struct Shelf<W> {
+pub struct Table<W> {
     pub width: Width,
     pub entries: Vec<Entry>,
     /// The number of constants.
@@ -52,7 +61,7 @@ pub struct Shelf<W> {
     /// Where each level ends.
     ends: [usize; MAX_LEVEL + 1],
     /// Each index, under the high half of its hash.
-    table: HashTable<(u32, u32)>,
+    by_hash: HashTable<(u32, u32)>,
     /// A Bloom filter of first chunks. It is small enough to stay in cache, and answers nearly every probe.
     pub filter: Vec<u64>,
 }
@@ -60,7 +69,7 @@ pub struct Shelf<W> {
 pub struct Bank<W> {
     /// The chunks of each expression.
     pub chunks: usize,
-    pub shelves: Vec<Shelf<W>>,
+    pub tables: Vec<Table<W>>,
     /// The cost of each reusable operation.
     pub prices: Vec<u16>,
     /// The level that is being filled. Only it can lack expressions.
@@ -72,42 +81,42 @@ pub type Values<W> = SmallVec<Chunk<W>, 4>;
 
 impl<W: Word> Bank<W> {
     pub fn new(chunks: usize, widths: &[Width]) -> Self {
-        let shelf = |&width| Shelf {
+        let table = |&width| Table {
             width,
             entries: Vec::new(),
             constants: 0,
             operands: 0,
             values: Vec::new(),
             ends: [0; MAX_LEVEL + 1],
-            table: HashTable::new(),
+            by_hash: HashTable::new(),
             filter: vec![0; 64],
         };
-        Bank { chunks, shelves: widths.iter().map(shelf).collect(), prices: Vec::new(), level: 0 }
+        Bank { chunks, tables: widths.iter().map(table).collect(), prices: Vec::new(), level: 0 }
     }
 
     /// Becomes a copy of the first level of `other`, which has the same widths, in the memory that it has.
     pub fn copy_leaves(&mut self, other: &Bank<W>) {
         self.level = 0;
         self.prices.clone_from(&other.prices);
-        for number in 0..self.shelves.len() as u8 {
-            let shelf = &mut self.shelves[usize::from(number)];
-            shelf.entries.clear();
-            shelf.values.clear();
-            shelf.table.clear();
-            shelf.filter.fill(0);
-            (shelf.constants, shelf.operands) = (0, other.shelf(number).operands);
+        for number in 0..self.tables.len() as u8 {
+            let table = &mut self.tables[usize::from(number)];
+            table.entries.clear();
+            table.values.clear();
+            table.by_hash.clear();
+            table.filter.fill(0);
+            (table.constants, table.operands) = (0, other.table(number).operands);
             ids(number, other.at(number, 0)).for_each(|id| _ = self.insert(number, *other.entry(id), other.values(id)));
         }
     }
 
     pub fn widths(&self) -> Vec<Width> {
-        self.shelves.iter().map(|shelf| shelf.width).collect()
+        self.tables.iter().map(|table| table.width).collect()
     }
 
     /// The expressions at `level` that any operation may take: all but the constants that are only shift amounts.
-    pub fn operands(&self, shelf: u8, level: usize) -> [Range<usize>; 2] {
-        let constants = if level == 0 { self.shelf(shelf).operands } else { 0 };
-        [0..constants, self.varying(shelf, self.at(shelf, level))]
+    pub fn operands(&self, table: u8, level: usize) -> [Range<usize>; 2] {
+        let constants = if level == 0 { self.table(table).operands } else { 0 };
+        [0..constants, self.varying(table, self.at(table, level))]
     }
 
     /// The most memory that one more expression can take, allowing for the slack of growing tables.
@@ -116,31 +125,31 @@ impl<W: Word> Bank<W> {
     }
 
     pub fn len(&self) -> usize {
-        self.shelves.iter().map(|shelf| shelf.entries.len()).sum()
+        self.tables.iter().map(|table| table.entries.len()).sum()
     }
 
-    pub fn shelf_of(&self, width: Width) -> Option<u8> {
-        self.shelves.iter().position(|shelf| shelf.width == width).map(|shelf| shelf as u8)
+    pub fn table_of(&self, width: Width) -> Option<u8> {
+        self.tables.iter().position(|table| table.width == width).map(|table| table as u8)
     }
 
-    pub fn shelf(&self, shelf: u8) -> &Shelf<W> {
-        &self.shelves[usize::from(shelf)]
+    pub fn table(&self, table: u8) -> &Table<W> {
+        &self.tables[usize::from(table)]
     }
 
     pub fn entry(&self, id: Id) -> &Entry {
-        &self.shelf(id.shelf).entries[id.index as usize]
+        &self.table(id.table).entries[id.index as usize]
     }
 
     pub fn width(&self, id: Id) -> Width {
-        self.shelf(id.shelf).width
+        self.table(id.table).width
     }
 
     pub fn is_constant(&self, id: Id) -> bool {
-        (id.index as usize) < self.shelf(id.shelf).constants
+        (id.index as usize) < self.table(id.table).constants
     }
 
     pub fn values(&self, id: Id) -> &[Chunk<W>] {
-        &self.shelf(id.shelf).values[id.index as usize * self.chunks..][..self.chunks]
+        &self.table(id.table).values[id.index as usize * self.chunks..][..self.chunks]
     }
 
     pub fn lanes(&self, id: Id) -> &[W] {
@@ -148,40 +157,40 @@ impl<W: Word> Bank<W> {
     }
 
     /// The first chunk of each expression, from `index` on.
-    pub fn heads(&self, shelf: u8, index: usize) -> Strided<'_, W> {
-        Strided { chunks: &self.shelf(shelf).values[index * self.chunks..], stride: self.chunks }
+    pub fn first_chunks(&self, table: u8, index: usize) -> Strided<'_, W> {
+        Strided { chunks: &self.table(table).values[index * self.chunks..], stride: self.chunks }
     }
 
     /// The indices of the expressions with `level` new instructions, constants among them.
-    pub fn at(&self, shelf: u8, level: usize) -> Range<usize> {
-        let start = if level == 0 { 0 } else { self.up_to(shelf, level - 1).end };
-        start..self.up_to(shelf, level).end
+    pub fn at(&self, table: u8, level: usize) -> Range<usize> {
+        let start = if level == 0 { 0 } else { self.up_to(table, level - 1).end };
+        start..self.up_to(table, level).end
     }
 
     /// The indices of the expressions with at most `level` new instructions.
-    pub fn up_to(&self, shelf: u8, level: usize) -> Range<usize> {
-        let shelf = self.shelf(shelf);
-        0..if level < self.level { shelf.ends[level] } else { shelf.entries.len() }
+    pub fn up_to(&self, table: u8, level: usize) -> Range<usize> {
+        let table = self.table(table);
+        0..if level < self.level { table.ends[level] } else { table.entries.len() }
     }
 
     /// `indices` without the constants.
-    pub fn varying(&self, shelf: u8, indices: Range<usize>) -> Range<usize> {
-        indices.start.max(self.shelf(shelf).constants).min(indices.end)..indices.end
+    pub fn varying(&self, table: u8, indices: Range<usize>) -> Range<usize> {
+        indices.start.max(self.table(table).constants).min(indices.end)..indices.end
     }
 
     pub fn level_of(&self, id: Id) -> usize {
-        (0..self.level).take_while(|&level| self.shelf(id.shelf).ends[level] <= id.index as usize).count()
+        (0..self.level).take_while(|&level| self.table(id.table).ends[level] <= id.index as usize).count()
     }
 
     /// Begins the next level.
     pub fn open_level(&mut self) {
-        self.shelves.iter_mut().for_each(|shelf| shelf.ends[self.level] = shelf.entries.len());
+        self.tables.iter_mut().for_each(|table| table.ends[self.level] = table.entries.len());
         self.level += 1;
     }
 
     /// What keeping the operations in `reused` alive costs.
     pub fn price(&self, reused: u64) -> u16 {
-        kernels::ones(reused).map(|bit| self.prices[bit]).sum()
+        kernels::set_bits(reused).map(|bit| self.prices[bit]).sum()
     }
 
     /// The values of an operation on expressions.
@@ -191,42 +200,48 @@ impl<W: Word> Bank<W> {
     }
 
     /// The cheapest expression with these values.
-    pub fn find(&self, shelf: u8, values: &[Chunk<W>]) -> Option<Id> {
+    pub fn find(&self, table: u8, values: &[Chunk<W>]) -> Option<Id> {
         let key = (kernels::hashes(values).1 >> 32) as u32;
-        let same = |&(other, index): &(u32, u32)| other == key && self.values(Id { shelf, index }) == values;
-        self.shelf(shelf).table.find(spread(key), same).map(|&(_, index)| Id { shelf, index })
+        let same = |&(other, index): &(u32, u32)| other == key && self.values(Id { table, index }) == values;
+        self.table(table).by_hash.find(spread(key), same).map(|&(_, index)| Id { table, index })
     }
 
     /// Adds an expression, unless one with the same values costs no more. Gives whichever stands for the values.
     pub fn insert(&mut self, number: u8, entry: Entry, values: &[Chunk<W>]) -> Id {
         let (head, all) = kernels::hashes(values);
-        let (chunks, key, shelf) = (self.chunks, (all >> 32) as u32, &mut self.shelves[usize::from(number)]);
-        let index = shelf.entries.len() as u32;
+        let (chunks, key, table) = (self.chunks, (all >> 32) as u32, &mut self.tables[usize::from(number)]);
+        let index = table.entries.len() as u32;
         let same =
-            |&(other, index): &(u32, u32)| other == key && shelf.values[index as usize * chunks..][..chunks] == *values;
-        let slot = shelf.table.entry(spread(key), same, |&(key, _)| spread(key)).or_insert((key, index)).into_mut();
-        if slot.1 != index && shelf.entries[slot.1 as usize].cost <= entry.cost {
-            return Id { shelf: number, index: slot.1 };
+            |&(other, index): &(u32, u32)| other == key && table.values[index as usize * chunks..][..chunks] == *values;
+        let slot = table.by_hash.entry(spread(key), same, |&(key, _)| spread(key)).or_insert((key, index)).into_mut();
+        if slot.1 != index && table.entries[slot.1 as usize].cost <= entry.cost {
+            return Id { table: number, index: slot.1 };
         }
         slot.1 = index;
-        shelf.entries.push(entry);
-        shelf.values.extend_from_slice(values);
-        shelf.constants += usize::from(matches!(entry.term, Term::Constant));
-        if shelf.entries.len() > 3 * shelf.filter.len() {
-            shelf.filter = vec![0; 2 * shelf.filter.len()];
-            for value in shelf.values.chunks(chunks) {
-                mark(&mut shelf.filter, kernels::hashes(&value[..1]).0);
+        table.entries.push(entry);
+        table.values.extend_from_slice(values);
+        table.constants += usize::from(matches!(entry.term, Term::Constant));
+        if table.entries.len() > FILTER_LOAD * table.filter.len() {
+            table.filter = vec![0; 2 * table.filter.len()];
+            for value in table.values.chunks(chunks) {
+                mark(&mut table.filter, kernels::hashes(&value[..1]).0);
             }
         }
-        mark(&mut shelf.filter, head);
-        Id { shelf: number, index }
+        mark(&mut table.filter, head);
+        Id { table: number, index }
     }
 
     /// Adds a constant. All come before anything else.
-    pub fn insert_constant(&mut self, shelf: u8, value: W) -> Id {
+    pub fn insert_constant(&mut self, table: u8, value: W) -> Id {
         let entry = Entry { term: Term::Constant, fresh: 0, cost: 0, reused: 0 };
-        self.insert(shelf, entry, &Values::from_iter(std::iter::repeat_n([value; LANES], self.chunks)))
+        self.insert(table, entry, &splat(value, self.chunks))
     }
+}
+
+/// `value` on every test.
+#[inline]
+pub fn splat<W: Word>(value: W, chunks: usize) -> Values<W> {
+    std::iter::repeat_n([value; LANES], chunks).collect()
 }
 
 fn mark(filter: &mut [u64], fingerprint: u64) {
@@ -239,7 +254,7 @@ fn spread(key: u32) -> u64 {
     u64::from(key) << 32 | u64::from(key)
 }
 
-/// The expressions of a shelf at `indices`.
-pub fn ids(shelf: u8, indices: Range<usize>) -> impl DoubleEndedIterator<Item = Id> + Clone {
-    indices.map(move |index| Id { shelf, index: index as u32 })
+/// The expressions of a table at `indices`.
+pub fn ids(table: u8, indices: Range<usize>) -> impl DoubleEndedIterator<Item = Id> + Clone {
+    indices.map(move |index| Id { table, index: index as u32 })
 }

@@ -1,10 +1,14 @@
 //! Where a search starts: the value to replace, the values and constants to build from, and the goal.
+//!
+//! In `((x + 1) * y) & 255` the site is usually the `&`. A replacement may then reuse `x`, `y`, `x + 1` and the product, but
+//! reusing the product keeps two operations alive, and pays for both. When the fragment is edited, the site may be
+//! `x + 1`: the `*` and the `&` stay around it, and only its low eight bits matter.
 
 use std::cmp::Reverse;
 
 use super::bank::{Bank, Entry, Term, Values};
+use super::checker::Checker;
 use super::goal::Goal;
-use super::judge::Judge;
 use super::kernels::{self, LANES, Strided, Typed};
 use crate::ir::{Cost, Fragment, Graph, NodeId, NodeKind, Op, Width, bits};
 use crate::semantics::Word;
@@ -14,6 +18,12 @@ pub const FRAGMENT_BITS: usize = 56;
 
 /// The most inputs that every bank starts with.
 const MAX_INPUTS: usize = 5;
+
+/// The fragment's constants that are considered at all, that are operands in a bank, and that others are made from.
+/// A bank's next level grows with the square of its first, so these are few.
+const MAX_CONSTANTS: usize = 8;
+const MAX_OPERANDS: usize = 5;
+const MAX_SEEDS: usize = 4;
 
 /// The node to find a replacement for: the root, or an inner node when the fragment is being edited.
 pub struct Site {
@@ -111,22 +121,22 @@ impl Site {
     }
 
     /// The site's values on the chosen tests. A bit matters if flipping it changes a demanded bit of the root.
-    pub fn goal<W: Word>(&self, judge: &mut Judge<W>) -> Goal<W> {
-        let (fragment, chosen) = (judge.fragment, &judge.chosen);
+    pub fn goal<W: Word>(&self, checker: &mut Checker<W>) -> Goal<W> {
+        let (fragment, chosen) = (checker.fragment, &checker.chosen);
         let (width, demanded) = (fragment.graph[self.node].width(), W::narrow(fragment.demanded()));
-        let cares = if self.users.is_empty() { Vec::new() } else { self.observed_bits(judge) };
-        judge.budget.spent += (cares.len() * usize::from(width) * self.users.len() / 2) as u64;
+        let cares = if self.users.is_empty() { Vec::new() } else { self.observed_bits(checker) };
+        checker.budget.spent += (cares.len() * usize::from(width) * self.users.len() / 2) as u64;
         Goal::from_fn(width, chosen.len().div_ceil(LANES), |lane| {
-            (judge.tests.bits(chosen[lane % chosen.len()], self.node), cares.get(lane).copied().unwrap_or(demanded))
+            (checker.tests.bits(chosen[lane % chosen.len()], self.node), cares.get(lane).copied().unwrap_or(demanded))
         })
     }
 
-    fn observed_bits<W: Word>(&self, judge: &Judge<W>) -> Vec<W> {
-        let (graph, root) = (&judge.fragment.graph, judge.fragment.root.index());
-        let before: Vec<Values<W>> = graph.iter().map(|(id, _)| values_of(judge, id)).collect();
+    fn observed_bits<W: Word>(&self, checker: &Checker<W>) -> Vec<W> {
+        let (graph, root) = (&checker.fragment.graph, checker.fragment.root.index());
+        let before: Vec<Values<W>> = graph.iter().map(|(id, _)| values_of(checker, id)).collect();
         let mut after = before.clone();
         let mut observed = vec![W::ZERO; before[root].len() * LANES];
-        for bit in (0..graph[self.node].width()).map(|position| W::ONE.up(position.into())) {
+        for bit in (0..graph[self.node].width()).map(|position| W::ONE.shl(position.into())) {
             after[self.node.index()] =
                 before[self.node.index()].iter().map(|chunk| chunk.map(|value| value ^ bit)).collect();
             for &user in &self.users {
@@ -138,7 +148,7 @@ impl Site {
             let changes = after[root].as_flattened().iter().zip(before[root].as_flattened());
             for (observed, (&after, &before)) in observed.iter_mut().zip(changes) {
                 *observed =
-                    *observed | (W::all((after ^ before) & W::narrow(judge.fragment.demanded()) != W::ZERO) & bit);
+                    *observed | (W::all((after ^ before) & W::narrow(checker.fragment.demanded()) != W::ZERO) & bit);
             }
         }
         observed
@@ -149,12 +159,12 @@ impl Site {
         self.leaves.iter().copied().take(count.max(self.inputs))
     }
 
-    /// The widths that a replacement computes at, if it has the first `max_leaves` reusable values.
-    pub fn widths<W: Word>(&self, judge: &Judge<W>, max_leaves: usize) -> Vec<Width> {
-        let graph = &judge.fragment.graph;
-        let mut widths: Vec<Width> = self.first_leaves(max_leaves).map(|(id, _)| graph[id].width()).collect();
+    /// The widths that a replacement computes at, if it has the first `leaves` reusable values.
+    pub fn widths<W: Word>(&self, checker: &Checker<W>, leaves: usize) -> Vec<Width> {
+        let graph = &checker.fragment.graph;
+        let mut widths: Vec<Width> = self.first_leaves(leaves).map(|(id, _)| graph[id].width()).collect();
         widths.extend([1, graph[self.node].width()]);
-        if !judge.options.from_scratch {
+        if !checker.options.from_scratch {
             let needed = graph.reachable([self.node]);
             widths.extend(graph.iter().filter(|(id, _)| needed[id.index()]).map(|(_, node)| node.width()));
         }
@@ -163,37 +173,37 @@ impl Site {
         widths
     }
 
-    /// A bank with the constants of `pool`, if any, and the first `max_leaves` reusable values that are cheap enough.
-    pub fn bank<W: Word>(&self, judge: &mut Judge<W>, pool: Option<Pool>, max_leaves: usize) -> Bank<W> {
-        let (graph, widths) = (&judge.fragment.graph, self.widths(judge, max_leaves));
-        let mut bank = Bank::new(judge.chosen.len().div_ceil(LANES), &widths);
+    /// A bank with the constants of `pool`, if any, and the first `leaves` reusable values that are cheap enough.
+    pub fn bank<W: Word>(&self, checker: &mut Checker<W>, pool: Option<Pool>, leaves: usize) -> Bank<W> {
+        let (graph, widths) = (&checker.fragment.graph, self.widths(checker, leaves));
+        let mut bank = Bank::new(checker.chosen.len().div_ceil(LANES), &widths);
         bank.prices.clone_from(&self.prices);
-        bank.prices.resize(64, 0);
+        bank.prices.resize(u64::BITS as usize, 0);
         if let Some(pool) = pool {
-            for (shelf, &width) in widths.iter().enumerate() {
+            for (table, &width) in widths.iter().enumerate() {
                 let (operands, amounts) = constants(&self.constants, width, pool);
-                operands.into_iter().for_each(|value| _ = bank.insert_constant(shelf as u8, W::narrow(value)));
-                bank.shelves[shelf].operands = bank.shelves[shelf].constants;
-                amounts.into_iter().for_each(|value| _ = bank.insert_constant(shelf as u8, W::narrow(value)));
+                operands.into_iter().for_each(|value| _ = bank.insert_constant(table as u8, W::narrow(value)));
+                bank.tables[table].operands = bank.tables[table].constants;
+                amounts.into_iter().for_each(|value| _ = bank.insert_constant(table as u8, W::narrow(value)));
             }
         }
-        let allowance = judge.bound.0.saturating_sub(self.base.0);
-        for (id, reused) in self.first_leaves(max_leaves) {
+        let allowance = checker.bound.0.saturating_sub(self.base.0);
+        for (id, reused) in self.first_leaves(leaves) {
             let entry = Entry { term: Term::Node(id), fresh: 0, cost: bank.price(reused), reused };
             if u32::from(entry.cost) < allowance {
-                let shelf = bank.shelf_of(graph[id].width()).expect("each leaf has its shelf");
-                bank.insert(shelf, entry, &values_of(judge, id));
+                let table = bank.table_of(graph[id].width()).expect("each leaf has its table");
+                bank.insert(table, entry, &values_of(checker, id));
             }
         }
-        judge.budget.spent += 1000 + 40 * bank.len() as u64;
+        checker.budget.spent += 1000 + 40 * bank.len() as u64;
         bank
     }
 }
 
 /// A node's values on the chosen tests, which are repeated to fill the last chunk.
-fn values_of<W: Word>(judge: &Judge<W>, node: NodeId) -> Values<W> {
-    let value = |lane: usize| judge.tests.bits(judge.chosen[lane % judge.chosen.len()], node);
-    (0..judge.chosen.len().div_ceil(LANES))
+fn values_of<W: Word>(checker: &Checker<W>, node: NodeId) -> Values<W> {
+    let value = |lane: usize| checker.tests.bits(checker.chosen[lane % checker.chosen.len()], node);
+    (0..checker.chosen.len().div_ceil(LANES))
         .map(|chunk| std::array::from_fn(|lane| value(chunk * LANES + lane)))
         .collect()
 }
@@ -207,7 +217,7 @@ fn own_constants(fragment: &Fragment, site: NodeId) -> Vec<i128> {
     all.sort_by_key(|&(elsewhere, _)| elsewhere);
     let mut constants = Vec::new();
     for (_, value) in all {
-        if constants.len() < 8 && !constants.contains(&value) {
+        if constants.len() < MAX_CONSTANTS && !constants.contains(&value) {
             constants.push(value);
         }
     }
@@ -220,15 +230,16 @@ fn constants(own: &[i128], width: Width, pool: Pool) -> (Vec<u128>, Vec<u128>) {
         return (vec![1], Vec::new());
     }
     let is_amount = |value: &i128| (1..i128::from(width)).contains(value);
-    let mut amounts: Vec<i128> = own.iter().copied().filter(is_amount).take(4).collect();
-    let mut operands = Vec::new();
+    let mut amounts: Vec<i128> = own.iter().copied().filter(is_amount).take(MAX_SEEDS).collect();
+    let (mut operands, seeds) = (Vec::new(), &own[..own.len().min(MAX_SEEDS)]);
     if pool >= Pool::Lean {
         amounts.push(i128::from(width) - 1);
         operands.extend([0, 1, -1]);
     }
-    operands.extend(own.iter().filter(|&value| pool > Pool::Lean || *value == 1 || !is_amount(value)).take(5));
+    operands
+        .extend(own.iter().filter(|&value| pool > Pool::Lean || *value == 1 || !is_amount(value)).take(MAX_OPERANDS));
     if pool >= Pool::Related {
-        for &value in own.iter().take(4) {
+        for &value in seeds {
             operands.extend([value.wrapping_neg(), value.wrapping_sub(1), value.wrapping_add(1), !value]);
             operands.extend(is_amount(&value).then(|| bits::mask(value as Width) as i128));
             let power =
@@ -244,7 +255,7 @@ fn constants(own: &[i128], width: Width, pool: Pool) -> (Vec<u128>, Vec<u128>) {
             bits::signed_min(width) as i128,
             bits::signed_max(width) as i128,
         ]);
-        for (&a, &b) in own.iter().take(4).flat_map(|a| own.iter().take(4).map(move |b| (a, b))) {
+        for (&a, &b) in seeds.iter().flat_map(|a| seeds.iter().map(move |b| (a, b))) {
             operands.extend([a.wrapping_add(b), a.wrapping_sub(b), a.wrapping_mul(b), a.checked_div(b).unwrap_or(0)]);
             operands.extend(is_amount(&b).then(|| [a >> b, a << b]).into_iter().flatten());
         }

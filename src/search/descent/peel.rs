@@ -1,12 +1,19 @@
 //! Last operations that the goal's own shape suggests: its known bits, its extremes, and the values that it repeats.
+//!
+//! A goal of 8, 24, 40 has three low zeros on every test, so it may be `? << 3`, which leaves 1, 3, 5 for `?`. One of
+//! 255, 17, 255, 90 may be `umin(?, 255)` or `select(?, 255, ?)`. Most goals have no such shape, and cost little here.
 
-use super::bank::ids;
-use super::budget::Flow;
-use super::descent::{Descent, Operand};
-use super::goal::{Goal, order_bias};
-use super::kernels::Typed;
+use super::{Descent, Operand};
 use crate::ir::Op;
+use crate::search::bank::ids;
+use crate::search::budget::Flow;
+use crate::search::goal::{Goal, order_bias};
+use crate::search::kernels::Typed;
 use crate::semantics::Word;
+
+/// The constants that are tried as an arm of a `select`, and the wanted values that are looked at to find them.
+const CONSTANT_ARMS: usize = 3;
+const ARM_TRIES: usize = 6;
 
 impl<W: Word> Descent<'_, '_, W> {
     /// Casts, and masks, shifts and clamps by a constant. `clear` and `set` are the goal's needed bits.
@@ -39,7 +46,7 @@ impl<W: Word> Descent<'_, '_, W> {
 
     fn casts(&mut self, goal: &Goal<W>, set: W) -> Flow {
         let to = goal.width;
-        for from in self.bank.shelves.iter().map(|shelf| shelf.width) {
+        for from in self.bank.tables.iter().map(|table| table.width) {
             for op in [Op::ZExt, Op::SExt, Op::Trunc] {
                 let is_redundant = self.parent() == Some(op) || self.parent() == Some(Op::Trunc);
                 if is_redundant || !op.accepts(&[from], to) || !self.affords(op, None) {
@@ -60,18 +67,18 @@ impl<W: Word> Descent<'_, '_, W> {
     /// Shifts by as much as the goal's known bits allow, and by the bank's constants below that.
     fn shifts(&mut self, goal: &Goal<W>) -> Flow {
         let (bank, width) = (self.bank, goal.width);
-        let shelf = bank.shelf_of(width).expect("goals have the bank's widths");
+        let table = bank.table_of(width).expect("goals have the bank's widths");
         for op in [Op::Shl, Op::LShr, Op::AShr] {
             if self.parent() == Some(op) || !self.affords(op, None) {
                 continue;
             }
             let most = W::narrow(goal.most_shift(op).into());
-            let constants = ids(shelf, 0..bank.shelf(shelf).constants).map(|id| bank.lanes(id)[0]);
+            let constants = ids(table, 0..bank.table(table).constants).map(|id| bank.lanes(id)[0]);
             for amount in constants.filter(|&amount| amount < most).chain([most]).filter(|&amount| amount != W::ZERO) {
-                let by = amount.low();
+                let by = amount.as_u32();
                 self.with_constant(op, amount, || match op {
-                    Op::Shl => Some(goal.map(width, |_, want, care| (want.down(by), care.down(by)))),
-                    Op::LShr => Some(goal.map(width, |_, want, care| (want.up(by), care.up(by)))),
+                    Op::Shl => Some(goal.map(width, |_, want, care| (want.lshr(by), care.lshr(by)))),
+                    Op::LShr => Some(goal.map(width, |_, want, care| (want.shl(by), care.shl(by)))),
                     _ => goal.before_sign_fill(width, by),
                 })?;
             }
@@ -94,7 +101,7 @@ impl<W: Word> Descent<'_, '_, W> {
     }
 
     /// `select`, where a leaf or a constant meets the goal on some of the tests.
-    pub fn choose(&mut self, goal: &Goal<W>, shelf: u8) -> Flow {
+    pub fn choose(&mut self, goal: &Goal<W>, table: u8) -> Flow {
         if !self.affords(Op::Select, None) {
             return Ok(());
         }
@@ -103,7 +110,7 @@ impl<W: Word> Descent<'_, '_, W> {
         let free = goal.lanes_met_by(|lane| !goal.wants()[lane]);
         let mut arms: Vec<(Operand<W>, u128)> = Vec::new();
         let (mut covered, mut tries) = (free, 0);
-        while covered != every && arms.len() < 3 && tries < 6 {
+        while covered != every && arms.len() < CONSTANT_ARMS && tries < ARM_TRIES {
             let constant = goal.wants()[covered.trailing_ones() as usize];
             let lanes = goal.lanes_met_by(|_| constant);
             (covered, tries) = (covered | lanes, tries + 1);
@@ -111,11 +118,11 @@ impl<W: Word> Descent<'_, '_, W> {
                 arms.push((Operand::Constant(constant), lanes));
             }
         }
-        for id in ids(shelf, bank.varying(shelf, bank.at(shelf, 0))).filter(|&id| self.affords(Op::Select, Some(id))) {
+        for id in ids(table, bank.varying(table, bank.at(table, 0))).filter(|&id| self.affords(Op::Select, Some(id))) {
             let lanes = goal.lanes_met_by(|lane| bank.lanes(id)[lane]);
             arms.extend((lanes != free && lanes != every).then_some((Operand::Known(id), lanes)));
         }
-        self.judge.budget.spend((goal.wants().len() * (tries + bank.at(shelf, 0).len()) / 2) as u64)?;
+        self.checker.budget.spend((goal.wants().len() * (tries + bank.at(table, 0).len()) / 2) as u64)?;
 
         let typed = Typed { op: Op::Select, from: width, to: width };
         let lane_goal = |set: u128, matter: u128| {
@@ -137,7 +144,7 @@ impl<W: Word> Descent<'_, '_, W> {
                     let chosen = bank.lanes(condition);
                     let count =
                         (0..chosen.len()).filter(|&lane| chosen[lane] == taken && free >> lane & 1 == 0).count();
-                    descent.judge.budget.spend(chosen.len() as u64)?;
+                    descent.checker.budget.spend(chosen.len() as u64)?;
                     if 2 * count < (lanes & !free).count_ones() as usize
                         || !descent.affords(Op::Select, Some(condition))
                     {

@@ -1,9 +1,12 @@
 //! Chooses an expression for each hole of a sketch: the combination that makes the rule true most often.
+//!
+//! For `(x + 3) + 5 => x + 8`, both `C1 + C2` and `1 << C1` explain the 8. On other constants the first always holds and the
+//! second seldom does. Each success is weighted by how plausible the expressions are, so a long one must do much better.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bank::{Bank, Columns, plausibility};
-use super::instance::{Choice, Label, Oracle};
+use crate::generalize::instance::{Choice, Label, Oracle};
 use crate::ir::NodeId;
 use crate::prove::row::LANES;
 use crate::rules::Widths;
@@ -24,7 +27,7 @@ struct Candidate {
 /// The trials in which the rule holds, weighted by simplicity; and the inputs on which it does.
 type Score = (usize, u32);
 
-struct Contest<'a> {
+struct Ranking<'a> {
     trials: Vec<(&'a Widths, &'a Choice)>,
     candidates: Vec<Vec<Candidate>>,
     oracle: &'a mut dyn Oracle,
@@ -42,7 +45,7 @@ pub(super) fn choose(
     explanations: &[Vec<NodeId>],
     trials: &[(&Widths, Vec<Choice>)],
 ) -> Vec<NodeId> {
-    let mut contest = Contest {
+    let mut ranking = Ranking {
         trials: trials
             .iter()
             .flat_map(|(widths, choices)| choices.iter().map(move |choice| (*widths, choice)))
@@ -53,20 +56,20 @@ pub(super) fn choose(
         best: ((0, 0), vec![0; explanations.len()]),
         settled: explanations.is_empty(),
     };
-    let counts: Vec<usize> = contest.candidates.iter().map(Vec::len).collect();
-    combinations(&counts).into_iter().for_each(|combination| contest.enter(combination));
+    let counts: Vec<usize> = ranking.candidates.iter().map(Vec::len).collect();
+    combinations(&counts).into_iter().for_each(|combination| ranking.consider(combination));
     for (hole, &count) in counts.iter().enumerate().filter(|_| counts.len() > 1) {
         for rank in 0..count {
-            let mut combination = contest.best.1.clone();
+            let mut combination = ranking.best.1.clone();
             combination[hole] = rank;
-            contest.enter(combination);
+            ranking.consider(combination);
         }
     }
-    contest.best.1.iter().zip(&contest.candidates).map(|(&rank, candidates)| candidates[rank].term).collect()
+    ranking.best.1.iter().zip(&ranking.candidates).map(|(&rank, candidates)| candidates[rank].term).collect()
 }
 
-impl Contest<'_> {
-    fn enter(&mut self, combination: Vec<usize>) {
+impl Ranking<'_> {
+    fn consider(&mut self, combination: Vec<usize>) {
         if self.settled {
             return;
         }

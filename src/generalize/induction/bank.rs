@@ -1,36 +1,26 @@
 //! Expressions of a sketch's symbolic constants, smallest first, each with its value for the original constants.
+//!
+//! With C1 = 3 and C2 = 5, the *explanations* of 8 are the expressions that come to 8: `C1 + C2`, `1 << C1`, and last the
+//! number itself. An expression's *size* is about 2 for each operation, and a smaller one is more plausible.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::instance::{Choice, Constants};
-use super::tester::node_at;
+use crate::generalize::instance::{Choice, Constants, node_at};
 use crate::ir::{Flags, Graph, NodeId, NodeKind, Op, Shape, Width, bits};
 use crate::prove::row::{Value, evaluate_nodes};
 use crate::rules::{Class, Literal, Symbolic, Term, TermKind, Terms, Widths};
 use crate::semantics::{Outcome, Val, fold};
 
-const BINARY: [Op; 16] = [
-    Op::Add,
-    Op::Sub,
-    Op::And,
-    Op::Or,
-    Op::Xor,
-    Op::Shl,
-    Op::LShr,
-    Op::Mul,
-    Op::AShr,
-    Op::UDiv,
-    Op::SDiv,
-    Op::UMin,
-    Op::UMax,
-    Op::SMin,
-    Op::SMax,
-    Op::URem,
-];
+/// The operations that combine two constants, likeliest first: of two expressions of one size, the earlier wins.
+const BINARY: [Op; 16] = {
+    use Op::*;
+    [Add, Sub, And, Or, Xor, Shl, LShr, Mul, AShr, UDiv, SDiv, UMin, UMax, SMin, SMax, URem]
+};
 
 /// A value that nothing small explains is worth the search among pairs of compound expressions.
 const FEW_EXPLANATIONS: usize = 3;
+/// Small values such as 0 and 1 have thousands, and the smallest come first.
 const MAX_EXPLANATIONS: usize = 400;
 
 /// The expressions of one class.

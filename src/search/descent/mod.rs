@@ -1,18 +1,29 @@
 //! Top-down search: it chooses the last operation, works out what that asks of an operand, and meets the bank.
+//!
+//! Suppose that the goal is `g`. For each `a` in the bank, `a + ?` meets it if `?` has the values `g - a`, and one look-up by
+//! hash tells whether the bank has such an expression. So a bank of n expressions covers n² sums in n steps. If it has
+//! none and there is room for more instructions, `g - a` is the next goal. The operand still to be found is the *hole*.
+//!
+//! `add`, `sub`, `xor`, `and` and `or` are undone here. [`peel`] undoes casts, `select` and operations by a constant,
+//! [`derive`](mod@derive) works out constants, and [`combine`] tries what cannot be undone.
+
+mod combine;
+mod derive;
+mod peel;
 
 use std::ops::Range;
 
-use super::OpSet;
-use super::bank::{Bank, Id, Term, Values};
-use super::budget::Flow;
-use super::goal::{Goal, simplest};
-use super::judge::Judge;
-use super::kernels::{self, Chunk, LANES, Strided, Typed, ones};
-use super::seed::Site;
 use crate::ir::{Cost, Flags, Graph, Node, NodeId, Op, Width};
+use crate::search::bank::{Bank, Id, Term, Values, splat};
+use crate::search::budget::Flow;
+use crate::search::checker::Checker;
+use crate::search::goal::{Goal, simplest};
+use crate::search::kernels::{self, Chunk, LANES, Strided, Typed, set_bits};
+use crate::search::op_set::OpSet;
+use crate::search::site::Site;
 use crate::semantics::Word;
 
-/// The candidates that a kernel is given at once.
+/// The candidates that a kernel is given at once. It answers with a bit for each, in a `u64`.
 const BATCH: usize = 64;
 
 /// What one descent tries.
@@ -47,10 +58,10 @@ struct Frame<W> {
 
 pub struct Descent<'s, 'a, W: Word> {
     pub bank: &'s Bank<W>,
-    pub judge: &'s mut Judge<'a, W>,
+    pub checker: &'s mut Checker<'a, W>,
     pub plan: Plan,
     /// The fragment's constants, which are preferred where several would do.
-    pub favourites: &'s [i128],
+    pub preferred: &'s [i128],
     site: &'s Site,
     top: &'s Goal<W>,
     frames: Vec<Frame<W>>,
@@ -59,12 +70,18 @@ pub struct Descent<'s, 'a, W: Word> {
 }
 
 impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
-    pub fn new(bank: &'s Bank<W>, site: &'s Site, top: &'s Goal<W>, judge: &'s mut Judge<'a, W>, plan: Plan) -> Self {
+    pub fn new(
+        bank: &'s Bank<W>,
+        site: &'s Site,
+        top: &'s Goal<W>,
+        checker: &'s mut Checker<'a, W>,
+        plan: Plan,
+    ) -> Self {
         let batch = [[W::ZERO; LANES]; BATCH];
-        Descent { bank, judge, plan, favourites: &site.constants, site, top, frames: Vec::new(), batch }
+        Descent { bank, checker, plan, preferred: &site.constants, site, top, frames: Vec::new(), batch }
     }
 
-    /// Offers the judge every expression of the plan that meets the goal.
+    /// Offers the checker every expression of the plan that meets the goal.
     pub fn run(&mut self) -> Flow {
         self.solve(self.top)
     }
@@ -76,12 +93,12 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
 
     /// Whether the hole can be `op`, besides `operand` if that is known, and leave the whole cheaper than the bound.
     pub fn affords(&self, op: Op, operand: Option<Id>) -> bool {
-        self.plan.ops.contains(op) && self.cost_with(operand) + Cost::of(op, true).0 < self.judge.bound.0
+        self.plan.ops.contains(op) && self.cost_with(operand) + Cost::of(op, true).0 < self.checker.bound.0
     }
 
     /// Whether the hole can be a simple operation on `operand`.
     pub fn has_room_for(&self, operand: Id) -> bool {
-        self.cost_with(Some(operand)) + Cost::of(Op::Add, true).0 < self.judge.bound.0
+        self.cost_with(Some(operand)) + Cost::of(Op::Add, true).0 < self.checker.bound.0
     }
 
     fn cost_with(&self, operand: Option<Id>) -> u32 {
@@ -101,17 +118,17 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
     }
 
     pub fn solve(&mut self, goal: &Goal<W>) -> Flow {
-        self.judge.budget.spend(10 + 8 * self.bank.chunks as u64)?;
+        self.checker.budget.spend(10 + 8 * self.bank.chunks as u64)?;
         let (clear, set) = goal.needed_bits();
         if clear & set == W::ZERO {
             // Under another operation, a constant would make that one's constants or operands the answer.
             let is_useful = matches!(self.parent(), None | Some(Op::Select));
             return if is_useful { self.emit(Operand::Constant(simplest(set, clear, goal.width))) } else { Ok(()) };
         }
-        let shelf = self.bank.shelf_of(goal.width).expect("goals have the bank's widths");
-        self.look_up(goal, shelf)?;
+        let table = self.bank.table_of(goal.width).expect("goals have the bank's widths");
+        self.look_up(goal, table)?;
         let room = self.room();
-        if room == 0 || self.cost_with(None) + Cost::of(Op::Trunc, false).0 >= self.judge.bound.0 {
+        if room == 0 || self.cost_with(None) + Cost::of(Op::Trunc, false).0 >= self.checker.bound.0 {
             return Ok(());
         }
         if self.derives(0) {
@@ -119,35 +136,37 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
         } else if room <= self.bank.level {
             return Ok(());
         }
-        self.invert(goal, shelf)?;
+        self.invert(goal, table)?;
         self.peel(goal, (clear, set))?;
-        self.mask(goal, shelf)?;
-        self.choose(goal, shelf)?;
-        self.combine(goal, shelf)
+        self.mask(goal, table)?;
+        self.choose(goal, table)?;
+        self.combine(goal, table)
     }
 
-    fn look_up(&mut self, goal: &Goal<W>, shelf: u8) -> Flow {
+    fn look_up(&mut self, goal: &Goal<W>, table: u8) -> Flow {
         if goal.is_exact {
-            self.judge.budget.test(1, 4)?;
-            return self.bank.find(shelf, &goal.want).map_or(Ok(()), |id| self.emit(Operand::Known(id)));
+            self.checker.budget.test(1, 4)?;
+            return self.bank.find(table, &goal.want).map_or(Ok(()), |id| self.emit(Operand::Known(id)));
         }
-        let range = self.bank.varying(shelf, self.bank.up_to(shelf, self.room()));
-        self.each_meeting(goal, shelf, range, |descent, id| descent.emit(Operand::Known(id)))
+        let range = self.bank.varying(table, self.bank.up_to(table, self.room()));
+        self.each_meeting(goal, table, range, |descent, id| descent.emit(Operand::Known(id)))
     }
 
     /// Calls `then` on each expression at `range` that meets `goal`.
     pub fn each_meeting(
         &mut self,
         goal: &Goal<W>,
-        shelf: u8,
+        table: u8,
         range: Range<usize>,
         mut then: impl FnMut(&mut Self, Id) -> Flow,
     ) -> Flow {
         for (start, count) in batches(range) {
-            self.judge.budget.test(count, 1)?;
-            for offset in ones(kernels::matches(self.bank.heads(shelf, start), count, &goal.want[0], &goal.care[0])) {
-                let id = Id { shelf, index: (start + offset) as u32 };
-                self.judge.budget.spent += 3;
+            self.checker.budget.test(count, 1)?;
+            for offset in
+                set_bits(kernels::matches(self.bank.first_chunks(table, start), count, &goal.want[0], &goal.care[0]))
+            {
+                let id = Id { table, index: (start + offset) as u32 };
+                self.checker.budget.spent += 3;
                 if goal.is_met_by(self.bank.values(id)) {
                     then(self, id)?;
                 }
@@ -157,7 +176,7 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
     }
 
     /// `xor`, `add` and `sub`: one operand decides the other.
-    fn invert(&mut self, goal: &Goal<W>, shelf: u8) -> Flow {
+    fn invert(&mut self, goal: &Goal<W>, table: u8) -> Flow {
         let (bank, room, width) = (self.bank, self.room(), goal.width);
         // The operation, whether the hole is on its right, and what gives the hole from the goal and the operand.
         let forms =
@@ -173,19 +192,20 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
             for level in 0..=((room - 1) / 2).min(bank.level) {
                 let rest = room - 1 - level;
                 let is_look_up = goal.is_exact && rest <= bank.level && (rest == 0 || !self.derives(1 + 2 * level));
-                let [constants, varying] = bank.operands(shelf, level);
+                let [constants, varying] = bank.operands(table, level);
                 let has_constants = inverse != Op::Add || !self.plan.ops.contains(Op::Add);
                 let ranges = [if has_constants { constants } else { 0..0 }, varying];
                 for (start, count) in ranges.into_iter().flat_map(|range| batches(range.start.max(first)..range.end)) {
                     let mut hits = u64::MAX >> (BATCH - count);
                     if is_look_up {
-                        let (want, heads) = (Strided::same(&goal.want[0]), bank.heads(shelf, start));
-                        let operands = if on_right { [heads, want, want] } else { [want, heads, heads] };
+                        let (want, first_chunks) = (Strided::same(&goal.want[0]), bank.first_chunks(table, start));
+                        let operands =
+                            if on_right { [first_chunks, want, want] } else { [want, first_chunks, first_chunks] };
                         kernels::map(undo, operands, &mut self.batch[..count]);
-                        hits = kernels::filtered(&self.batch[..count], &bank.shelf(shelf).filter);
-                        self.judge.budget.test(count, 3)?;
+                        hits = kernels::filtered(&self.batch[..count], &bank.table(table).filter);
+                        self.checker.budget.test(count, 3)?;
                     }
-                    for a in ones(hits).map(|offset| Id { shelf, index: (start + offset) as u32 }) {
+                    for a in set_bits(hits).map(|offset| Id { table, index: (start + offset) as u32 }) {
                         if !self.affords(op, Some(a)) || bank.is_constant(a) && !on_right && bank.lanes(a)[0] == W::ZERO
                         {
                             continue;
@@ -201,7 +221,7 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
                             inner = inner.map(width, |_, want, care| (want, care));
                         }
                         self.under(typed, &args(a), |descent| {
-                            if is_look_up { descent.look_up(&inner, shelf) } else { descent.solve(&inner) }
+                            if is_look_up { descent.look_up(&inner, table) } else { descent.solve(&inner) }
                         })?;
                     }
                 }
@@ -219,21 +239,21 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
     }
 
     /// `and` and `or`: one operand must leave room for the goal, and then settles some of its bits.
-    fn mask(&mut self, goal: &Goal<W>, shelf: u8) -> Flow {
+    fn mask(&mut self, goal: &Goal<W>, table: u8) -> Flow {
         let (bank, width) = (self.bank, goal.width);
         for (op, settles) in [(Op::And, W::ZERO), (Op::Or, !W::ZERO)] {
             if !self.affords(op, None) {
                 continue;
             }
             let necessary = goal.map(width, |_, want, care| (want, care & (want ^ settles)));
-            let range = bank.varying(shelf, bank.up_to(shelf, (self.room() - 1) / 2));
-            self.each_meeting(&necessary, shelf, range.start.max(self.first_in_chain(op))..range.end, |descent, a| {
+            let range = bank.varying(table, bank.up_to(table, (self.room() - 1) / 2));
+            self.each_meeting(&necessary, table, range.start.max(self.first_in_chain(op))..range.end, |descent, a| {
                 if !descent.affords(op, Some(a)) {
                     return Ok(());
                 }
                 let inner = goal.map(width, |lane, want, care| (want, care & (bank.lanes(a)[lane] ^ settles)));
                 if inner.care == goal.care {
-                    return descent.judge.budget.spend(20);
+                    return descent.checker.budget.spend(20);
                 }
                 let typed = Typed { op, from: width, to: width };
                 descent.under(typed, &[Operand::Hole, Operand::Known(a)], |descent| descent.solve(&inner))
@@ -267,28 +287,28 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
     pub fn emit(&mut self, filling: Operand<W>) -> Flow {
         let bank = self.bank;
         let known = if let Operand::Known(id) = filling { Some(id) } else { None };
-        self.judge.budget.spend(20)?;
-        if self.cost_with(known) >= self.judge.bound.0 {
+        self.checker.budget.spend(20)?;
+        if self.cost_with(known) >= self.checker.bound.0 {
             return Ok(());
         }
         // Some goals ask less than the operation above them needs.
         let values_of = |operand: Operand<W>, hole: &Values<W>| match operand {
             Operand::Known(id) => Values::from(bank.values(id)),
-            Operand::Constant(value) => Values::from_iter(std::iter::repeat_n([value; LANES], bank.chunks)),
+            Operand::Constant(value) => splat(value, bank.chunks),
             Operand::Hole => hole.clone(),
         };
         let mut values = values_of(filling, &Values::new());
         for frame in self.frames.iter().rev() {
             let args = frame.args.map(|arg| values_of(arg, &values));
             kernels::map(frame.typed, args.each_ref().map(|arg| Strided::each(arg)), &mut values);
-            self.judge.budget.spent += 40;
+            self.checker.budget.spent += 40;
         }
         if !self.top.is_met_by(&values) {
             return Ok(());
         }
         let (frames, site) = (&self.frames, self.site);
         let width = frames.last().map_or(self.top.width, |frame| frame.typed.from);
-        self.judge.offer(|graph| {
+        self.checker.offer(|graph| {
             let mut node = build_operand(bank, graph, filling, width, NodeId(0));
             for Frame { typed, args, .. } in frames.iter().rev() {
                 let args = args.map(|arg| build_operand(bank, graph, arg, typed.from, node));

@@ -1,24 +1,36 @@
 //! From one true instance of a rule to a guess at all of them.
 //!
-//! Other constants are tried on an [`Oracle`]. The results choose an expression for each hole, and then a
-//! precondition. The guess is attacked with more tests before anyone tries to prove it.
+//! Take `x * C => x << ?`, which is true for C = 8 and ? = 3.
+//!
+//! 1. The [`bank`] lists the expressions of `C` that come to 3 there, its *explanations*: `cttz(C)`, `ctpop(C - 1)`, 3.
+//! 2. The [`sampler`] draws other values for `C`, and an [`Oracle`] tests the rule on them.
+//! 3. [`holes`] chooses the explanation with which the rule holds most often: `cttz(C)`.
+//! 4. [`atoms`] lists the predicates that are true of 8, and [`precondition`] chooses some that exclude every failure:
+//!    `pow2(C)`.
+//!
+//! The guess is attacked with more tests before anyone tries to prove it, and each failure sends it back to step 4.
+
+mod atoms;
+mod bank;
+mod holes;
+mod precondition;
+mod sampler;
 
 use rustc_hash::FxHashSet;
 
-use super::bank::Bank;
-use super::instance::{Choice, Constants, Label, MAX_WIDTH, Oracle};
-use super::precondition::Learner;
-use super::sampler::Sampler;
-use super::{atoms, holes};
+use crate::generalize::instance::{Choice, Constants, Label, MAX_WIDTH, Oracle};
 use crate::ir::{NodeId, Op, Width};
 use crate::rules::{Terms, Widths};
+use bank::Bank;
+use precondition::Learner;
+use sampler::Sampler;
 
 /// How many choices of the symbols are drawn at a time, for each symbol.
 const DRAWS: usize = 24;
 /// How many times the true instances are varied, to find more and to find their false neighbours.
 const GENERATIONS: usize = 3;
 /// An instance that is true by some accident counts this many times less than a typical one.
-const ACCIDENT_DISCOUNT: usize = 3;
+const DEGENERATE_DISCOUNT: usize = 3;
 /// A symbol that has no more values than this, over all widths, is hardly free.
 const FEW_VALUES: usize = 6;
 /// How many guesses may fall to tests.
@@ -79,7 +91,7 @@ impl<O: Oracle> Induction<O> {
         };
 
         for (widths, mut choices) in trials {
-            let (mut true_ones, mut accidents, mut false_ones) = (Vec::new(), Vec::new(), Vec::new());
+            let (mut true_ones, mut degenerate, mut false_ones) = (Vec::new(), Vec::new(), Vec::new());
             for generation in 0..=GENERATIONS {
                 if generation > 0 {
                     choices = induction.sampler.draw(&induction.bank, widths, &true_ones, draws / 2);
@@ -87,13 +99,13 @@ impl<O: Oracle> Induction<O> {
                 for choice in choices.drain(..) {
                     match induction.label(widths, &choice) {
                         Label::Holds(_) if induction.sampler.is_typical(&choice) => true_ones.push(choice),
-                        Label::Holds(_) => accidents.push(choice),
+                        Label::Holds(_) => degenerate.push(choice),
                         Label::Fails => false_ones.push(choice),
                         Label::Vacuous => {}
                     }
                 }
             }
-            true_ones.extend(accidents.into_iter().step_by(ACCIDENT_DISCOUNT));
+            true_ones.extend(degenerate.into_iter().step_by(DEGENERATE_DISCOUNT));
             induction.learner.observe(widths, &true_ones, true);
             induction.learner.observe(widths, &false_ones, false);
             induction.instances.push((widths.clone(), true_ones));
@@ -110,7 +122,7 @@ impl<O: Oracle> Induction<O> {
         while self.guesses < MAX_GUESSES {
             self.guesses += 1;
             let conditions = self.learner.learn()?;
-            if self.withstands_tests(&conditions) {
+            if self.passes_tests(&conditions) {
                 return Some(self.proposal(conditions));
             }
         }
@@ -144,8 +156,8 @@ impl<O: Oracle> Induction<O> {
         conditions.iter().all(|&id| self.bank.value(id, widths, choice) == Some(1))
     }
 
-    fn withstands_tests(&mut self, conditions: &[NodeId]) -> bool {
-        let mut withstands = true;
+    fn passes_tests(&mut self, conditions: &[NodeId]) -> bool {
+        let mut passes = true;
         for (widths, mut parents) in self.instances.clone() {
             parents.retain(|choice| self.admits(conditions, &widths, choice));
             let mut choices = self.sampler.draw(&self.bank, &widths, &parents, DRAWS * self.symbols);
@@ -154,9 +166,9 @@ impl<O: Oracle> Induction<O> {
                 self.admits(conditions, &widths, choice) && self.label(&widths, choice) == Label::Fails
             });
             self.learner.observe(&widths, &choices, false);
-            withstands &= choices.is_empty();
+            passes &= choices.is_empty();
         }
-        withstands
+        passes
     }
 
     fn proposal(&self, mut conditions: Vec<NodeId>) -> Proposal<'_> {

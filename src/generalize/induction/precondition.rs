@@ -1,16 +1,20 @@
 //! Learns a conjunction of predicates that rules out every choice of constants for which a rule fails, and as few as
 //! it can of those for which it holds.
+//!
+//! If a rule holds for 2, 4 and 16 and fails for 3, 6 and -128, then `pow2(C)` keeps all the good examples and one bad one,
+//! and `C >=s 0` removes that. The search is greedy from several starts, and then exchanges one predicate at a time.
 
 use rustc_hash::FxHashSet;
 
-use super::atoms::burden;
+use super::atoms::added_size;
 use super::bank::{Bank, Columns, plausibility};
-use super::instance::Choice;
+use crate::generalize::instance::Choice;
 use crate::ir::{NodeId, Width};
 use crate::prove::row::{LANES, lanes_where_true};
 
 /// How many different first predicates the greedy search starts from.
 const STARTS: usize = 10;
+/// Nobody would read a longer precondition, and it would fit the examples by luck.
 const MAX_ATOMS: usize = 8;
 
 /// A set of examples, one bit each.
@@ -48,7 +52,7 @@ impl Examples {
 
 struct Atom {
     term: NodeId,
-    burden: u32,
+    added_size: u32,
     plausibility: u64,
     admits: Examples,
 }
@@ -65,8 +69,8 @@ impl Learner {
     /// `atoms` come simplest first.
     pub fn new(bank: &Bank, atoms: &[NodeId]) -> Learner {
         let atom = |&term: &NodeId| {
-            let burden = burden(bank, term);
-            Atom { term, burden, plausibility: plausibility(burden), admits: Examples::default() }
+            let added_size = added_size(bank, term);
+            Atom { term, added_size, plausibility: plausibility(added_size), admits: Examples::default() }
         };
         let (columns, atoms) = (Columns::new(bank, atoms), atoms.iter().map(atom).collect());
         Learner { atoms, columns, all: Examples::default(), good_batches: 0, bad_batches: 0 }
@@ -97,16 +101,19 @@ impl Learner {
         let useful = |atom: &&Atom| atom.admits.bad != self.all.bad && seen.insert(atom.admits.clone());
         let search = Search { atoms: self.atoms.iter().filter(useful).collect(), all: &self.all };
         let mut starts = search.atoms.clone();
-        starts.sort_by_cached_key(|atom| std::cmp::Reverse(promise(self.all.common(&atom.admits), atom)));
+        starts.sort_by_cached_key(|atom| std::cmp::Reverse(step_score(self.all.common(&atom.admits), atom)));
         let complete = starts.iter().take(STARTS).filter_map(|&start| search.complete(vec![start]));
         let best = complete.map(|chosen| search.improve(chosen)).rev().max_by_key(|chosen| search.worth(chosen))?;
         Some(best.iter().map(|atom| atom.term).collect())
     }
 }
 
+/// How many good examples it is worth losing to exclude a bad one.
+const BAD_WEIGHT: u64 = 4;
+
 /// How good a step toward a precondition is: it should keep many good examples, and few bad ones for each.
-fn promise((good, bad): (u64, u64), atom: &Atom) -> u64 {
-    (((good + 1) * (good + 1)) << 16) / (good + 1 + 4 * bad) * atom.plausibility
+fn step_score((good, bad): (u64, u64), atom: &Atom) -> u64 {
+    (((good + 1) * (good + 1)) << 16) / (good + 1 + BAD_WEIGHT * bad) * atom.plausibility
 }
 
 struct Search<'a> {
@@ -125,7 +132,7 @@ impl<'a> Search<'a> {
     }
 
     fn worth(&self, chosen: &[&Atom]) -> u64 {
-        let size = chosen.iter().map(|atom| atom.burden).sum();
+        let size = chosen.iter().map(|atom| atom.added_size).sum();
         (self.admitted(chosen).good.common(&self.all.good) + 1) * plausibility(size)
     }
 
@@ -139,7 +146,7 @@ impl<'a> Search<'a> {
             }
             let steps = self.atoms.iter().map(|&atom| (atom, left.common(&atom.admits)));
             let steps = steps.filter(|(_, counts)| counts.1 < bad && chosen.len() < MAX_ATOMS);
-            chosen.push(steps.rev().max_by_key(|&(atom, counts)| promise(counts, atom))?.0);
+            chosen.push(steps.rev().max_by_key(|&(atom, counts)| step_score(counts, atom))?.0);
         }
     }
 
@@ -152,7 +159,7 @@ impl<'a> Search<'a> {
                 let left = self.admitted(&others);
                 if left.bad.common(&left.bad) > 0 {
                     let closing = self.atoms.iter().filter(|atom| left.bad.common(&atom.admits.bad) == 0);
-                    let worth = |atom: &&&Atom| promise((left.good.common(&atom.admits.good), 0), atom);
+                    let worth = |atom: &&&Atom| step_score((left.good.common(&atom.admits.good), 0), atom);
                     others.extend(closing.rev().max_by_key(worth));
                 }
                 others

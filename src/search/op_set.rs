@@ -52,7 +52,8 @@ impl OpSet {
 
     /// The members, in the order of the table of operations.
     pub fn iter(self) -> impl Iterator<Item = Op> {
-        (0..WORDS).flat_map(move |word| super::kernels::ones(self.0[word]).map(move |bit| Op::INTEGER[64 * word + bit]))
+        (0..WORDS)
+            .flat_map(move |word| super::kernels::set_bits(self.0[word]).map(move |bit| Op::INTEGER[64 * word + bit]))
     }
 
     /// The members of both.
@@ -88,22 +89,11 @@ impl FromStr for OpSet {
 }
 
 /// The operations that short programs are mostly made of. A search adds the fragment's own.
-pub const COMMON: OpSet = OpSet::of(&[
-    Op::Add,
-    Op::Sub,
-    Op::And,
-    Op::Or,
-    Op::Xor,
-    Op::Shl,
-    Op::LShr,
-    Op::AShr,
-    Op::Eq,
-    Op::Ne,
-    Op::Ult,
-    Op::Ule,
-    Op::Slt,
-    Op::Sle,
-    Op::ZExt,
-    Op::SExt,
-    Op::Trunc,
-]);
+pub const COMMON: OpSet = {
+    use Op::*;
+    OpSet::of(&[Add, Sub, And, Or, Xor, Shl, LShr, AShr, Eq, Ne, Ult, Ule, Slt, Sle, ZExt, SExt, Trunc])
+};
+
+/// What an instruction of one cycle costs, and what one costs that takes none, such as `trunc`.
+pub const SIMPLE_COST: u32 = 4;
+pub const LEAST_COST: u32 = 3;

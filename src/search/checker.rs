@@ -1,11 +1,15 @@
-//! The fate of a candidate that agrees with the fragment on the search's own few tests: its cost, the many other
-//! tests, repairs for poison and `undef`, and last the solver.
+//! The fate of a candidate that agrees with the fragment on the search's own few tests: its cost, the many other tests,
+//! repairs for poison and `undef`, and last the solver.
+//!
+//! For `select(c, d, false)`, the candidate `c | d` gets a bit wrong on some test, which joins the search's own. `c & d` has
+//! the right bits, but is poison where `c` is false and `d` is poison. Its repair `c & freeze(d)` passes, and is proved if
+//! it is cheap enough. This is counterexample-guided synthesis, with tests standing in for the solver wherever they can.
 
 use rustc_hash::FxHashSet;
 
-use super::Options;
 use super::budget::{Budget, Flow, Limit, Stop};
 use super::kernels::LANES;
+use super::options::Options;
 use super::repair;
 use crate::ir::{Cost, Fragment, Graph, Node, NodeId, Op, Rewrite};
 use crate::prove::{Prover, Test, Tests, Verdict};
@@ -18,6 +22,15 @@ const GRACE: u64 = 20_000;
 /// The work that stands for one call of the solver.
 pub const SOLVER_WORK: u64 = 1_000_000;
 
+/// The work of turning a candidate down by its cost or its form, and of running it on the tests.
+const DISMISSAL_WORK: u64 = 150;
+const TESTING_WORK: u64 = 600;
+/// The rows of tests that are added when few inputs meet the conditions, around an input that the solver had to find,
+/// and before the first proof.
+const SCARCE_ROWS: usize = 24;
+const WITNESS_ROWS: usize = 8;
+const THOROUGH_ROWS: usize = 32;
+
 /// What the tests say of a candidate.
 enum Finding {
     Passes,
@@ -27,7 +40,7 @@ enum Finding {
     Special,
 }
 
-pub struct Judge<'a, W: Word> {
+pub struct Checker<'a, W: Word> {
     pub fragment: &'a Fragment,
     pub options: &'a Options,
     pub prover: &'a mut Prover,
@@ -51,9 +64,9 @@ pub struct Judge<'a, W: Word> {
     is_thorough: bool,
 }
 
-impl<'a, W: Word> Judge<'a, W> {
+impl<'a, W: Word> Checker<'a, W> {
     pub fn new(fragment: &'a Fragment, options: &'a Options, prover: &'a mut Prover) -> Self {
-        let mut judge = Judge {
+        let mut checker = Checker {
             fragment,
             options,
             budget: Budget::new(prover.limits.deadline),
@@ -70,21 +83,22 @@ impl<'a, W: Word> Judge<'a, W> {
             pass_start: (0, 0),
             is_thorough: false,
         };
-        judge.bound = judge.proved_cost();
-        judge
+        checker.bound = checker.proved_cost();
+        checker
     }
 
     /// Picks the first tests: a few random ones, then as many different results as there are.
     /// False if no input is known to meet the fragment's conditions.
     pub fn choose_tests(&mut self) -> bool {
+        // A truth value tells candidates apart by one bit for each test, so it needs more of them.
         let count = if self.fragment.width() == 1 { 4 * LANES } else { 2 * LANES };
         if self.tests.ordinary().nth(LANES).is_none() {
-            self.tests.grow(24);
+            self.tests.grow(SCARCE_ROWS);
         }
         if self.tests.ordinary().next().is_none() {
             let Verdict::Refuted(witness) = self.prover.replace_by_poison(self.fragment) else { return false };
             self.tests.add(&witness);
-            self.tests.grow(8);
+            self.tests.grow(WITNESS_ROWS);
         }
         let uniform = self.tests.ordinary().filter(|&test| self.tests.is_uniform(test)).take(LANES / 2);
         let mut order: Vec<Test> = uniform.collect();
@@ -150,7 +164,7 @@ impl<'a, W: Word> Judge<'a, W> {
     /// Gives the work done.
     fn consider(&mut self, root: NodeId) -> u64 {
         if !self.is_acceptable(root) {
-            return 150;
+            return DISMISSAL_WORK;
         }
         match self.examine(root) {
             Finding::Passes => self.hold(root),
@@ -162,7 +176,7 @@ impl<'a, W: Word> Judge<'a, W> {
             }
             Finding::Special => self.repair(root),
         }
-        600
+        TESTING_WORK
     }
 
     /// Whether `root` is cheaper than the bound, uses only what it may, and has not been turned down.
@@ -190,7 +204,7 @@ impl<'a, W: Word> Judge<'a, W> {
                 // Few fragments get this far, and these tests cost a tenth of a solver call.
                 None => {
                     self.is_thorough = true;
-                    self.tests.grow(32);
+                    self.tests.grow(THOROUGH_ROWS);
                     self.tests.sharpen();
                 }
             }
@@ -213,8 +227,8 @@ impl<'a, W: Word> Judge<'a, W> {
     fn repair(&mut self, root: NodeId) {
         self.rejected.insert(self.key(&self.graph, root));
         let len = self.graph.len();
-        for remedy in repair::remedies(self.fragment, &self.graph, root) {
-            let variant = remedy.apply(self.fragment, &mut self.graph, root);
+        for repair in repair::repairs(self.fragment, &self.graph, root) {
+            let variant = repair.apply(self.fragment, &mut self.graph, root);
             if variant != root && self.is_acceptable(variant) && matches!(self.examine(variant), Finding::Passes) {
                 self.hold(variant);
             }
