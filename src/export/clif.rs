@@ -44,6 +44,29 @@ pub(super) fn names(op: Op) -> (Option<&'static str>, Option<&'static str>) {
     }
 }
 
+/// The instruction that computes the term.
+pub(super) fn instruction(rule: &Template, id: NodeId) -> Option<&'static str> {
+    match (rule[id].op()?, operands(rule, id)) {
+        (Op::Xor, [_]) => Some("bnot"),
+        (Op::Sub, [_]) => Some("ineg"),
+        (Op::SExt, &[from]) if rule[from].class() == Class::BOOL => Some("bmask"),
+        (op, _) => names(op).0,
+    }
+}
+
+/// The operands of that instruction. `~x` and `-x` have one, and a rotation has one fewer than the funnel shift
+/// that it is.
+pub(super) fn operands(rule: &Template, id: NodeId) -> &[NodeId] {
+    let (term, args) = (&rule[id], rule[id].args());
+    let is_value = || rule.dependence()[id.index()] == Dependence::Values;
+    match term.op() {
+        Some(Op::Fshl | Op::Fshr) => &args[1..],
+        Some(Op::Xor) if term.class() != Class::BOOL && rule[args[1]].int() == Some(-1) && is_value() => &args[..1],
+        Some(Op::Sub) if rule[args[0]].int() == Some(0) && is_value() => &args[1..],
+        _ => args,
+    }
+}
+
 /// The width of Cranelift's type for `class`.
 pub(super) fn width(class: Class, widths: &[Width]) -> Width {
     if class == Class::BOOL { 8 } else { class.width(widths) }

@@ -2,14 +2,15 @@
 
 use std::fmt::Write;
 
-use super::{Skip, clif};
+use super::clif::{self, operands};
+use super::{Skip, egraph};
 use crate::ir::{NodeId, Op, Shape, Width, bits};
 use crate::prove::Prover;
 use crate::prove::rule::{RuleVerdict, prove_at};
 use crate::rules::{Class, Dependence, Literal, Rule, Symbolic, Template, TermKind, USUAL_WIDTHS, Widths};
 
 pub(super) const HEADER: &str = "\
-;; Rules for Cranelift's mid-end, each proved under Cranelift's semantics at the types that it names.
+;; Rules for the mid-end of Cranelift 0.139, each proved under its semantics at the types that it names.
 
 (decl pure rec peepsmith_popcnt (Type Imm64) Imm64)
 (rule 1 (peepsmith_popcnt _ (u64_from_imm64 0)) (imm64 0))
@@ -30,9 +31,12 @@ pub(super) const HEADER: &str = "\
 /// The ISLE of `rule`, at the widths where it holds in Cranelift.
 pub(super) fn export(rule: &Rule, prover: &mut Prover) -> Result<String, Skip> {
     let stated = clif::restate(rule)?;
-    let meaning = clif::meaning(&stated);
-    // Tuples that give the same text share one ISLE rule.
-    let mut groups: Vec<(Text, Vec<&Widths>)> = Vec::new();
+    if !egraph::is_wanted(&stated) {
+        return Err(Skip::NoBetter);
+    }
+    let (meaning, orders) = (clif::meaning(&stated), egraph::operand_orders(&stated));
+    // Tuples that give the same texts share their ISLE rules.
+    let mut groups: Vec<(Vec<Text>, Vec<&Widths>)> = Vec::new();
     let mut stalled: Vec<&Widths> = Vec::new();
     for (widths, extended) in stated.widths.iter().zip(&meaning.widths) {
         // Where one proof stalls, wider ones would too.
@@ -41,10 +45,10 @@ pub(super) fn export(rule: &Rule, prover: &mut Prover) -> Result<String, Skip> {
         }
         match prove_at(prover, &meaning, extended) {
             RuleVerdict::Proved(_) => {
-                let text = Printer::new(rule, &stated, widths).text();
-                match groups.iter_mut().find(|(other, _)| *other == text) {
+                let texts: Vec<Text> = orders.iter().map(|order| Printer::new(rule, order, widths).text()).collect();
+                match groups.iter_mut().find(|(other, _)| *other == texts) {
                     Some((_, tuples)) => tuples.push(widths),
-                    None => groups.push((text, vec![widths])),
+                    None => groups.push((texts, vec![widths])),
                 }
             }
             RuleVerdict::Unknown(_) => stalled.push(widths),
@@ -52,11 +56,13 @@ pub(super) fn export(rule: &Rule, prover: &mut Prover) -> Result<String, Skip> {
         }
     }
     let mut out = String::new();
-    for (number, (text, tuples)) in groups.iter().enumerate() {
-        let guard = type_guard(&format!("peepsmith_{}_{number}", rule.id()), tuples, &text.classes, &mut out);
-        let _ = writeln!(out, "(rule {}", text.pattern);
-        guard.iter().chain(&text.guards).for_each(|guard| _ = writeln!(out, "      {guard}"));
-        let _ = writeln!(out, "      {})", text.replacement);
+    for (number, (texts, tuples)) in groups.iter().enumerate() {
+        let guard = type_guard(&format!("peepsmith_{}_{number}", rule.id()), tuples, &texts[0].classes, &mut out);
+        for text in texts {
+            let _ = writeln!(out, "(rule {}", text.pattern);
+            guard.iter().chain(&text.guards).for_each(|guard| _ = writeln!(out, "      {guard}"));
+            let _ = writeln!(out, "      {})", text.replacement);
+        }
     }
     let skip = if stalled.is_empty() { Skip::FalseThere } else { Skip::Undecided };
     if groups.is_empty() { Err(skip) } else { Ok(out) }
@@ -138,13 +144,18 @@ impl<'a> Printer<'a> {
 
     fn text(mut self) -> Text {
         let rule = self.rule;
-        let entry = if rule[rule.pattern].op().is_some_and(Op::can_trap) { "simplify_skeleton" } else { "simplify" };
+        let is_skeleton = rule[rule.pattern].op().is_some_and(Op::can_trap);
+        let entry = if is_skeleton { "simplify_skeleton" } else { "simplify" };
         let pattern = format!("({entry} {})", self.pattern(rule.pattern, false));
         let compare =
             |&id: &NodeId| format!("(imm64_icmp {} (IntCC.Equal) k{} {})", self.ty(id), id.0, self.constant(id));
         let truths = self.deferred.iter().map(compare).chain(rule.conditions.iter().map(|&id| self.constant(id)));
         let guards = truths.map(|truth| format!("(if-let (u64_from_imm64 1) {truth})")).collect();
         let mut replacement = self.value(rule.replacement);
+        // An instruction of the skeleton is in no class of the e-graph, and is simply replaced.
+        if !is_skeleton && egraph::drops_value(rule) {
+            replacement = format!("(subsume {replacement})");
+        }
         if !self.bindings.is_empty() {
             replacement = format!("(let ({}) {replacement})", self.bindings.join(" "));
         }
@@ -193,9 +204,10 @@ impl<'a> Printer<'a> {
         Some(bits::signed(literal.value(class, self.widths), clif::width(class, self.widths)))
     }
 
-    fn instruction(&self, id: NodeId, op: Op) -> &'static str {
-        let from_truth = op == Op::SExt && self.rule[self.rule[id].args()[0]].class() == Class::BOOL;
-        if from_truth { "bmask" } else { clif::names(op).0.expect("`restate` has checked the operations") }
+    /// The term's instruction, and the term whose type controls it: for a comparison, that is an operand.
+    fn instruction(&self, id: NodeId, op: Op) -> (&'static str, NodeId) {
+        let name = clif::instruction(self.rule, id).expect("`restate` has checked the operations");
+        (name, if op.is_comparison() { self.rule[id].args()[0] } else { id })
     }
 
     /// `typed` says that the user's type implies this term's.
@@ -218,14 +230,16 @@ impl<'a> Printer<'a> {
         let Some(op) = term.op() else {
             return if typed { name } else { format!("{name} @ (value_type {})", self.bind_type(id)) };
         };
-        let mut text = format!("({}", self.instruction(id, op));
+        let (instruction, control) = self.instruction(id, op);
+        let mut text = format!("({instruction}");
         if !op.can_trap() {
-            text += &format!(" {}", self.bind_type(id));
+            text += &format!(" {}", self.bind_type(control));
         }
         for (index, &arg) in operands(self.rule, id).iter().enumerate() {
             let typed = match op.shape() {
                 _ if op.can_trap() => index > 0,
-                Shape::Predicate | Shape::Choice => index > 0,
+                Shape::Predicate => true,
+                Shape::Choice => index > 0,
                 Shape::Extend | Shape::Truncate => false,
                 shape => index == 0 || shape == Shape::Binary && !op.is_shift(),
             };
@@ -244,7 +258,8 @@ impl<'a> Printer<'a> {
         }
         let Some(op) = self.rule[id].op().filter(|_| !self.bound[id.index()]) else { return name };
         let args: Vec<String> = operands(self.rule, id).iter().map(|&arg| self.value(arg)).collect();
-        let text = format!("({} {ty} {})", self.instruction(id, op), args.join(" "));
+        let (instruction, control) = self.instruction(id, op);
+        let text = format!("({instruction} {} {})", self.ty(control), args.join(" "));
         if self.uses[id.index()] == 1 {
             return text;
         }
@@ -274,11 +289,6 @@ impl<'a> Printer<'a> {
         let args: Vec<String> = operands(self.rule, id).iter().map(|&arg| self.constant(arg)).collect();
         format!("({} {types} {})", clif::names(op).1.expect("`restate` has checked the operations"), args.join(" "))
     }
-}
-
-/// A rotation has one operand fewer than the funnel shift that it is.
-fn operands(rule: &Template, id: NodeId) -> &[NodeId] {
-    &rule[id].args()[usize::from(matches!(rule[id].op(), Some(Op::Fshl | Op::Fshr)))..]
 }
 
 fn condition_code(op: Op) -> String {

@@ -1,6 +1,7 @@
 //! Rules in the forms that other tools read.
 
 mod clif;
+mod egraph;
 mod isle;
 mod json;
 mod lean;
@@ -51,6 +52,8 @@ pub enum Skip {
     Undecided,
     #[error("its proof under that tool's semantics reached the memory bound")]
     OutOfMemory,
+    #[error("it is no improvement by that tool's costs")]
+    NoBetter,
 }
 
 /// An export.

@@ -7,6 +7,7 @@ mod common;
 mod compile;
 mod damage;
 mod files;
+mod isle;
 mod learn;
 mod llvm_files;
 mod llvm_format;

@@ -283,27 +283,6 @@ fn lean_theorems_speak_of_poison() {
 }
 
 #[test]
-fn isle_has_only_what_holds_in_cranelift() {
-    let false_there = [
-        "add.nuw(x, y) >=u x => true for i8",
-        "lshr(shl.nuw(x, y), y) => x for i8",
-        "(x << y) == 0 => x == 0 if y == 0 for i8",
-        "udiv(x, x) => 1 for i8",
-        "sdiv(x, -1) => -x for i8",
-        "select(x, 1, 0) => zext(x) for i32",
-        "x | C => x if demanded(~C) for i8",
-    ];
-    let true_there = ["udiv(x, 4) => lshr(x, 2) for i32", "x << C >>u C => x & lshr(-1, C) for i8, i16, i32, i64"];
-    let folder = with_rules(&[&false_there[..], &true_there, &["x + 0 => x for i7"]].concat());
-    let ran = rules(&folder, &["export", "--format", "isle"], 0);
-    assert!(ran.stderr.contains("exported 2 of 10") && ran.stderr.contains("7 left out: it is false"), "{ran:?}");
-    let division = "(rule (simplify_skeleton (udiv x @ (value_type ty) (iconst_s ty 4)))
-      (if-let $I32 ty)
-      (ushr ty x (iconst_s ty 2)))";
-    assert!(ran.stdout.contains(division) && ran.stdout.contains("(if-let (ty_int (fits_in_64 _)) ty)"), "{ran:?}");
-}
-
-#[test]
 fn other_files_are_refused_as_databases() {
     let folder = Folder::new();
     assert!(rules(&folder, &["list"], 2).stderr.contains("peepsmith.db: there is no such database"));
