@@ -8,7 +8,19 @@ import os
 from argparse import ArgumentParser
 
 from tooling import cli
-from tooling.campaign import crashes, csmith, faults, functions, memory, objects, report, rules, torture, transforms
+from tooling.campaign import (
+    cranelift,
+    crashes,
+    csmith,
+    faults,
+    functions,
+    memory,
+    objects,
+    report,
+    rules,
+    torture,
+    transforms,
+)
 
 # These run when no part is named. CI runs them with --quick.
 USUAL = [csmith.csmith, functions.functions, memory.memory, functions.zlib, functions.bril, objects.objects]
@@ -21,10 +33,10 @@ ON_REQUEST = [
     rules.alive2,
     rules.lean,
     rules.souper,
-    rules.isle,
+    cranelift.cranelift,
     report.browser,
 ]
-OPTIONS = [csmith.options, transforms.options, faults.options, crashes.options, rules.options]
+OPTIONS = [csmith.options, transforms.options, faults.options, crashes.options, rules.options, cranelift.options]
 
 
 def main() -> None:

@@ -122,6 +122,8 @@ def options(parser: ArgumentParser) -> None:
 def crashes(args: Namespace) -> None:
     """`learn` is killed, interrupted, crowded and left without room, and its database loses nothing."""
     random.seed(args.seed)
+    # A shell has its background jobs ignore SIGINT, and `learn` would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     trials, kills = Trials(args.inputs or corpus.files("O2", "zlib"), args.scratch), args.count or 100
     peepsmith()  # It is built before the clock starts.
     start = time.monotonic()

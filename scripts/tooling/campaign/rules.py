@@ -1,7 +1,6 @@
 """Holds a rule database to tools that share no code with peepsmith."""
 
 import bisect
-import json
 import random
 import re
 import shutil
@@ -15,28 +14,6 @@ from tooling.process import require, run
 from tooling.project import ROOT, peepsmith, setup
 
 SAMPLE = 200
-CRANELIFT = "0.135.12"
-ISLE_MANIFEST = f"""
-[package]
-name = "isle-check"
-edition = "2024"
-[workspace]
-[dependencies]
-cranelift-codegen-meta = "={CRANELIFT}"
-cranelift-isle = "={CRANELIFT}"
-# Only its ISLE files are needed, so it is fetched and never built.
-[target.'cfg(any())'.dependencies]
-cranelift-codegen = {{ version = "={CRANELIFT}", default-features = false }}
-"""
-ISLE_MAIN = """
-fn main() {
-    let [codegen, generated, export] = [1, 2, 3].map(|n| std::path::PathBuf::from(std::env::args().nth(n).unwrap()));
-    cranelift_codegen_meta::generate_isle(&generated).unwrap();
-    let units = cranelift_codegen_meta::isle::get_isle_compilations(&codegen, &generated);
-    let files = units.lookup("opt").unwrap().paths().unwrap().into_iter().chain([export]);
-    cranelift_isle::compile::from_files(files, &Default::default()).unwrap();
-}
-"""
 
 
 def options(parser: ArgumentParser) -> None:
@@ -146,16 +123,3 @@ def solver(args: Namespace) -> None:
     result = run([peepsmith(), "rules", "--db", shutil.copy(args.db, args.scratch), "check", *second], check=False)
     print(result.stdout + result.stderr, end="")
     require(result.status == 0, "a rule was not accepted")
-
-
-def isle(args: Namespace) -> None:
-    """Compiles the export together with Cranelift's own prelude and mid-end rules."""
-    project = ROOT / "target/isle-check"
-    (project / "src").mkdir(parents=True, exist_ok=True)
-    (project / "Cargo.toml").write_text(ISLE_MANIFEST)
-    (project / "src/main.rs").write_text(ISLE_MAIN)
-    packages = json.loads(run(["cargo", "metadata", "--format-version=1"], cwd=project).stdout)["packages"]
-    codegen = next(Path(one["manifest_path"]).parent for one in packages if one["name"] == "cranelift-codegen")
-    path = export(args, "peepsmith.isle")
-    run(["cargo", "run", "--quiet", "--", codegen, args.scratch, path], cwd=project)
-    print(f"{path.read_text().count('(rule (simplify')} ISLE rules compile with Cranelift {CRANELIFT}")
