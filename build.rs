@@ -1,4 +1,4 @@
-//! Compiles the C++ shim over LLVM, and links LLVM into the release binary statically, where the system allows that.
+//! Compiles the C++ over LLVM, and links LLVM into the release binary statically, where the system allows that.
 //!
 //! Loading the shared libLLVM takes longer than compiling a small file does. Only the binary is linked so: the
 //! library leaves the choice to llvm-sys, and the plugin must share the LLVM of its host.
@@ -10,17 +10,24 @@ use std::{env, fs};
 /// Each `.cpp` file in this folder is part of the shim.
 const SHIM: &str = "src/formats/llvm/shim";
 
+/// The way to LLVM's back ends. It becomes a shared object, which `price` carries and loads when it is needed.
+const CODEGEN: &str = "src/price/codegen.cpp";
+
 /// The parts of LLVM that `formats::llvm` and the shim call.
 const COMPONENTS: [&str; 4] = ["irreader", "bitwriter", "linker", "passes"];
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-changed={SHIM}");
+    println!("cargo::rerun-if-changed={CODEGEN}");
+    // The shared libLLVM, once `price` has loaded it, must not bind to the binary's own copy of LLVM.
+    println!("cargo::rustc-link-arg-bins=-Wl,--exclude-libs,ALL");
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo names a folder"));
     let config = PathBuf::from(env::var_os("DEP_LLVM_22_CONFIG_PATH").expect("llvm-sys names its llvm-config"));
     compile_shim(&config);
+    compile_codegen(&config, &folder.join("codegen.so"));
     let is_release = env::var("PROFILE").is_ok_and(|profile| profile == "release");
     let attributes = is_release.then(|| static_llvm(&config)).flatten().unwrap_or_default();
-    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo names a folder"));
     fs::write(folder.join("link_llvm.rs"), attributes + "unsafe extern \"C\" {}\n").expect("that folder is writable");
 }
 
@@ -32,6 +39,16 @@ fn compile_shim(config: &Path) {
     let flags = words(Command::new(config).arg("--cxxflags")).expect("llvm-config runs");
     let mut build = cc::Build::new();
     build.cpp(true).flags(flags).warnings(false).opt_level(0).define("NDEBUG", None).files(sources).compile("shim");
+}
+
+fn compile_codegen(config: &Path, output: &Path) {
+    let ask = |question| words(Command::new(config).args(["--link-shared", question])).expect("llvm-config runs");
+    let mut build = cc::Build::new();
+    build.cpp(true).flags(ask("--cxxflags")).warnings(false).define("NDEBUG", None);
+    let mut compiler = build.get_compiler().to_command();
+    compiler.args([CODEGEN, "-shared", "-s", "-fvisibility=hidden", "-o"]).arg(output);
+    compiler.args(ask("--ldflags")).args(ask("--libs")).arg(format!("-Wl,-rpath,{}", ask("--libdir").join(" ")));
+    assert!(compiler.status().expect("the C++ compiler runs").success(), "{CODEGEN} does not compile");
 }
 
 fn words(command: &mut Command) -> Option<Vec<String>> {

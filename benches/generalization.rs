@@ -7,11 +7,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use peepsmith::curate::examples;
 use peepsmith::formats::Input;
 use peepsmith::formats::llvm::Source;
 use peepsmith::generalize::Generalizer;
 use peepsmith::ir::{Fragment, Width};
+use peepsmith::price::examples;
 use peepsmith::prove::Prover;
 use peepsmith::rewrite::{RuleSet, matches_of};
 use peepsmith::rules::{Literal, Rule, Symbolic, Template, TermKind};

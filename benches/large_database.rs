@@ -8,7 +8,10 @@ use std::path::PathBuf;
 
 use fastrand::Rng;
 use peepsmith::ir::Op;
-use peepsmith::rules::{Entry, Literal, Occurrence, Proof, Rule, Store};
+use peepsmith::ir::Target;
+use peepsmith::rules::{
+    Change, Entry, Literal, Occurrence, Price, Pricing, Proof, Rule, Standing, Store, Summary, Verdict,
+};
 
 const RULES: usize = 100_000;
 const OUTER: [Op; 8] = [Op::Add, Op::Mul, Op::And, Op::Or, Op::Xor, Op::UMin, Op::Eq, Op::Slt];
@@ -22,6 +25,14 @@ fn enclosed(rule: &Rule, rng: &mut Rng) -> Option<Rule> {
         template.replacement = template.terms.apply(op, &[template.replacement, constant]);
     }
     Rule::new(&template).ok().filter(|rule| rule.demanded.is_none())
+}
+
+/// Made-up prices, which cost as much to look up as real ones.
+fn pricing(rng: &mut Rng) -> Pricing {
+    let [before, after] = [4..9, 1..4].map(|range| Price { instructions: rng.u32(range), ..Price::default() });
+    let llvm = if rng.bool() { Standing::Missed } else { Standing::Done };
+    let summary = Summary { target: Target::X86_64, verdict: Verdict::Better, llvm, change: Change { before, after } };
+    Pricing { summary, types: Vec::new(), basis: 0 }
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -39,7 +50,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             let entry = Entry::from(&rule);
             ids.insert(entry.id);
             writer.add(&entry, "synthetic", &proof)?;
-            writer.set_llvm(entry.id, rng.bool())?;
+            writer.set_pricing(entry.id, &pricing(rng))?;
             // Most rules are seen once, and a few hundreds of times.
             for _ in 0..(1000 / rng.u32(1..2000)).max(1) {
                 let [program, file, function] = [10, 20, 25].map(|count| format!("name{}", rng.u32(..count)));

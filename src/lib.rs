@@ -26,6 +26,8 @@ pub mod search;
 
 pub mod generalize;
 
+pub mod price;
+
 pub mod learn;
 
 pub mod x86;

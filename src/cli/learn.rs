@@ -12,6 +12,7 @@ use super::machine::TargetArgs;
 use super::memory::Memory;
 use peepsmith::formats::Input;
 use peepsmith::harvest::{Harvest, Shard};
+use peepsmith::ir::Target;
 use peepsmith::learn::{self, Event, Funnel, Options, Seconds};
 use peepsmith::machine::{self, Ambition, is_machine_code};
 use peepsmith::rewrite::RuleSet;
@@ -50,6 +51,9 @@ pub struct Args {
     /// The program to credit occurrences to [default: the folder that each file is in]
     #[arg(long, value_name = "NAME")]
     program: Option<String>,
+    #[arg(long = "target", value_name = "NAME", value_parser = super::target::parse)]
+    #[arg(help = format!("{} [default: those of the inputs]", super::target::NAMES))]
+    priced_for: Option<Target>,
     /// Search only part I of N of the distinct fragments; `rules merge` unites the results
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -78,6 +82,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         max_size: args.max_size.map_or(usual.max_size, usize::from),
         functions: args.functions,
         program: args.program,
+        target: args.priced_for,
         shard: args.shard.unwrap_or(Shard::WHOLE),
         memory,
         ..usual
@@ -153,6 +158,8 @@ fn show(bar: &ProgressBar, event: Event) {
     match event {
         Event::Reading(files) => start("reading", files),
         Event::Searching(fragments) => start("searching", fragments),
+        Event::Pricing(rules) => start("pricing", rules),
+        Event::Unpriceable(error) => bar.suspend(|| say!("warning: {error}")),
         Event::Advanced(count) => bar.inc(count),
         Event::Stored(rules) => bar.set_message(format!(", {rules} new rules")),
         Event::Skipped(error) => bar.suspend(|| super::complain(error)),
@@ -160,7 +167,7 @@ fn show(bar: &ProgressBar, event: Event) {
 }
 
 fn print(out: &mut impl Write, funnel: &Funnel, searched: bool) -> io::Result<()> {
-    let Seconds { read, harvest, search, generalize, store } = funnel.seconds;
+    let Seconds { read, harvest, search, generalize, store, price } = funnel.seconds;
     let harvesting = [
         (funnel.files, "files", Some(("read", read))),
         (funnel.instructions, "instructions", None),
@@ -174,6 +181,7 @@ fn print(out: &mut impl Write, funnel: &Funnel, searched: bool) -> io::Result<()
         (funnel.improved, "fragments improved", Some(("generalize", generalize))),
         (funnel.new_rules, "new rules", Some(("store", store))),
         (funnel.subsumed, "subsumed and dropped", None),
+        (funnel.priced, "rules priced", Some(("price", price))),
     ];
     for (count, what, time) in harvesting.into_iter().chain(searching.into_iter().filter(|_| searched)) {
         let time = time.map(|(stage, seconds)| format!("{stage:10} {seconds:8.2} s CPU")).unwrap_or_default();

@@ -25,6 +25,7 @@ mod rule_args;
 mod rules;
 mod run;
 mod search;
+mod target;
 
 use std::io;
 use std::process::ExitCode;

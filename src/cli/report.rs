@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use peepsmith::formats::write_output;
+use peepsmith::ir::Target;
 use peepsmith::report::{self, Survey};
 
 use super::machine::TargetArgs;
@@ -35,6 +36,9 @@ pub struct Args {
     /// A folder to look for source files in, if they have moved since they were compiled; may be repeated
     #[arg(long, value_name = "FOLDER")]
     sources: Vec<PathBuf>,
+    #[arg(long = "target", value_name = "NAME", value_parser = super::target::parse)]
+    #[arg(help = format!("{} [default: that of each function]", super::target::NAMES))]
+    priced_for: Option<Target>,
     #[command(flatten)]
     rules: RuleArgs,
     #[command(flatten)]
@@ -49,7 +53,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let files: Vec<_> = args.inputs.iter().flat_map(|path| report::files(path)).collect();
     super::overwrite::refuse(std::slice::from_ref(&output), &files.iter().flatten().cloned().collect::<Vec<_>>())?;
     let (rules, machine_rules, target) = (args.rules.load()?, args.rules.load_machine()?, args.target.target()?);
-    let (mut survey, total) = (Survey::new(&rules, &machine_rules), files.len());
+    let (mut survey, total) = (Survey::new(&rules, &machine_rules, args.priced_for), files.len());
     let added = files.into_iter().map(|file| survey.add_file(&file?, target));
     let read = added.filter_map(|added| added.map_err(super::complain).ok()).count();
     ensure!(read > 0, "no input could be read, so there is no report");

@@ -44,7 +44,7 @@ impl RuleArgs {
         Ok(rules::load_texts(kind, self.db.as_deref(), !self.no_shipped_rules)?)
     }
 
-    fn choose<R>(&self, Loaded { mut rules, unproved }: Loaded<R>) -> Result<Vec<(RuleId, R)>> {
+    fn choose<R>(&self, Loaded { mut rules, unproved, .. }: Loaded<R>) -> Result<Vec<(RuleId, R)>> {
         if let Some(db) = self.db.as_ref().filter(|_| unproved > 0) {
             say!(
                 "warning: {0}: left out {unproved} edited, damaged or unproved rule(s); \

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::any::judge_text;
-use super::{AnyRule, BATCH, Error, Judgement, SecondSolver, compare_with_llvm};
+use super::{AnyRule, BATCH, Error, Judgement, SecondSolver};
 use crate::prove::{Limits, Prover};
 use crate::rules::{Entry, Record, SecondOpinion, Store, StoreError, Writer};
 
@@ -14,8 +14,6 @@ pub struct Check {
     pub limits: Limits,
     /// A solver that gets the same queries.
     pub second: Option<SecondSolver>,
-    /// Whether to see if LLVM's `-O2` does what the rule does.
-    pub llvm: bool,
 }
 
 /// What came of checking one rule.
@@ -29,8 +27,6 @@ pub struct Checked<'a> {
     pub judgement: Judgement,
     /// What the second solver said, if it was asked and did not refute the rule.
     pub second_opinion: Option<SecondOpinion>,
-    /// Whether LLVM's `-O2` does it, if that was asked.
-    pub done_by_llvm: Option<bool>,
 }
 
 /// Checks `records`, and tells `report` of each in order. Given their `store`, it seals those that are proved and
@@ -55,7 +51,7 @@ pub fn check(
 fn check_one<'a>(record: &'a Record, options: &Check) -> Result<Checked<'a>, Error> {
     let (rule, judgement) = judge_text(&record.entry.text, &mut Prover::new(options.limits));
     let entry = rule.as_ref().map(AnyRule::entry);
-    let mut checked = Checked { record, entry, judgement, second_opinion: None, done_by_llvm: None };
+    let mut checked = Checked { record, entry, judgement, second_opinion: None };
     let Some(rule) = rule.filter(|_| !matches!(checked.judgement, Judgement::Refused(_))) else { return Ok(checked) };
     if let Some(solver) = &options.second {
         match solver.agrees(&rule)? {
@@ -65,9 +61,6 @@ fn check_one<'a>(record: &'a Record, options: &Check) -> Result<Checked<'a>, Err
                     Some(SecondOpinion { solver: solver.name().to_owned(), proved: answer.is_some() });
             }
         }
-    }
-    if let Some(rule) = rule.as_ir().filter(|_| options.llvm) {
-        checked.done_by_llvm = compare_with_llvm(rule)?.map(|(_, comparison)| !comparison.missed);
     }
     Ok(checked)
 }
@@ -87,7 +80,6 @@ fn save(writer: &Writer, checked: &Checked) -> Result<(), StoreError> {
     if writer.store().get(id)?.map(|record| record.entry.text) == checked.entry.as_ref().map(|entry| entry.text.clone())
     {
         checked.second_opinion.iter().try_for_each(|opinion| writer.set_second_opinion(id, opinion))?;
-        checked.done_by_llvm.iter().try_for_each(|&done| writer.set_llvm(id, done))?;
     }
     Ok(())
 }

@@ -1,8 +1,7 @@
 //! Which rules match an expression.
 
-use super::example::{examples_at, usual_first};
-use super::instance_text;
 use crate::ir::Op;
+use crate::price::{examples_at, instance_text, usual_first};
 use crate::prove::{Limits, Prover};
 use crate::rewrite::{Instance, RuleSet, matches_of};
 use crate::rules::{Record, Rule, Store, StoreError};

@@ -2,20 +2,16 @@
 
 mod any;
 mod check;
-mod example;
 mod find;
 mod import;
-mod llvm;
 mod merge;
 mod prune;
 mod second;
 
 pub use any::{AnyRule, Judgement};
 pub use check::{Check, Checked, check};
-pub use example::{examples, instance_text};
 pub use find::{Found, find};
 pub use import::{ReadError, Stated, as_rule, import, read_rules};
-pub use llvm::{Comparison, compare_with_llvm, missed_by_llvm};
 pub use merge::{Merged, merge};
 pub use prune::prune;
 pub use second::SecondSolver;
@@ -31,9 +27,6 @@ pub enum Error {
     /// The database could not be used.
     #[error(transparent)]
     Store(#[from] StoreError),
-    /// LLVM rejected an instance of a rule.
-    #[error(transparent)]
-    Llvm(#[from] crate::formats::llvm::Error),
     /// The second solver could not be run, or did not understand.
     #[error("cannot get an answer from `{command}`: {cause}")]
     Solver {

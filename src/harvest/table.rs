@@ -1,6 +1,7 @@
 //! The distinct fragments of a corpus, in an SQLite file. It stays in memory while it is small, is sorted by shape,
 //! and can be saved so that many shards share one harvest.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -11,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Code, fragments, shape};
 use crate::formats::application_id;
-use crate::ir::{Fragment, Function, Value};
+use crate::ir::{Fragment, Function, Target, Value};
 use crate::rules::Occurrence;
 
 const APPLICATION_ID: [u8; 4] = *b"PeeH";
@@ -21,6 +22,7 @@ const SCHEMA: &str = "
     PRAGMA journal_mode = OFF;
     PRAGMA synchronous = OFF;
     CREATE TABLE units (id INTEGER PRIMARY KEY, instructions INTEGER NOT NULL) STRICT;
+    CREATE TABLE targets (name TEXT PRIMARY KEY) STRICT;
     CREATE TABLE places (id INTEGER PRIMARY KEY, program TEXT NOT NULL, file TEXT NOT NULL, function TEXT NOT NULL) STRICT;
     CREATE TABLE fragments (
         shape INTEGER, code BLOB, unit INTEGER, sites BLOB NOT NULL, PRIMARY KEY (shape, code, unit)
@@ -94,6 +96,7 @@ pub struct Crop {
     shard: Shard,
     max_size: usize,
     instructions: usize,
+    targets: BTreeSet<Target>,
     places: FxHashMap<i64, [String; 2]>,
     sites: FxHashMap<(i64, Code), Vec<u8>>,
 }
@@ -107,9 +110,15 @@ impl Crop {
             shard,
             max_size,
             instructions: 0,
+            targets: BTreeSet::new(),
             places: FxHashMap::default(),
             sites: FxHashMap::default(),
         }
+    }
+
+    /// Notes that some function is compiled for `target`.
+    pub fn add_target(&mut self, target: Target) {
+        self.targets.insert(target);
     }
 
     /// Harvests the function called `name`. `source` locates its instructions.
@@ -196,6 +205,7 @@ impl Harvest {
             let transaction = connection.unchecked_transaction()?;
             let unit = column(crop.unit);
             connection.execute("INSERT OR IGNORE INTO units VALUES (?, ?)", [unit, crop.instructions as i64])?;
+            crop.targets.iter().try_for_each(|target| connection.execute(ADD_TARGET, [target]).map(drop))?;
             for (id, [file, function]) in &crop.places {
                 connection.prepare_cached(ADD_PLACE)?.execute(params![id, crop.program, file, function])?;
             }
@@ -228,12 +238,20 @@ impl Harvest {
         let (first, last) = shard.range().into_inner();
         let transaction = self.attempt(Connection::unchecked_transaction)?;
         let copied = copy("SELECT * FROM units", "INSERT OR IGNORE INTO units VALUES (?, ?)")
+            .and_then(|()| copy("SELECT * FROM targets", ADD_TARGET))
             .and_then(|()| copy("SELECT * FROM places", ADD_PLACE))
             .and_then(|()| {
                 copy(&format!("SELECT * FROM fragments WHERE shape BETWEEN {first} AND {last}"), ADD_FRAGMENT)
             });
         // There is no journal to roll back with, and the rows before a damaged one are good.
         self.attempt(|_| transaction.commit()).and(copied)
+    }
+
+    /// The targets for which its functions are compiled.
+    pub fn targets(&self) -> Harvested<Vec<Target>> {
+        self.attempt(|connection| {
+            connection.prepare("SELECT name FROM targets")?.query_map([], |row| row.get(0))?.collect()
+        })
     }
 
     /// How much it holds.
@@ -295,6 +313,7 @@ impl Harvest {
     }
 }
 
+const ADD_TARGET: &str = "INSERT OR IGNORE INTO targets VALUES (?)";
 /// Copies of one module count once, under the same names whichever came first.
 const ADD_PLACE: &str =
     "INSERT INTO places VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET program = min(program, excluded.program)";

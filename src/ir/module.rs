@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use super::{Aggregate, AggregateId, Block, Function, Placement, Record, Startup};
+use super::{Aggregate, AggregateId, Block, Function, Placement, Record, Startup, Target};
 
 /// A [`Symbol`] of a module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -140,6 +140,8 @@ pub struct Symbol {
     /// Whether this function must be left as it is: it is `optnone`, has code outside its body, or is a coroutine that
     /// is not yet split.
     pub never_optimize: bool,
+    /// The processor that this function is compiled for, as LLVM names it; empty if it names none.
+    pub cpu: String,
     /// The processor features that this function may use, as LLVM lists them: `+bmi,+popcnt,-avx`.
     pub features: String,
     /// How often a profile saw this function called.
@@ -166,6 +168,7 @@ impl Symbol {
             inlining: Inlining::Default,
             requests: Requests::empty(),
             never_optimize: false,
+            cpu: String::new(),
             features: String::new(),
             entry_count: None,
             unmodelled: None,
@@ -198,4 +201,12 @@ pub struct Module {
     pub records: Vec<(Record, Vec<u8>)>,
     /// What else code generation would have to honour, such as a module flag, as a message names it.
     pub unmodelled: Option<String>,
+}
+
+impl Module {
+    /// The target for which `function`, one of this module's, is compiled.
+    pub fn target_of(&self, function: &Function) -> Target {
+        let symbol = &self.symbols[function.symbol];
+        Target::of(&self.triple, &symbol.cpu, &symbol.features)
+    }
 }

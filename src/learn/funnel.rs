@@ -31,6 +31,8 @@ pub struct Funnel {
     pub new_rules: u64,
     /// Rules that were dropped for a more general one.
     pub subsumed: u64,
+    /// Rules that were priced, being new or seen with new constants.
+    pub priced: u64,
     /// The time of each stage.
     pub seconds: Seconds,
 }
@@ -48,6 +50,8 @@ pub struct Seconds {
     pub generalize: f64,
     /// Consulting and writing the database.
     pub store: f64,
+    /// Compiling the rules with LLVM's back end.
+    pub price: f64,
 }
 
 /// Runs `work`, and adds the CPU time that it takes on this thread to `seconds`.

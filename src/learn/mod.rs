@@ -1,4 +1,4 @@
-//! Drives learning: harvest, search, generalize, store.
+//! Drives learning: harvest, search, generalize, store, price.
 //!
 //! Fragments of one shape form a group, and a group's rules depend on that group alone. So the database comes out
 //! the same at any thread count, from merged shards, and from a run that was killed and started again. An answer that
@@ -16,6 +16,8 @@ use std::sync::LazyLock;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
+use cpu_time::ProcessTime;
+
 pub use funnel::{Funnel, Seconds};
 pub use inputs::BadInput;
 pub(crate) use inputs::{fits, list};
@@ -23,6 +25,8 @@ pub(crate) use inputs::{fits, list};
 use crate::formats::{OutputError, replace_file};
 use crate::generalize::drop_subsumed;
 use crate::harvest::{Harvest, HarvestError, Shard};
+use crate::ir::Target;
+use crate::price::{self, Scope};
 use crate::prove::{Limits, Prover, release_freed_memory, solver_name};
 use crate::rules::{Store, StoreError};
 use crate::search::{self, Effort};
@@ -40,6 +44,8 @@ pub struct Options {
     pub functions: Vec<String>,
     /// The program to credit occurrences to. By default it is the folder that each file is in.
     pub program: Option<String>,
+    /// The target to price the rules for, in place of those of the inputs.
+    pub target: Option<Target>,
     /// The part of the work to do.
     pub shard: Shard,
     /// The most bytes for the modules being read, the harvest, the caches, the searches and the solver together.
@@ -54,7 +60,15 @@ impl Options {
             Effort::Normal => 4,
             Effort::Deep => 7,
         };
-        Options { effort, max_size, functions: Vec::new(), program: None, shard: Shard::WHOLE, memory: 4 << 30 }
+        Options {
+            effort,
+            max_size,
+            functions: Vec::new(),
+            program: None,
+            target: None,
+            shard: Shard::WHOLE,
+            memory: 4 << 30,
+        }
     }
 
     pub(crate) fn program_of(&self, file: &Path) -> String {
@@ -92,12 +106,16 @@ pub enum Event {
     Reading(u64),
     /// It starts to search this many fragments.
     Searching(u64),
-    /// So many more files or fragments are done.
+    /// It starts to price this many rules, or to see that they are priced already.
+    Pricing(u64),
+    /// So many more files, fragments or rules are done.
     Advanced(u64),
     /// So many new rules are safely in the database.
     Stored(u64),
     /// An input could not be read. The others will be.
     Skipped(BadInput),
+    /// LLVM has no back end for the target of some input, so the rules get no prices there.
+    Unpriceable(price::Error),
 }
 
 /// Why a run stopped. What it had stored is kept.
@@ -110,6 +128,8 @@ pub enum Error {
     Harvest(#[from] HarvestError),
     #[error(transparent)]
     Output(#[from] OutputError),
+    #[error(transparent)]
+    Price(#[from] price::Error),
     #[error("no function of the inputs is called {0}")]
     NoSuchFunction(String),
 }
@@ -133,7 +153,31 @@ pub fn learn(
         funnel.subsumed = timed(&mut funnel.seconds.generalize, || drop_subsumed(store, &mut prover))? as u64;
         funnel.solver_calls += prover.statistics.solver_calls;
     }
+    let start = ProcessTime::now();
+    funnel.priced = price_rules(&harvest, store, options, notify)? as u64;
+    funnel.seconds.price = start.elapsed().as_secs_f64();
     Ok(funnel)
+}
+
+/// Prices the rules that are new, or were seen with new constants, and gives their number. It comes last, so that no
+/// rule is priced only to be dropped for a more general one.
+fn price_rules(
+    harvest: &Harvest,
+    store: &Store,
+    options: &Options,
+    notify: &mut dyn FnMut(Event),
+) -> Result<usize, Error> {
+    let mut targets = options.target.clone().map_or_else(|| harvest.targets(), |target| Ok(vec![target]))?;
+    targets.retain(|target| price::check_target(target).map_err(|error| notify(Event::Unpriceable(error))).is_ok());
+    if targets.is_empty() {
+        return Ok(0);
+    }
+    store.write(|writer| targets.iter().try_for_each(|target| writer.add_target(target, true)))?;
+    let mut shown = 0;
+    Ok(price::update(store, Scope::All, |done, total| {
+        notify(if done == 0 { Event::Pricing(total as u64) } else { Event::Advanced((done - shown) as u64) });
+        shown = done;
+    })?)
 }
 
 /// Harvests into the file `output`, which [`learn`] takes as an input. Here a shard is a part of the files.

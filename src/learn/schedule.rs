@@ -7,8 +7,9 @@ use super::funnel::timed;
 use super::group::{Finding, Learner};
 use super::{Error, Event, Funnel, Options, record_key};
 use crate::harvest::{Code, Group, Harvest};
+use crate::price::pattern_text;
 use crate::prove::solver_name;
-use crate::rules::{Added, Entry, Occurrence, Proof, Searched, Store};
+use crate::rules::{Added, Entry, Occurrence, Proof, RuleId, Searched, Store, StoreError, Writer};
 
 /// About how many fragments are taken from the harvest at a time. More are taken when fewer are in hand.
 const BATCH: usize = 8192;
@@ -101,7 +102,7 @@ impl Recorder<'_> {
             // The rule is looked up here, since another process may have passed its fragments to another meanwhile.
             self.store.write(|writer| {
                 sites.iter().try_for_each(|(key, site)| match writer.store().searched(*key)? {
-                    Some(Searched { rule: Some(rule), .. }) => writer.occurred(rule, site),
+                    Some(Searched { rule: Some(rule), .. }) => site.record(writer, rule),
                     _ => Ok(()),
                 })
             })?;
@@ -138,7 +139,7 @@ impl Recorder<'_> {
                     let proof = Proof { solver: solver_name(), queries: rule.widths.len() as u32 };
                     new_rules += u64::from(writer.add(&Entry::from(rule), "learned", &proof)? == Added::New);
                 }
-                sites.iter().try_for_each(|(rule, site)| writer.occurred(*rule, site))?;
+                sites.iter().try_for_each(|(rule, site)| site.record(writer, *rule))?;
                 let effort = self.effort;
                 fragments().try_for_each(|(_, code, rule)| {
                     writer.remember(record_key(code.key()), Searched { effort, rule })
@@ -155,14 +156,29 @@ impl Recorder<'_> {
     }
 }
 
+/// A place where a fragment occurs, with the code that stands there.
+struct Site {
+    occurrence: Occurrence,
+    pattern: Option<String>,
+}
+
+impl Site {
+    fn record(&self, writer: &Writer, rule: RuleId) -> Result<(), StoreError> {
+        writer.occurred(rule, &self.occurrence)?;
+        self.pattern.iter().try_for_each(|pattern| writer.add_instance(rule, self.occurrence.site, pattern))
+    }
+}
+
 /// Each site of each fragment, with the fragment's tag.
 fn occurrences<'a, T: Copy>(
     harvest: &Harvest,
     fragments: impl Iterator<Item = (i64, &'a Code, T)>,
-) -> Result<Vec<(T, Occurrence)>, Error> {
+) -> Result<Vec<(T, Site)>, Error> {
     let mut all = Vec::new();
     for (shape, code, tag) in fragments {
-        all.extend(harvest.occurrences(shape, code)?.into_iter().map(|site| (tag, site)));
+        let pattern = pattern_text(&Harvest::decode(code)?);
+        let site = |occurrence| (tag, Site { occurrence, pattern: pattern.clone() });
+        all.extend(harvest.occurrences(shape, code)?.into_iter().map(site));
     }
     Ok(all)
 }

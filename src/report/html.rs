@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{Opportunity, Site, TRIPS, rank, saving, score};
 use crate::machine::PREFIX;
+use crate::rules::{Standing, Summary};
 
 /// So many opportunities are unfolded when the page opens.
 const UNFOLDED: usize = 3;
@@ -59,9 +60,10 @@ impl Display for Page {
 <title>peepsmith: {title}</title><style>{style}</style></head><body>
 <header><h1>Missed peepholes in {title}</h1>
 <p>{summary}. Every rewrite is proved.
-The saving is the fall in cost; the score is the saving times {weights}.</p></header>
+The gain is the fall in machine instructions, micro-operations and cycles, times {weights}.
+The saving is the fall in the cost of the IR, and the score is the saving times the same weight.</p></header>
 <nav><input id="filter" type="search" aria-label="Filter" placeholder="Filter by operation, function, file or source text">
-<label>Sort by <select id="order"><option value="score">score</option><option value="saving">saving</option>
+<label>Sort by <select id="order"><option value="gain">gain</option><option value="score">score</option><option value="saving">saving</option>
 <option value="depth">loop depth</option><option value="places">places</option></select></label>
 <label><input id="missed" type="checkbox"> Only what LLVM misses</label><output id="shown"></output></nav>
 "#
@@ -103,31 +105,28 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
     let [rule, instance, reproducer] =
         [&opportunity.rule, &opportunity.instance, &opportunity.reproducer].map(|text| escape(text));
     let depth = sites.iter().map(|site| site.loop_depth).max().unwrap_or(0);
-    let badge = match opportunity.missed_by_llvm {
-        Some(true) => {
-            r#"<b class="missed" title="-O2 does not do this even in a function of its own">LLVM misses it</b>"#
+    let badge = match &opportunity.machine {
+        Some(Summary { llvm, target, .. }) => {
+            let (class, target) = (if *llvm == Standing::Missed { "missed" } else { "done" }, escape(target.name()));
+            let title = format!("With -O2 for {target}, given the same facts in a function of their own");
+            format!(r#"<b class="{class}" title="{title}">LLVM {}</b>"#, llvm.in_words())
         }
-        Some(false) if opportunity.undone_by_llvm => {
-            r#"<b class="done" title="-O2 prefers the other form, and turns the replacement back">LLVM undoes it</b>"#
-        }
-        Some(false) => {
-            r#"<b class="done" title="-O2 does as well, given the same facts in a function of their own">LLVM does it in isolation</b>"#
-        }
-        None if opportunity.rule.starts_with(PREFIX) => "<b>x86</b>",
-        None => "",
+        None if opportunity.rule.starts_with(PREFIX) => "<b>x86</b>".to_owned(),
+        None => String::new(),
     };
+    let (gain, machine) = (opportunity.machine_score, machine_code(opportunity).unwrap_or_default());
     let (open, count, places) =
         (if rank < UNFOLDED { " open" } else { "" }, sites.len(), counted(sites.len(), "place", "places"));
     let bare = if sites.iter().all(|site| site.source.is_none()) { " bare" } else { "" };
     let (rank, first) = (rank + 1, escape(&sites[0].function));
     write!(
         f,
-        r#"<details class="card"{open} data-score="{score}" data-saving="{saving}" data-depth="{depth}" data-places="{count}">
+        r#"<details class="card"{open} data-gain="{gain}" data-score="{score}" data-saving="{saving}" data-depth="{depth}" data-places="{count}">
 <summary><span class="rank">{rank}</span><code class="text">{instance}</code>{badge}
-<span class="figures">score {score} · saving {saving} · {places} · {first}</span></summary>
+<span class="figures">gain {gain} · score {score} · saving {saving} · {places} · {first}</span></summary>
 <p class="text">Rule <code>{id}</code>: <code>{rule}</code></p>
 <div class="pictures"><figure><figcaption>Before</figcaption>{before}</figure><figure><figcaption>After</figcaption>{after}</figure></div>
-<div class="sites{bare}"><table><thead><tr><th>Place</th><th>Function</th><th>Loops</th><th>Weight</th><th>Saving</th><th>Source</th></tr></thead><tbody>
+{machine}<div class="sites{bare}"><table><thead><tr><th>Place</th><th>Function</th><th>Loops</th><th>Weight</th><th>Saving</th><th>Source</th></tr></thead><tbody>
 "#
     )?;
     let rows: Vec<&[Site]> = sites.chunk_by(|a, b| a == b).collect();
@@ -141,6 +140,24 @@ fn card(f: &mut Formatter, rank: usize, opportunity: &Opportunity) -> fmt::Resul
         r#"</tbody></table></div>
 <details class="reproducer"><summary>Reproducer</summary><button type="button">Copy</button><pre>{reproducer}</pre></details></details>"#
     )
+}
+
+/// The two pieces of assembly, side by side under their prices.
+fn machine_code(opportunity: &Opportunity) -> Option<String> {
+    let (Summary { target, change, .. }, [before, after]) =
+        (opportunity.machine.as_ref()?, opportunity.assembly.as_ref()?);
+    let figure = |caption: String, lines: &[String]| {
+        format!(
+            "<figure><figcaption>{}</figcaption><pre>{}</pre></figure>",
+            escape(&caption),
+            escape(&lines.join("\n"))
+        )
+    };
+    let today = figure(format!("LLVM today, for {target}: {}", change.before), before);
+    Some(format!(
+        "<div class=\"pictures\">{today}{}</div>\n",
+        figure(format!("With the rule: {}", change.after), after)
+    ))
 }
 
 fn row(f: &mut Formatter, site: &Site, times: usize) -> fmt::Result {

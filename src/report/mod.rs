@@ -14,7 +14,7 @@ pub use html::Page;
 pub use inputs::{BadInput, files};
 pub use survey::{Survey, demangled};
 
-use crate::rules::RuleId;
+use crate::rules::{RuleId, Summary};
 
 /// How often a loop is taken to run where there is no profile.
 const TRIPS: u64 = 8;
@@ -32,7 +32,11 @@ pub struct Opportunity {
     pub saving: i64,
     /// The same, with each site weighted by [`Site::weight`].
     pub score: u64,
-    /// Whether LLVM's `-O2` misses the rewrite when it has nothing but that to look at. `None` for machine code.
+    /// The fall in the price of the machine code, with each site weighted by [`Site::weight`]. Reports rank by it.
+    pub machine_score: i64,
+    /// What the rewrite does to the machine code of a function of its own. `None` for a rule on machine code.
+    pub machine: Option<Summary>,
+    /// Whether it gives better machine code there than LLVM's `-O2` and its back end do.
     pub missed_by_llvm: Option<bool>,
     /// Whether `-O2` prefers the other form, and turns the replacement into something as dear as the pattern.
     pub undone_by_llvm: bool,
@@ -43,6 +47,9 @@ pub struct Opportunity {
     /// The code before and after, as HTML.
     #[serde(skip)]
     pictures: [String; 2],
+    /// What LLVM emits today, and what it emits for the replacement.
+    #[serde(skip)]
+    assembly: Option<[Vec<String>; 2]>,
 }
 
 /// A place where a rewrite applies.
@@ -82,6 +89,12 @@ impl Site {
 
 fn score(sites: &[Site]) -> u64 {
     sites.iter().map(Site::score).fold(0, u64::saturating_add)
+}
+
+/// The score of `sites` where each saves `saving` in machine code.
+fn machine_score(sites: &[Site], saving: i64) -> i64 {
+    let weight = sites.iter().map(Site::weight).fold(0, u64::saturating_add);
+    i64::try_from(weight).unwrap_or(i64::MAX).saturating_mul(saving)
 }
 
 fn saving(sites: &[Site]) -> i64 {

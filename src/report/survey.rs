@@ -1,5 +1,6 @@
 //! Gathering the places where rules apply.
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
@@ -7,36 +8,37 @@ use rustc_hash::FxHashMap;
 
 use super::html::escape;
 use super::sources::quote_sources;
-use super::{Opportunity, Page, Site, graph, rank, saving, score};
+use super::{Opportunity, Page, Site, graph, machine_score, rank, saving, score};
 use crate::analysis::{Cfg, Dominators, Loops};
-use crate::curate::{self, Comparison, instance_text};
 use crate::formats::llvm::{Source, print_rewrite};
-use crate::ir::NodeId;
+use crate::ir::{self, NodeId};
 use crate::machine::{Code, Finding, MachineRule, MachineRules, Target};
+use crate::price::{self, Comparison, Pricer, instance_text};
 use crate::rewrite::{Instance, Options, RuleSet, rewrite_module};
-use crate::rules::{Entry, RuleId};
+use crate::rules::{Entry, RuleId, Summary};
 
 /// The rewrites found so far in the modules of one program.
 pub struct Survey<'a> {
     rules: &'a RuleSet,
     machine_rules: &'a MachineRules,
+    priced_for: Option<ir::Target>,
     functions: usize,
     /// In the order of discovery, which breaks ties.
     groups: Vec<(Subject, Vec<Site>)>,
-    index: FxHashMap<(RuleId, Option<Instance>), usize>,
+    index: FxHashMap<(RuleId, Option<(Instance, ir::Target)>), usize>,
 }
 
 /// What the sites of one opportunity have in common.
 enum Subject {
-    Ir(Instance),
+    Ir(Instance, ir::Target),
     /// Registers and addresses differ from site to site, so the first finding stands for all of its rule's.
     Machine(Finding),
 }
 
 impl<'a> Survey<'a> {
-    /// A survey that has seen nothing.
-    pub fn new(rules: &'a RuleSet, machine_rules: &'a MachineRules) -> Self {
-        Survey { rules, machine_rules, functions: 0, groups: Vec::new(), index: FxHashMap::default() }
+    /// A survey that has seen nothing. It prices IR for the target `priced_for`, or else for each function's own.
+    pub fn new(rules: &'a RuleSet, machine_rules: &'a MachineRules, priced_for: Option<ir::Target>) -> Self {
+        Survey { rules, machine_rules, priced_for, functions: 0, groups: Vec::new(), index: FxHashMap::default() }
     }
 
     /// Notes the rewrites that `opt` would make in the module called `name`, and that save something.
@@ -49,6 +51,7 @@ impl<'a> Survey<'a> {
             if report.applied.is_empty() {
                 continue;
             }
+            let target = self.priced_for.clone().unwrap_or_else(|| module.target_of(function));
             let cfg = Cfg::new(function);
             let loops = Loops::new(&cfg, &Dominators::new(&cfg));
             for applied in report.applied.iter().filter(|applied| applied.saving > 0) {
@@ -65,7 +68,7 @@ impl<'a> Survey<'a> {
                     (site.file, site.directory) = (location.file, location.directory);
                     site.line = Some(location.line).filter(|&line| line > 0);
                 }
-                self.note(Subject::Ir(instance.clone()), site);
+                self.note(Subject::Ir(instance.clone(), target.clone()), site);
             }
         }
     }
@@ -94,7 +97,7 @@ impl<'a> Survey<'a> {
 
     fn note(&mut self, subject: Subject, site: Site) {
         let key = match &subject {
-            Subject::Ir(instance) => (instance.rule, Some(instance.clone())),
+            Subject::Ir(instance, target) => (instance.rule, Some((instance.clone(), target.clone()))),
             Subject::Machine(finding) => (finding.rule, None),
         };
         let index = *self.index.entry(key).or_insert_with(|| {
@@ -105,21 +108,29 @@ impl<'a> Survey<'a> {
     }
 
     /// The page of the best `most` opportunities. Source files are also looked for under the folders `sources`.
-    pub fn finish(mut self, title: String, most: usize, sources: &[PathBuf]) -> Result<Page, curate::Error> {
+    pub fn finish(mut self, title: String, most: usize, sources: &[PathBuf]) -> Result<Page, price::Error> {
         rank(&mut self.groups);
-        let left_out = self.groups.len().saturating_sub(most);
-        self.groups.truncate(most);
-        quote_sources(self.groups.iter_mut().flat_map(|(_, sites)| sites), sources);
         let describe = |(subject, sites)| match subject {
-            Subject::Ir(instance) => describe(self.rules, &instance, sites),
+            Subject::Ir(instance, target) => describe(self.rules, &instance, &target, sites),
             Subject::Machine(finding) => Ok(describe_machine(self.machine_rules, &finding, sites)),
         };
-        let opportunities = self.groups.into_par_iter().map(describe).collect::<Result<_, _>>()?;
+        let mut opportunities: Vec<Opportunity> =
+            self.groups.into_par_iter().map(describe).collect::<Result<_, _>>()?;
+        // The sort is stable, so the fall in the cost of the IR breaks ties.
+        opportunities.sort_by_key(|opportunity| Reverse(opportunity.machine_score));
+        let left_out = opportunities.len().saturating_sub(most);
+        opportunities.truncate(most);
+        quote_sources(opportunities.iter_mut().flat_map(|opportunity| &mut opportunity.sites), sources);
         Ok(Page { title, functions: self.functions, opportunities, left_out })
     }
 }
 
-fn describe(rules: &RuleSet, instance: &Instance, sites: Vec<Site>) -> Result<Opportunity, curate::Error> {
+fn describe(
+    rules: &RuleSet,
+    instance: &Instance,
+    target: &ir::Target,
+    sites: Vec<Site>,
+) -> Result<Opportunity, price::Error> {
     let rule = rules.get(instance.rule).expect("the rule came from this set");
     let (rewrite, names) = (instance.specialize(rule).0, rule.variable_names());
     let (graph, sides) = (&rewrite.fragment.graph, [rewrite.fragment.root, rewrite.replacement]);
@@ -129,13 +140,21 @@ fn describe(rules: &RuleSet, instance: &Instance, sites: Vec<Site>) -> Result<Op
         (true, false) => "gone",
         _ => "new",
     };
-    let comparison = Comparison::new(rule, instance)?;
+    let comparison = match Comparison::new(rule, instance, &mut Pricer::new(target)) {
+        // The rewrite is true even of code for which LLVM has no back end.
+        Err(price::Error::Refused { .. }) if !ir::Target::STANDARD.contains(target) => None,
+        comparison => Some(comparison?),
+    };
+    let machine = comparison.as_ref().map(|comparison| comparison.summary.clone());
     Ok(Opportunity {
         id: instance.rule,
         rule: rule.to_string(),
         instance: instance_text(rule, instance),
         saving: saving(&sites),
         score: score(&sites),
+        machine_score: machine_score(&sites, machine.as_ref().map_or(0, Summary::saving)),
+        machine,
+        assembly: comparison.as_ref().map(|it| [it.assembly_before.clone(), it.assembly_after.clone()]),
         missed_by_llvm: comparison.as_ref().map(|comparison| comparison.missed),
         undone_by_llvm: comparison.as_ref().is_some_and(|comparison| comparison.undone),
         reproducer: comparison.map_or_else(|| print_rewrite(&rewrite, &names), |comparison| comparison.reproducer),
@@ -153,6 +172,9 @@ fn describe_machine(rules: &MachineRules, finding: &Finding, sites: Vec<Site>) -
         instance: one_line(finding),
         saving: saving(&sites),
         score: score(&sites),
+        machine_score: i64::try_from(score(&sites)).unwrap_or(i64::MAX),
+        machine: None,
+        assembly: None,
         missed_by_llvm: None,
         undone_by_llvm: false,
         reproducer: format!("# {rule}\n{place}\n\n# Found:\n{before}\n\n# Better:\n{after}\n"),

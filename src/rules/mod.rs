@@ -16,6 +16,7 @@ mod instance;
 mod lex;
 mod packed;
 mod parse;
+mod prices;
 mod print;
 mod rule;
 mod store;
@@ -25,6 +26,7 @@ mod tests;
 
 pub use entry::{Entry, FACTS, Kind, Occurrence, Proof};
 pub use parse::ParseError;
+pub use prices::{Appraisal, ByGoal, Change, Evidence, Price, Pricing, Rating, Standing, Summary, Verdict, Verdicts};
 pub use print::tuple;
 pub use rule::{Defect, Malformed, Rule, RuleId};
 pub use store::{

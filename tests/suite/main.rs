@@ -19,6 +19,7 @@ mod motion;
 mod pairs;
 mod passes;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod price;
 mod processor;
 mod prove;
 mod purity;

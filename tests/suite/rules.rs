@@ -87,7 +87,13 @@ fn list_show_and_find_answer() {
     assert_eq!(rules(&folder, &["stats", "--json"], 0).json()[0]["conditional"], 2);
 
     let shown = rules(&folder, &["show", &id(ALIGN)[..6]], 0).stdout;
-    for part in ["(-x & 3) + x => (x + 3) & -4 for i32", "proof     Z3 4.", "misses it", "define i32 @tgt"] {
+    for part in [
+        "(-x & 3) + x => (x + 3) & -4 for i32",
+        "proof     Z3 ",
+        "misses it",
+        "negl %eax          andl $-4, %eax",
+        "define i32 @tgt",
+    ] {
         assert!(shown.contains(part), "{shown}");
     }
     assert!(rules(&folder, &["show", "xyz"], 2).stderr.contains("no rule has the id `xyz`"));
@@ -289,8 +295,8 @@ fn other_files_are_refused_as_databases() {
     folder.write("peepsmith.db", ADDS);
     assert!(rules(&folder, &["stats"], 2).stderr.contains("not a peepsmith rule database"));
     let folder = with_rules(&[ZERO]);
-    sql(&folder, "peepsmith.db", "PRAGMA user_version = 2");
-    assert!(rules(&folder, &["import", "in.rules"], 2).stderr.contains("schema version 2"));
+    sql(&folder, "peepsmith.db", "PRAGMA user_version = 99");
+    assert!(rules(&folder, &["import", "in.rules"], 2).stderr.contains("schema version 99"));
 }
 
 #[test]

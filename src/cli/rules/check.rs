@@ -6,8 +6,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use peepsmith::curate::{self, Check, Judgement, SecondSolver};
+use peepsmith::ir::Target;
+use peepsmith::price::{Pricer, Scope, Subject};
 use peepsmith::prove::Limits;
-use peepsmith::rules::{Fault, Store, StoreError};
+use peepsmith::rules::{Entry, Fault, Standing, Store, StoreError};
 use serde_json::json;
 
 use super::Context;
@@ -100,7 +102,7 @@ impl Tally {
 /// Proves the rules again, from their text
 ///
 /// In your own database, a rule that was edited or inserted by hand is applied once it is proved here, and a
-/// refuted one no longer is. The exit status is 0 if all are proved, 1 if one is refused, and 3 if one is unknown.
+/// refuted one no longer is. Those that are not yet priced are priced. The exit status is 0 if all are proved, 1 if one is refused, and 3 if one is unknown.
 #[derive(clap::Args)]
 pub struct Args {
     /// Only these rules
@@ -115,7 +117,7 @@ pub struct Args {
     /// The CPU time that the second solver has for each rule
     #[arg(long, value_name = "SECONDS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
-    /// Also record whether LLVM's -O2 does what each rule does
+    /// With --json, also say whether LLVM's -O2 does what each rule does
     #[arg(long)]
     llvm: bool,
     #[command(flatten)]
@@ -137,8 +139,9 @@ pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
     let mut records = args.selection.records(&store, &args.ids)?;
     records.retain(|record| !(args.unproved && record.proved));
     let second = args.solver.map(|command| SecondSolver::new(&command, args.timeout)).transpose()?;
-    let options = Check { limits: args.proving.start()?, second, llvm: args.llvm };
+    let options = Check { limits: args.proving.start()?, second };
     let (mut tally, mut agreed, mut timeouts) = (Tally::new(records.len()), 0, 0);
+    let (target, mut proved, mut failure) = (args.selection.target(&store)?, Vec::new(), Ok(()));
     curate::check(&records, writable.as_ref(), &options, |checked| {
         let old = &checked.record.entry;
         let now = checked.entry.as_ref().unwrap_or(old);
@@ -150,12 +153,29 @@ pub fn run(args: Args, context: &mut Context) -> Result<ExitCode> {
             }
             None => {}
         }
+        let mut done_by_llvm = None;
+        if matches!(checked.judgement, Judgement::Proved(_)) {
+            proved.push(now.id);
+            match (args.llvm && context.json).then(|| is_done_by_llvm(&store, now, &target)).transpose() {
+                Ok(done) => done_by_llvm = done.flatten(),
+                Err(error) => failure = Err(error),
+            }
+        }
         let object = json!({
-            "id": now.id, "rule": now.text, "second_opinion": checked.second_opinion, "done_by_llvm": checked.done_by_llvm,
+            "id": now.id, "rule": now.text, "second_opinion": checked.second_opinion, "done_by_llvm": done_by_llvm,
         });
         tally.note(context, &checked.judgement, object, &format!("{}  {}", old.id, old.text), remark);
     })?;
+    failure?;
+    if let Some(store) = &writable {
+        super::price::update(store, Scope::Only(&proved))?;
+    }
     let detail =
         options.second.map(|solver| format!(" ({} agrees on {agreed} and timed out on {timeouts})", solver.name()));
     tally.finish(&detail.unwrap_or_default())
+}
+
+fn is_done_by_llvm(store: &Store, entry: &Entry, target: &Target) -> Result<Option<bool>> {
+    let Some(subject) = Subject::of(store, entry)? else { return Ok(None) };
+    Ok(subject.compare(&mut Pricer::new(target))?.map(|(_, comparison)| comparison.summary.llvm == Standing::Done))
 }

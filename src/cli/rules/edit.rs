@@ -5,16 +5,18 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use peepsmith::formats::Input;
+use peepsmith::ir::Target;
+use peepsmith::price::Scope;
 use peepsmith::prove::{Limits, Prover};
 use peepsmith::rules::{Added, Places, Store};
 use peepsmith::{curate, generalize};
 use serde_json::json;
 
 use super::check::{Proving, Tally};
-use super::{Context, look_up};
+use super::{Context, look_up, price};
 use crate::cli::{BAD_INPUT, complain};
 
-/// Proves rules and adds them to your database
+/// Proves rules, prices them and adds them to your database
 ///
 /// The rest are refused, with a counterexample. The exit status is 0 if all are proved, 1 if one is refused, 2 if
 /// one cannot be read, and 3 if one is unknown.
@@ -47,12 +49,17 @@ pub fn import(args: ImportArgs, context: &mut Context) -> Result<ExitCode> {
         return Ok(ExitCode::from(BAD_INPUT));
     }
     let (store, mut tally, mut changes) = (context.create()?, Tally::new(rules.len()), Vec::new());
+    let mut taken = Vec::new();
     curate::import(&store, &rules, args.proving.start()?, |stated, entry, judgement, added| {
         changes.extend(added);
+        taken.extend(added.map(|_| entry.id));
         let object = json!({ "place": stated.place, "id": entry.id, "rule": entry.text });
         let remark = (entry.saving() < 0).then(|| "proved, but the replacement costs more than the pattern".to_owned());
         tally.note(context, judgement, object, &format!("{}: {}", stated.place, entry.text), remark);
     })?;
+    // Nothing says what code these rules will meet.
+    store.write(|writer| Target::STANDARD.iter().try_for_each(|target| writer.add_target(target, false)))?;
+    price::update(&store, Scope::Only(&taken))?;
     let status = tally.finish(&summary(&changes, &store))?;
     Ok(if is_bad { ExitCode::from(BAD_INPUT) } else { status })
 }
@@ -64,7 +71,7 @@ fn summary(changes: &[Added], store: &Store) -> String {
 
 /// Proves the rules of other databases and adds them to yours
 ///
-/// Occurrences and searched fragments come along, and each counts once however often it is merged. A rule that
+/// Occurrences, prices and searched fragments come along, and each counts once however often it is merged. A rule that
 /// another subsumes is then dropped. The exit status is as for `import`.
 #[derive(clap::Args)]
 pub struct MergeArgs {
@@ -108,6 +115,7 @@ pub fn merge(args: MergeArgs, context: &mut Context) -> Result<ExitCode> {
     if dropped > 0 {
         say!("dropped {dropped} that other rules subsume");
     }
+    price::update(&store, Scope::All)?;
     if args.strip {
         store.strip(if args.keep_places { Places::Public } else { Places::Private })?;
     }

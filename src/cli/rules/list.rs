@@ -4,11 +4,15 @@ use std::io::Write;
 
 use anyhow::{Result, anyhow, bail};
 use clap::builder::PossibleValuesParser;
-use peepsmith::curate;
-use peepsmith::ir::Op;
-use peepsmith::rules::{FACTS, Kind, Order, Query, Record, Rule, Store};
+use peepsmith::ir::{Op, Target};
+use peepsmith::rules::{Change, FACTS, Kind, Order, Query, Record, Rule, Store, Summary};
+use peepsmith::{curate, price};
 
 use super::{Context, look_up};
+use crate::cli::target;
+
+/// Pricing this many rules takes about a second, which is long enough to say why.
+const MANY_TO_PRICE: usize = 100;
 
 /// Which rules a command takes.
 #[derive(clap::Args)]
@@ -36,9 +40,12 @@ pub struct Selection {
     /// Of this kind
     #[arg(long)]
     kind: Option<Kind>,
-    /// That LLVM's -O2 does not do
+    /// That give better machine code than LLVM's -O2 and its back end do
     #[arg(long)]
     missed_by_llvm: bool,
+    #[arg(long, alias = "cpu", value_name = "NAME", value_parser = target::parse)]
+    #[arg(help = format!("{} [default: the one that the rules were learned for]", target::NAMES))]
+    target: Option<Target>,
     /// That are not applied, although they are true
     #[arg(long)]
     held_back: bool,
@@ -46,7 +53,7 @@ pub struct Selection {
     #[arg(long)]
     timeouts: bool,
     /// The order
-    #[arg(long, value_name = "KEY", default_value = "occurrences")]
+    #[arg(long, value_name = "KEY", default_value = "benefit")]
     sort: Order,
     /// At most this many
     #[arg(short = 'n', long, value_name = "N")]
@@ -69,17 +76,30 @@ impl Selection {
             min_saving: self.min_saving,
             min_occurrences: self.min_occurrences,
             program: self.program.clone(),
-            not_done_by_llvm: false,
+            target: self.target.clone(),
+            maybe_missed: self.missed_by_llvm,
+            unpriced: false,
             held_back: self.held_back,
             timeouts: self.timeouts,
             order: self.sort,
             limit: self.limit,
         };
-        let records = if self.missed_by_llvm { curate::missed_by_llvm(store, &query)? } else { store.list(&query)? };
+        let warn = |count, target: &Target| {
+            if count >= MANY_TO_PRICE {
+                say!("note: pricing {count} rules for {target}; `peepsmith rules price` would store their prices");
+            }
+        };
+        let needs_prices = self.missed_by_llvm || self.target.is_some();
+        let records = if needs_prices { price::list(store, &query, warn)? } else { store.list(&query)? };
         if records.is_empty() {
             self.refuse_unknown_names(store)?;
         }
         Ok(records)
+    }
+
+    /// The target that is named, or else the main one of `store`.
+    pub fn target(&self, store: &Store) -> Result<Target> {
+        Ok(self.target.clone().map_or_else(|| store.main_target(), Ok)?)
     }
 
     /// A misspelt name would otherwise look like an answer.
@@ -100,7 +120,10 @@ impl Selection {
     }
 }
 
-/// Lists rules, the most frequent first
+/// Lists rules, those that save most in machine code first
+///
+/// `saving` is the fall in instructions, micro-operations and cycles together. `insts` and `cycles` are those of a small
+/// function, as LLVM compiles it today and with the rule. `llvm` says what LLVM does about the rule.
 #[derive(clap::Args)]
 pub struct ListArgs {
     #[command(flatten)]
@@ -117,12 +140,21 @@ pub fn list(args: ListArgs, context: &mut Context) -> Result<()> {
         say!("{}: no such rules", store.path().display());
         return Ok(());
     }
-    writeln!(context.out, "{:12}  {:>6}  {:>6}  {:6}  rule", "id", "seen", "saving", "missed")?;
+    let heading = format!("llvm on {}", args.selection.target(&store)?);
+    let width = heading.len();
+    let mut row = |[id, seen, saving, insts, cycles, llvm, rule]: [&str; 7]| {
+        writeln!(context.out, "{id:12}  {seen:>6}  {saving:>6}  {insts:>7}  {cycles:>7}  {llvm:width$}  {rule}")
+    };
+    row(["id", "seen", "saving", "insts", "cycles", &heading, "rule"])?;
     for record in &records {
-        // What LLVM does not miss it may do or undo, and the record does not say which.
-        let missed = record.done_by_llvm.map_or("", |done| if done { "no" } else { "yes" });
-        let (entry, seen) = (&record.entry, record.occurrences);
-        writeln!(context.out, "{}  {seen:6}  {:6}  {missed:6}  {}", entry.id, entry.saving(), line(record))?;
+        let figures = |Summary { change: Change { before, after }, llvm, .. }: &Summary| {
+            let pairs = [(before.instructions, after.instructions), (before.latency, after.latency)];
+            (pairs.map(|(before, after)| format!("{before}->{after}")), llvm.name().replace('_', " "))
+        };
+        let ([insts, cycles], llvm) = record.machine.as_ref().map(figures).unwrap_or_default();
+        let saving = record.machine_saving().map(|saving| saving.to_string()).unwrap_or_default();
+        let (id, seen) = (record.entry.id.to_string(), record.occurrences.to_string());
+        row([&id, &seen, &saving, &insts, &cycles, &llvm, &line(record)])?;
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod check;
 mod edit;
 mod export;
 mod list;
+mod price;
 mod show;
 mod stats;
 
@@ -43,6 +44,7 @@ enum Command {
     Export(export::Args),
     Merge(edit::MergeArgs),
     Check(check::Args),
+    Price(price::Args),
     Hold(edit::HoldArgs),
     Remove(edit::RemoveArgs),
     Prune(edit::PruneArgs),
@@ -67,6 +69,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Command::Export(args) => export::run(args, context).map(done),
         Command::Merge(args) => edit::merge(args, context),
         Command::Check(args) => check::run(args, context),
+        Command::Price(args) => price::run(args, context).map(done),
         Command::Hold(args) => edit::hold(args, context).map(done),
         Command::Remove(args) => edit::remove(args, context).map(done),
         Command::Prune(args) => edit::prune(args, context).map(done),

@@ -18,8 +18,9 @@ pub fn run(context: &mut Context) -> Result<()> {
     let parts = [
         (stats.x86_rules, "on x86 instructions"),
         (stats.conditional, "with conditions"),
-        (stats.missed_by_llvm, "missed by LLVM's -O2"),
-        (stats.done_by_llvm, "done or undone by LLVM's -O2"),
+        (stats.missed_by_llvm, &format!("missed by LLVM on {}", stats.target)),
+        (stats.done_by_llvm, "done by LLVM's -O2"),
+        (stats.unpriced, &format!("not priced for {}: run `peepsmith rules price`", stats.target)),
         (stats.second_solver_proved, "proved by a second solver too"),
         (stats.second_solver_timeouts, "timed out in a second solver"),
         (stats.held_back, "held back"),

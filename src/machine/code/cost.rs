@@ -6,17 +6,8 @@ use std::ops::Add;
 use iced_x86::Mnemonic as M;
 
 use super::encoding::is_shift;
+pub use crate::ir::Goal;
 use crate::x86::semantics::{Inst, Operand, Part};
-
-/// What to make smaller.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Goal {
-    /// Time, and then bytes.
-    #[default]
-    Speed,
-    /// Bytes, and then time.
-    Size,
-}
 
 /// The price of instructions: the micro-operations that Ice Lake issues, and the longer of its latency and Zen 3's,
 /// both after `llvm-mca`. It is a sum over the instructions and each rewrite lowers it, so rewriting ends.

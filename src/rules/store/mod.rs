@@ -4,6 +4,7 @@
 //! read from a read-only folder or a network file system. Writers take turns, each for one short transaction.
 
 mod load;
+mod prices;
 mod query;
 mod strip;
 #[cfg(test)]
@@ -27,10 +28,15 @@ use crate::formats::application_id;
 /// Where commands write unless they are given another database.
 pub const DEFAULT_PATH: &str = "peepsmith.db";
 /// The newest schema that this build reads, and the one that it writes.
-pub const SCHEMA_VERSION: i32 = 1;
+pub const SCHEMA_VERSION: i32 = 2;
 
+/// The version of a database that holds nothing at all.
+const BLANK: i32 = 0;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Peep");
 const PATIENCE: Duration = Duration::from_secs(600);
+/// What version 2 adds to version 1: tables of their own, and the two views that read them.
+const PRICES: &str = include_str!("prices.sql");
+const VIEWS: &str = include_str!("views.sql");
 static SHIPPED: &[u8] = include_bytes!("../../../rules.db");
 
 /// Why a database could not be used.
@@ -105,10 +111,7 @@ impl Store {
         // Only a connection that may write can roll back the journal of a killed writer. SQLite opens a
         // write-protected file to read.
         let store = Store::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        let blank = store.attempt(|connection| {
-            connection.execute_batch("PRAGMA query_only = ON; PRAGMA mmap_size = 1073741824")?;
-            is_blank(connection)
-        })?;
+        let blank = store.attempt(prepare_to_read)? == BLANK;
         // A writer has made the file and not yet its tables.
         if blank { Store::in_memory().map(|empty| Store { path: store.path, ..empty }) } else { Ok(store) }
     }
@@ -118,19 +121,20 @@ impl Store {
         application_id(path) == Some(APPLICATION_ID.to_be_bytes())
     }
 
-    /// Opens `path` to read and write, and makes the database if there is none.
+    /// Opens `path` to read and write, and makes the database if there is none. One of version 1 is upgraded.
     pub fn create(path: &Path) -> Result<Store, StoreError> {
         Store::connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?.prepared()
     }
 
     /// The rules that are built into the binary, to read.
     pub fn shipped() -> Result<Store, StoreError> {
-        Store::with("the shipped rules".as_ref(), || {
+        let store = Store::with("the shipped rules".as_ref(), || {
             let mut connection = Connection::open_in_memory()?;
             connection.deserialize_bytes(MAIN_DB, SHIPPED)?;
-            connection.execute_batch("PRAGMA mmap_size = 1073741824")?;
             Ok(connection)
-        })
+        })?;
+        store.attempt(prepare_to_read)?;
+        Ok(store)
     }
 
     /// An empty database that is never saved.
@@ -174,17 +178,19 @@ impl Store {
 
     fn prepared(self) -> Result<Store, StoreError> {
         self.attempt(|connection| {
-            is_blank(connection)?;
+            version(connection)?;
             let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
-            let blank = is_blank(connection)?;
+            let version = version(connection)?;
             // Writing here, if only to take it back, finds a read-only database before any work is done.
             connection.pragma_update(None, "application_id", APPLICATION_ID)?;
-            if blank {
-                connection.pragma_update(None, "user_version", SCHEMA_VERSION)?;
-                connection.execute_batch(include_str!("schema.sql"))?;
-                transaction.commit()?;
-            }
-            Ok(())
+            let first = match version {
+                BLANK => include_str!("schema.sql"),
+                1 => "DROP VIEW IF EXISTS rule_list; DROP VIEW IF EXISTS missed_by_llvm",
+                _ => return Ok(()),
+            };
+            [first, PRICES, VIEWS].into_iter().try_for_each(|statements| connection.execute_batch(statements))?;
+            connection.pragma_update(None, "user_version", SCHEMA_VERSION)?;
+            Ok(transaction.commit()?)
         })?;
         Ok(self)
     }
@@ -194,13 +200,25 @@ impl Store {
     }
 }
 
-/// Whether the database holds nothing at all. Any other must be ours, in a version that this build knows.
-fn is_blank(connection: &Connection) -> Result<bool, Fault> {
+/// Keeps `connection` from writing, and gives the database's version. A file of version 1 is left as it is: empty
+/// tables in memory stand in for those that it lacks.
+fn prepare_to_read(connection: &Connection) -> Result<i32, Fault> {
+    let version = version(connection)?;
+    if version == 1 {
+        connection
+            .execute_batch(&format!("PRAGMA temp_store = MEMORY; {}", PRICES.replace("CREATE", "CREATE TEMP")))?;
+    }
+    connection.execute_batch("PRAGMA query_only = ON; PRAGMA mmap_size = 1073741824")?;
+    Ok(version)
+}
+
+/// The version of the schema. A database that holds anything must be ours, in a version that this build knows.
+fn version(connection: &Connection) -> Result<i32, Fault> {
     let header = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) \
                   FROM pragma_application_id, pragma_user_version";
     match connection.query_one(header, [], |row| row.try_into())? {
-        (0, 0, 0) => Ok(true),
-        (APPLICATION_ID, SCHEMA_VERSION, _) => Ok(false),
+        (0, 0, 0) => Ok(BLANK),
+        (APPLICATION_ID, version @ 1..=SCHEMA_VERSION, _) => Ok(version),
         (APPLICATION_ID, version, _) if version > SCHEMA_VERSION => Err(Fault::Newer(version)),
         _ => Err(Fault::Foreign),
     }

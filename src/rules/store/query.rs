@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, Value, ValueRef};
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, Null, Value, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, params_from_iter};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::prices::{SUMMARY, read_summary};
 use super::{Fault, Store, StoreError, load, seal};
-use crate::ir::{Op, Width};
-use crate::rules::{Entry, Kind, Occurrence, Proof, Rule, RuleId};
+use crate::ir::{Op, Target, Width};
+use crate::rules::{Entry, Kind, Occurrence, Proof, Rule, RuleId, Standing, Summary};
 
 /// All that is stored of a rule, but for its places.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -23,8 +24,10 @@ pub struct Record {
     pub proved: bool,
     /// Why it is not applied although it is true.
     pub held_back: Option<String>,
-    /// Whether LLVM's `-O2` does it or undoes it, if that has been tried.
+    /// Whether LLVM's `-O2` does it, if that has been tried.
     pub done_by_llvm: Option<bool>,
+    /// What it does to the machine code, if it has been priced: for the query's target, or else for the main one.
+    pub machine: Option<Summary>,
     /// How it came into the database.
     pub origin: String,
     /// Its last proof.
@@ -32,6 +35,19 @@ pub struct Record {
     pub proof: Proof,
     /// What another solver said.
     pub second_opinion: Option<SecondOpinion>,
+}
+
+impl Record {
+    /// Sets what is known of its machine code.
+    pub fn set_machine(&mut self, machine: Option<Summary>) {
+        self.done_by_llvm = machine.as_ref().map(|summary| summary.llvm == Standing::Done);
+        self.machine = machine;
+    }
+
+    /// What it saves in machine code at one place, if that is known. A rule on machine code has no other cost.
+    pub fn machine_saving(&self) -> Option<i64> {
+        if self.entry.kind == Kind::Ir { self.machine.as_ref().map(Summary::saving) } else { Some(self.entry.saving()) }
+    }
 }
 
 /// The answer of a second solver that did not refute the rule.
@@ -46,13 +62,13 @@ pub struct SecondOpinion {
 /// What to list rules by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Order {
-    /// The most frequent first.
+    /// The saving in machine code times the occurrences, the greatest first.
     #[default]
+    Benefit,
+    /// The most frequent first.
     Occurrences,
     /// The greatest fall in cost first.
     Saving,
-    /// Saving times occurrences, the greatest first.
-    Benefit,
     /// The pattern's root operation.
     #[value(alias = "operation")]
     Op,
@@ -85,8 +101,12 @@ pub struct Query {
     pub min_occurrences: Option<i64>,
     /// Seen in this program. Only its occurrences then count.
     pub program: Option<String>,
-    /// Not known to be done by LLVM's `-O2`.
-    pub not_done_by_llvm: bool,
+    /// The target of which prices are given, in place of [`Store::main_target`].
+    pub target: Option<Target>,
+    /// On record as missed by LLVM, or not yet priced.
+    pub maybe_missed: bool,
+    /// On integer expressions, and not yet priced.
+    pub unpriced: bool,
     /// Held back.
     pub held_back: bool,
     /// On which a second solver ran out of time.
@@ -108,6 +128,9 @@ pub struct Stats {
     pub held_back: i64,
     pub missed_by_llvm: i64,
     pub done_by_llvm: i64,
+    pub unpriced: i64,
+    /// The target to which those three refer.
+    pub target: Target,
     pub second_solver_proved: i64,
     pub second_solver_timeouts: i64,
     pub occurrences: i64,
@@ -124,8 +147,10 @@ pub struct ProgramTotal {
     pub occurrences: i64,
 }
 
-const COLUMNS: &str = "r.id, kind, r.rule, features, seal, packed, cost_before, cost_after, insts_before, insts_after, \
-                       ops, widths, facts, held_back, llvm, origin, solver, queries, second_solver, second_proved";
+const COLUMNS: &str = "r.id, kind, r.rule, features, seal, packed, cost_before, cost_after, r.insts_before, \
+                       r.insts_after, ops, widths, facts, held_back, origin, solver, queries, second_solver, second_proved";
+/// Joins `rules r` with its prices on the target that parameter 1 names, or on the main one if that is NULL.
+const PRICED: &str = "LEFT JOIN prices p ON p.target = coalesce(?1, (SELECT name FROM main_target)) AND p.rule = r.id";
 
 impl Entry {
     /// The IR rule that it holds, unless it is of another kind or its text is no rule.
@@ -137,10 +162,11 @@ impl Entry {
 impl Query {
     /// The query for each rule's `id`, count `n` and sort `key`, and its parameters.
     fn sql(&self) -> (String, Vec<Value>) {
-        let (mut source, mut count, mut values) = ("rules r", "r.occurrences", Vec::new());
+        let (mut source, mut count) = ("rules r", "r.occurrences");
+        let mut values = vec![self.target.as_ref().map(Target::to_string).into()];
         if let Some(program) = &self.program {
             source = "(SELECT rule AS seen, count(*) AS times FROM occurrences \
-                      WHERE place IN (SELECT id FROM places WHERE program = ?) GROUP BY rule) CROSS JOIN rules r ON r.id = seen";
+                      WHERE place IN (SELECT id FROM places WHERE program = ?2) GROUP BY rule) CROSS JOIN rules r ON r.id = seen";
             count = "times";
             values.push(program.clone().into());
         }
@@ -163,7 +189,8 @@ impl Query {
         self.min_saving.inspect(|&least| require("cost_before - cost_after >= ?", &[least.into()]));
         self.min_occurrences.inspect(|&least| require(&format!("{count} >= ?"), &[least.into()]));
         let switches = [
-            (self.not_done_by_llvm, "kind = 'ir' AND llvm IS NOT 1"),
+            (self.maybe_missed, "kind = 'ir' AND coalesce(p.llvm, 'missed') = 'missed'"),
+            (self.unpriced, "kind = 'ir' AND p.rule IS NULL"),
             (self.held_back, "held_back IS NOT NULL"),
             (self.timeouts, "second_proved = 0"),
         ];
@@ -171,7 +198,7 @@ impl Query {
         let key = match self.order {
             Order::Occurrences => "0",
             Order::Saving => "cost_after - cost_before",
-            Order::Benefit => &format!("(cost_after - cost_before) * {count}"),
+            Order::Benefit => &format!("iif(kind = 'ir', coalesce(-p.saving, 0), cost_after - cost_before) * {count}"),
             Order::Op => "substr(ops, 2, instr(substr(ops, 2), ' '))",
             Order::Width => "CAST(widths AS INTEGER)",
             Order::Program => "coalesce(r.program, x'')",
@@ -179,7 +206,7 @@ impl Query {
             Order::Id => "r.id",
         };
         let limit = self.limit.map_or(-1, i64::from);
-        let select = format!("SELECT r.id AS id, {count} AS n, {key} AS key FROM {source} WHERE {filters}");
+        let select = format!("SELECT r.id AS id, {count} AS n, {key} AS key FROM {source} {PRICED} WHERE {filters}");
         (format!("{select} ORDER BY key, n DESC, id LIMIT {limit}"), values)
     }
 }
@@ -189,7 +216,9 @@ impl Store {
     pub fn list(&self, query: &Query) -> Result<Vec<Record>, StoreError> {
         // Only ids are sorted, and only the rows within the limit are read in full.
         let (ids, values) = query.sql();
-        let sql = format!("SELECT {COLUMNS}, n FROM ({ids}) chosen CROSS JOIN rules r ON r.id = chosen.id");
+        let sql = format!(
+            "SELECT {COLUMNS}, n, {SUMMARY} FROM ({ids}) chosen CROSS JOIN rules r ON r.id = chosen.id {PRICED}"
+        );
         self.rows(&sql, params_from_iter(values), read_record)
     }
 
@@ -231,17 +260,22 @@ impl Store {
 
     /// The totals.
     pub fn stats(&self) -> Result<Stats, StoreError> {
-        let mut stats = Stats::default();
-        let sql = "SELECT id, kind, rule, features, seal, length(facts) > 1, held_back NOT NULL, llvm, second_proved FROM rules";
-        self.rows(sql, [], |row| {
-            let (llvm, second): (Option<bool>, Option<bool>) = (row.get(7)?, row.get(8)?);
+        let mut stats = Stats { target: self.main_target()?, ..Stats::default() };
+        let sql = format!(
+            "SELECT id, kind, r.rule, features, seal, length(facts) > 1, held_back NOT NULL, p.llvm, second_proved \
+             FROM rules r {PRICED}"
+        );
+        self.rows(&sql, [Null], |row| {
+            let (llvm, second) = (row.get_ref(7)?.as_str_or_null()?, row.get::<_, Option<bool>>(8)?);
+            let is_x86 = row.get::<_, Kind>(1)? == Kind::X86;
             stats.rules += 1;
-            stats.x86_rules += i64::from(row.get::<_, Kind>(1)? == Kind::X86);
+            stats.x86_rules += i64::from(is_x86);
             stats.unproved += i64::from(!is_sealed(row)?);
             stats.conditional += row.get::<_, i64>(5)?;
             stats.held_back += row.get::<_, i64>(6)?;
-            stats.missed_by_llvm += i64::from(llvm == Some(false));
-            stats.done_by_llvm += i64::from(llvm == Some(true));
+            stats.missed_by_llvm += i64::from(llvm == Some(Standing::Missed.name()));
+            stats.done_by_llvm += i64::from(llvm == Some(Standing::Done.name()));
+            stats.unpriced += i64::from(llvm.is_none() && !is_x86);
             stats.second_solver_proved += i64::from(second == Some(true));
             stats.second_solver_timeouts += i64::from(second == Some(false));
             Ok(())
@@ -284,9 +318,8 @@ impl Store {
 }
 
 pub(super) fn record(connection: &Connection, id: RuleId) -> Result<Option<Record>, Fault> {
-    let mut statement =
-        connection.prepare_cached(&format!("SELECT {COLUMNS}, occurrences FROM rules r WHERE id = ?"))?;
-    Ok(statement.query_one([id], read_record).optional()?)
+    let sql = format!("SELECT {COLUMNS}, occurrences, {SUMMARY} FROM rules r {PRICED} WHERE id = ?2");
+    Ok(connection.prepare_cached(&sql)?.query_one((Null, id), read_record).optional()?)
 }
 
 /// For a row that begins as [`COLUMNS`] does.
@@ -299,8 +332,8 @@ fn read_record(row: &Row) -> rusqlite::Result<Record> {
     // Damaged text is still shown, so that the rule can be named.
     let text = |column| String::from_utf8_lossy(row.get_ref_unwrap(column).as_bytes().unwrap_or_default());
     let words = |column| text(column).split_ascii_whitespace().map(str::to_owned).collect();
-    let second = row.get::<_, Option<String>>(18)?.zip(row.get(19)?);
-    Ok(Record {
+    let second = row.get::<_, Option<String>>(17)?.zip(row.get(18)?);
+    let mut record = Record {
         entry: Entry {
             id: row.get(0)?,
             kind: row.get(1)?,
@@ -317,12 +350,15 @@ fn read_record(row: &Row) -> rusqlite::Result<Record> {
         },
         proved: is_sealed(row)?,
         held_back: row.get(13)?,
-        done_by_llvm: row.get(14)?,
-        origin: row.get(15)?,
-        proof: Proof { solver: row.get(16)?, queries: row.get(17)? },
+        done_by_llvm: None,
+        machine: None,
+        origin: row.get(14)?,
+        proof: Proof { solver: row.get(15)?, queries: row.get(16)? },
         second_opinion: second.map(|(solver, proved)| SecondOpinion { solver, proved }),
-        occurrences: row.get(20)?,
-    })
+        occurrences: row.get(19)?,
+    };
+    record.set_machine((row.get_ref(20)? != ValueRef::Null).then(|| read_summary(row, 20)).transpose()?);
+    Ok(record)
 }
 
 impl ToSql for RuleId {

@@ -11,7 +11,6 @@ CREATE TABLE rules (
   cost_after     INTEGER NOT NULL DEFAULT 0,
   insts_before   INTEGER NOT NULL DEFAULT 0,
   insts_after    INTEGER NOT NULL DEFAULT 0,
-  llvm           INTEGER,                     -- 1 if LLVM's -O2 does it, 0 if it misses it, NULL if not yet tried
   ops            TEXT NOT NULL DEFAULT '',    -- these three are lists with a space before and after each word
   widths         TEXT NOT NULL DEFAULT '',
   facts          TEXT NOT NULL DEFAULT '',
@@ -46,15 +45,6 @@ CREATE TABLE searched (
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX searched_by_rule ON searched (rule) WHERE rule IS NOT NULL;
-
-CREATE VIEW rule_list AS
-SELECT printf('%012x', id) AS id, kind, rule, occurrences, cost_before - cost_after AS saving, insts_before, insts_after,
-       trim(ops) AS ops, trim(widths) AS widths, trim(facts) AS facts, features,
-       CASE llvm WHEN 1 THEN 'done' WHEN 0 THEN 'missed' END AS llvm, held_back, origin, solver
-FROM rules;
-
-CREATE VIEW missed_by_llvm AS
-SELECT id, rule, occurrences, saving FROM rule_list WHERE llvm = 'missed' ORDER BY occurrences DESC, id;
 
 CREATE VIEW rule_sites AS
 SELECT printf('%012x', r.id) AS id, r.rule, p.program, p.file, o.line, p.function

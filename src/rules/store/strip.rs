@@ -5,27 +5,33 @@
 
 use rusqlite::Connection;
 
+use super::prices::SUMMARY;
 use super::{Fault, Query, Store, StoreError};
+use crate::rules::Pricing;
 
 /// What becomes of the places at which rules were seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Places {
     /// Only the number of occurrences of each rule is kept.
     Private,
-    /// The names of programs, files and functions are kept, with lines and sites.
+    /// The names of programs, files and functions are kept, with lines, sites and the code at each.
     Public,
 }
 
 /// Each table that is kept, with the query for its rows. A column that the query does not name gets its default.
-fn public(places: Places) -> Vec<(&'static str, &'static str)> {
+fn public(places: Places) -> Vec<(&'static str, String)> {
     // Free text is replaced, unless it is a word that peepsmith itself writes.
     let rules = "SELECT id, kind, rule, features, seal, packed, occurrences, cost_before, cost_after, insts_before,
-                        insts_after, llvm, ops, widths, facts, solver, queries, second_proved,
+                        insts_after, ops, widths, facts, solver, queries, second_proved,
                         iif(held_back NOT NULL, 'by request', NULL) AS held_back,
                         iif(origin IN ('learned', 'imported', 'shipped'), origin, 'sql') AS origin,
                         iif(second_solver NOT NULL, 'another solver', NULL) AS second_solver
                  FROM rules";
-    let mut tables = vec![("rules", rules)];
+    let mut tables = vec![
+        ("rules", rules),
+        ("targets", "SELECT name, learned FROM targets"),
+        ("evidence", "SELECT target, rule, better, same, worse, saved FROM evidence"),
+    ];
     tables.extend(match places {
         // A site is a hash of the user's code, and would confirm a guess at it. Random ones still count once when
         // the file is merged twice, and add up with those of other files.
@@ -38,7 +44,12 @@ fn public(places: Places) -> Vec<(&'static str, &'static str)> {
             ("occurrences", "SELECT rule, site, place, line FROM occurrences"),
         ],
     });
-    tables
+    // The code at the sites is private too, and so is the hash of its constants.
+    tables.extend((places == Places::Public).then_some(("instances", "SELECT rule, site, pattern FROM instances")));
+    let basis =
+        if places == Places::Public { "basis".to_owned() } else { format!("{} AS basis", Pricing::UNKNOWN_BASIS) };
+    let prices = format!("SELECT rule, speed, size, saving, figures, {basis}, {SUMMARY} FROM prices p");
+    tables.into_iter().map(|(table, query)| (table, query.to_owned())).chain([("prices", prices)]).collect()
 }
 
 impl Store {
@@ -63,7 +74,7 @@ impl Store {
     }
 }
 
-fn rebuild(connection: &Connection, schema: &[String], tables: &[(&str, &str)]) -> Result<(), Fault> {
+fn rebuild(connection: &Connection, schema: &[String], tables: &[(&str, String)]) -> Result<(), Fault> {
     for (table, query) in tables {
         connection.execute_batch(&format!("CREATE TEMP TABLE kept_{table} AS {query}"))?;
     }

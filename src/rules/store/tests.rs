@@ -3,8 +3,11 @@
 use std::fs;
 
 use super::*;
+use crate::ir::{Goal, Target};
 use crate::rules::tests::rule;
-use crate::rules::{Entry, Occurrence, Proof};
+use crate::rules::{
+    Appraisal, ByGoal, Change, Entry, Evidence, Occurrence, Price, Pricing, Proof, Standing, Summary, Verdict,
+};
 
 fn add(store: &Store, text: &str) -> (RuleId, Added) {
     let (entry, proof) = (Entry::from(&rule(text)), Proof { solver: "test".to_owned(), queries: 1 });
@@ -19,6 +22,17 @@ fn see(store: &Store, id: RuleId, program: &str, sites: std::ops::Range<u64>) {
         ..Occurrence::default()
     };
     store.write(|writer| sites.into_iter().try_for_each(|site| writer.occurred(id, &at(site)))).unwrap();
+}
+
+/// Stores these verdicts for x86-64, one for each tuple of widths.
+fn price(store: &Store, id: RuleId, llvm: Standing, verdicts: &[Verdict]) -> Pricing {
+    let before = Price { instructions: 4, micro_ops: 5, latency: 6, bytes: 7 };
+    let change = Change { before, after: Price { instructions: 3, micro_ops: 2, latency: 1, bytes: 9 } };
+    let appraisal = |&speed| Some(Appraisal { verdicts: ByGoal { speed, size: Verdict::Worse }, change });
+    let summary = Summary { target: Target::X86_64, verdict: verdicts[0], llvm, change };
+    let pricing = Pricing { summary, types: verdicts.iter().map(appraisal).collect(), basis: -1 };
+    store.write(|writer| writer.set_pricing(id, &pricing)).unwrap();
+    pricing
 }
 
 fn applied(path: &Path) -> (Vec<String>, usize) {
@@ -70,29 +84,98 @@ fn queries_filter_and_sort() {
     see(&store, ids[0], "a", 0..5);
     see(&store, ids[0], "b", 5..6);
     see(&store, ids[2], "b", 0..2);
-    store.write(|writer| writer.set_llvm(ids[0], true)).unwrap();
+    price(&store, ids[0], Standing::Done, &[Verdict::Same]);
+    price(&store, ids[2], Standing::Missed, &[Verdict::Better, Verdict::Worse]);
     let listed = |edit: &dyn Fn(&mut Query)| {
         let mut query = Query::default();
         edit(&mut query);
         let place = |record: &Record| ids.iter().position(|&id| id == record.entry.id).unwrap();
         store.list(&query).unwrap().iter().map(place).collect::<Vec<_>>()
     };
-    assert_eq!(listed(&|_| ()), [0, 2, 1]);
+    assert_eq!(listed(&|_| ()), [2, 0, 1]);
+    assert_eq!(listed(&|query| query.order = Order::Occurrences), [0, 2, 1]);
+    assert_eq!(listed(&|query| query.target = Some(Target::AARCH64)), [0, 2, 1]);
+    assert_eq!(listed(&|query| query.unpriced = true), [1]);
     assert_eq!(listed(&|query| query.program = Some("b".into())), [2, 0]);
-    assert_eq!(listed(&|query| query.ops = vec!["add".into()]), [0, 2]);
+    assert_eq!(listed(&|query| query.ops = vec!["add".into()]), [2, 0]);
     assert_eq!(store.made_of(&[crate::ir::Op::Add]).unwrap(), [store.get(ids[0]).unwrap().unwrap()]);
     assert_eq!(listed(&|query| query.width = Some(8)), [2]);
     assert_eq!(listed(&|query| query.facts = vec!["pow2".into()]), [1]);
-    assert_eq!(listed(&|query| query.facts = vec!["none".into()]), [0, 2]);
+    assert_eq!(listed(&|query| query.facts = vec!["none".into()]), [2, 0]);
     assert_eq!(listed(&|query| query.min_saving = Some(5)), [2, 1]);
     assert_eq!(listed(&|query| query.min_occurrences = Some(3)), [0]);
-    assert_eq!(listed(&|query| query.not_done_by_llvm = true), [2, 1]);
+    assert_eq!(listed(&|query| query.maybe_missed = true), [2, 1]);
     assert_eq!(listed(&|query| query.order = Order::Width), [1, 2, 0]);
     assert_eq!(listed(&|query| query.order = Order::Op), [0, 2, 1]);
     assert_eq!(listed(&|query| (query.order, query.limit) = (Order::Saving, Some(2))), [2, 1]);
     assert_eq!(store.ids_with_prefix(&ids[1].to_string()[..5]).unwrap(), [ids[1]]);
     let stats = store.stats().unwrap();
     assert_eq!((stats.rules, stats.conditional, stats.occurrences, stats.programs.len()), (3, 1, 8, 2));
+}
+
+#[test]
+fn verdicts_are_loaded_by_target_and_type_until_the_rule_changes() {
+    let (_folder, path) = scratch();
+    let store = Store::create(&path).unwrap();
+    let (id, _) = add(&store, "(x + y) - y => x for i8, i32");
+    let pricing = price(&store, id, Standing::Missed, &[Verdict::Better, Verdict::Worse]);
+    let evidence = Evidence { better: 3, same: 2, worse: 1, saved: -4 };
+    store.write(|writer| writer.set_evidence(id, &Target::X86_64, &evidence)).unwrap();
+    assert_eq!(store.pricings(id).unwrap(), [pricing]);
+    let said = |shipped, target: &str, width, goal| {
+        let Loaded { rules, verdicts, .. } = load(Some(&path), shipped).unwrap();
+        let rule = &rules.iter().find(|(it, _)| *it == id).unwrap().1;
+        let rating = verdicts.rating(id, &target.parse().unwrap())?;
+        assert_eq!(rating.evidence, Some(evidence));
+        rating.verdict(rule, &[width], goal)
+    };
+    // The shipped rule of this id has more widths, so that `i32` is no longer the second.
+    for shipped in [false, true] {
+        assert_eq!(said(shipped, "x86-64", 8, Goal::Speed), Some(Verdict::Better));
+        assert_eq!(said(shipped, "nehalem", 32, Goal::Speed), Some(Verdict::Worse));
+        assert_eq!(said(shipped, "x86-64", 8, Goal::Size), Some(Verdict::Worse));
+    }
+    assert_eq!(said(false, "x86-64-v3", 8, Goal::Speed), None);
+    add(&store, "(x + y) - y => x for i16");
+    assert_eq!(said(false, "x86-64", 8, Goal::Speed), None);
+}
+
+/// The rows of the tables that version 1 has, as text.
+fn first_tables(path: &Path) -> Vec<String> {
+    let connection = Connection::open(path).unwrap();
+    let rows = |table| -> Vec<String> {
+        let mut select = connection.prepare(&format!("SELECT * FROM {table}")).unwrap();
+        select.query_map([], |row| Ok(format!("{row:?}"))).unwrap().map(Result::unwrap).collect()
+    };
+    ["rules", "places", "occurrences", "searched"].into_iter().flat_map(rows).collect()
+}
+
+#[test]
+fn version_1_is_read_as_it_is_and_upgraded_whole() {
+    let (_folder, path) = scratch();
+    fs::write(&path, include_bytes!("../../../tests/cases/version1.db")).unwrap();
+    let own =
+        "UPDATE rules SET held_back = 'mine' WHERE rule LIKE 'sdiv%'; CREATE VIEW mine AS SELECT id FROM rule_list";
+    Connection::open(&path).unwrap().execute_batch(own).unwrap();
+    let (bytes, rows) = (fs::read(&path).unwrap(), first_tables(&path));
+
+    let read_only = Store::connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+    assert_eq!(read_only.attempt(prepare_to_read).unwrap(), 1);
+    let (records, rules) = (read_only.list(&Query::default()).unwrap(), applied(&path));
+    assert_eq!((records.len(), rules.0.len(), read_only.stats().unwrap().unpriced), (3, 2, 3));
+    assert_eq!(fs::read(&path).unwrap(), bytes);
+
+    let upgraded = Store::create(&path).unwrap();
+    assert_eq!(version(&upgraded.connection).unwrap(), 2);
+    assert_eq!((upgraded.list(&Query::default()).unwrap(), applied(&path)), (records.clone(), rules));
+    assert_eq!(first_tables(&path), rows);
+    price(&upgraded, records[0].entry.id, Standing::Missed, &[Verdict::Better]);
+    for (view, count) in [("mine", 3), ("missed_by_llvm", 1)] {
+        assert_eq!(
+            upgraded.connection.query_one(&format!("SELECT count(*) FROM {view}"), [], |row| row.get(0)),
+            Ok(count)
+        );
+    }
 }
 
 #[test]
@@ -204,7 +287,7 @@ fn writers_take_turns_while_another_reads() {
 #[test]
 fn the_shipped_database_is_sealed_stripped_and_small() {
     let store = Store::shipped().unwrap();
-    assert!(!is_blank(&store.connection).unwrap() && SHIPPED.len() < 5_000_000);
+    assert!(version(&store.connection).unwrap() != BLANK && SHIPPED.len() < 5_000_000);
     let stats = store.stats().unwrap();
     assert_eq!((stats.unproved, stats.fragments_searched), (0, 0));
     for record in store.list(&Query { kind: Some(Kind::Ir), ..Query::default() }).unwrap() {

@@ -36,7 +36,7 @@ pub struct Writer<'a> {
     touched: RefCell<BTreeSet<RuleId>>,
 }
 
-type Written<T = ()> = Result<T, StoreError>;
+pub(super) type Written<T = ()> = Result<T, StoreError>;
 
 impl Store {
     /// Makes all of the changes of `work`, or none. Other writers wait meanwhile, so it should be brief.
@@ -118,12 +118,16 @@ impl Writer<'_> {
                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16) \
                       ON CONFLICT DO UPDATE SET kind = ?2, rule = ?3, features = ?4, seal = ?5, packed = ?6, \
                       cost_before = ?7, cost_after = ?8, insts_before = ?9, insts_after = ?10, ops = ?11, widths = ?12, \
-                      facts = ?13, solver = ?14, queries = ?15, llvm = NULL, second_solver = NULL, second_proved = NULL";
+                      facts = ?13, solver = ?14, queries = ?15, second_solver = NULL, second_proved = NULL";
         let seal = seal(entry.id, entry.kind, entry.text.as_bytes(), entry.features.as_bytes());
         let Entry { id, kind, text, features, packed, cost_before, cost_after, insts_before, insts_after, .. } = entry;
         let (ops, widths, facts) = (words(&entry.ops), words(&entry.widths), words(&entry.facts));
         let Proof { solver, queries } = proof;
         self.touched.borrow_mut().insert(*id);
+        // Verdicts follow the order of the tuples of widths, so they hold for one text only.
+        let outdated = "DELETE FROM prices WHERE target IN (SELECT name FROM targets) AND rule = ?1 \
+                        AND (SELECT rule FROM rules WHERE id = ?1) IS NOT ?2";
+        self.run(outdated, params![id, text])?;
         self.run(
             upsert,
             params![
@@ -162,6 +166,7 @@ impl Writer<'_> {
         }
         self.touched.borrow_mut().insert(new);
         self.run("UPDATE OR IGNORE occurrences SET rule = ?2 WHERE rule = ?1", [old, new])?;
+        self.store.instances(old)?.iter().try_for_each(|(site, pattern)| self.add_instance(new, *site, pattern))?;
         self.run("UPDATE searched SET rule = ?2 WHERE rule = ?1", [old, new])?;
         self.remove(old)
     }
@@ -170,6 +175,9 @@ impl Writer<'_> {
     pub fn remove(&self, id: RuleId) -> Written {
         [
             "DELETE FROM occurrences WHERE rule = ?",
+            "DELETE FROM instances WHERE rule = ?",
+            "DELETE FROM prices WHERE target IN (SELECT name FROM targets) AND rule = ?",
+            "DELETE FROM evidence WHERE target IN (SELECT name FROM targets) AND rule = ?",
             "DELETE FROM searched WHERE rule = ?",
             "DELETE FROM rules WHERE id = ?",
         ]
@@ -199,11 +207,6 @@ impl Writer<'_> {
         self.run("UPDATE rules SET seal = NULL, second_solver = NULL, second_proved = NULL WHERE id = ?", [id])
     }
 
-    /// Records whether LLVM's `-O2` already does what the rule does.
-    pub fn set_llvm(&self, id: RuleId, does_it: bool) -> Written {
-        self.run("UPDATE rules SET llvm = ? WHERE id = ?", params![does_it, id])
-    }
-
     /// Records what a second solver said.
     pub fn set_second_opinion(&self, id: RuleId, opinion: &SecondOpinion) -> Written {
         let update = "UPDATE rules SET second_solver = ?, second_proved = ? WHERE id = ?";
@@ -217,7 +220,7 @@ impl Writer<'_> {
         self.run(upsert, params![key.to_be_bytes(), searched.effort, searched.rule])
     }
 
-    fn run(&self, sql: &str, params: impl Params) -> Written {
+    pub(super) fn run(&self, sql: &str, params: impl Params) -> Written {
         self.store.attempt(|connection| Ok(connection.prepare_cached(sql)?.execute(params).map(drop)?))
     }
 }

@@ -34,7 +34,7 @@ pub fn examples(rule: &Rule, count: usize) -> Vec<Instance> {
 }
 
 /// The rule's tuples of widths, the most familiar first.
-pub(super) fn usual_first(rule: &Rule) -> Vec<&Widths> {
+pub(crate) fn usual_first(rule: &Rule) -> Vec<&Widths> {
     let oddness = |width: &Width| [32, 64, 8, 16].iter().position(|usual| usual == width).unwrap_or(4);
     let mut tuples: Vec<&Widths> = rule.widths.iter().collect();
     tuples.sort_by_key(|widths| widths.iter().map(oddness).sum::<usize>());
@@ -42,7 +42,7 @@ pub(super) fn usual_first(rule: &Rule) -> Vec<&Widths> {
 }
 
 /// Like [`examples`], at these `widths`.
-pub(super) fn examples_at(rule: &Rule, widths: &Widths, count: usize) -> Vec<Instance> {
+pub(crate) fn examples_at(rule: &Rule, widths: &Widths, count: usize) -> Vec<Instance> {
     let (id, inputs) = (rule.id(), rule.inputs().collect::<Vec<_>>());
     let is_symbol = |id: &NodeId| rule[*id].symbol().is_some();
     let (general, nodes) = rule.specialize(widths, |_| None);
