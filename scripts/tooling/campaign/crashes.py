@@ -42,7 +42,7 @@ class Trials:
             require(db.execute("PRAGMA integrity_check").fetchall() == [("ok",)], f"{name} is damaged")
             if not db.execute("SELECT 1 FROM sqlite_schema").fetchone():
                 return {}, 0
-            orphans = db.execute("SELECT 1 FROM searched WHERE rule NOT IN (SELECT id FROM rules)").fetchone()
+            orphans = db.execute("SELECT rule FROM searched WHERE rule NOT NULL EXCEPT SELECT id FROM rules").fetchone()
             require(not orphans, f"{name} remembers a fragment whose rule is gone")
             rules = dict(db.execute("SELECT rule, occurrences FROM rules"))
             return rules, db.execute("SELECT count(*) FROM searched").fetchone()[0]

@@ -49,7 +49,8 @@ def wrong_results(first: int, scratch: Path) -> int:
     llc: Command = ["llc-22", "-O0", "-relocation-model=pic", "-filetype=obj", "-o", built]
 
     def results(*steps: Command) -> list[str]:
-        for step in [*steps, ["gcc", scratch / "driver.o", built, "-o", program]]:
+        link: Command = ["gcc", scratch / "driver.o", built, "-o", program]
+        for step in [*steps, link]:
             run(step, timeout=SECONDS_EACH)
         return run([program], timeout=SECONDS_EACH).stdout.split()
 
