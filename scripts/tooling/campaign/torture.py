@@ -24,7 +24,8 @@ C_FLAGS = ["-Wno-everything", "-fPIC"]
 DIALECT = re.compile(r"-fwrapv|-fno-strict-(?:aliasing|overflow)|-fgnu89-inline|-std=gnu\d\d|-fno-builtin(?![\w-])")
 # The tests take these in turn, from the seed on, so three seeds cover all. The second leaves every fold to peepsmith.
 LEVELS = ["-O2", "-O2 -Xclang -disable-llvm-passes", "-O0"]
-SECONDS = 20
+# A limit for each command, which only a hang should reach, however busy the machine is.
+SECONDS = 300
 
 
 def sources() -> list[Path]:
@@ -94,10 +95,11 @@ def attempt(source: Path, level: int) -> list[str]:
 def torture(args: Namespace) -> None:
     """gcc's torture tests through opt and compile, and their objects against llc's. It downloads 80 MB once."""
     peepsmith()  # It is built once, before the threads ask for it.
-    tests = [(source, (args.seed + index) % len(LEVELS)) for index, source in enumerate(sources())]
-    count = args.count or (30 if args.quick else len(tests))
+    every = sources()
+    count = min(args.count or (30 if args.quick else len(every)), len(every))
+    tests = [(every[index * len(every) // count], (args.seed + index) % len(LEVELS)) for index in range(count)]
     with ThreadPoolExecutor(args.jobs) as pool:
-        verdicts = pool.map(lambda test: attempt(*test), tests[:: max(1, len(tests) // count)][:count])
+        verdicts = pool.map(lambda test: attempt(*test), tests)
         tally = Counter(verdict for each in verdicts for verdict in each)
     for verdict, times in sorted(tally.items()):
         print(f"{times:6} {verdict}")

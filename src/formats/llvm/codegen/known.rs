@@ -46,7 +46,7 @@ const HARMLESS: &[&str] = &[
      sanitize_address, sanitize_alloc_token, sanitize_hwaddress, sanitize_memory, sanitize_numerical_stability, \
      sanitize_realtime, sanitize_realtime_blocking, sanitize_thread, sanitize_thread_no_checking_at_run_time, \
      sanitize_type, cfi-canonical-jump-table, coro_elide_safe, coro_only_destroy_when_complete, jumptable, \
-     thinlto-internalize",
+     thinlto-internalize, objc_arc_inert",
     // They matter only where threads run in lockstep, or on Windows.
     "convergent, noduplicate, uniform-work-group-size, guard_nocf, no-stack-arg-probe, thunk",
     // They matter only beside an attribute that is refused.
