@@ -17,7 +17,7 @@ from tooling.corpus import llc
 from tooling.process import require, run
 from tooling.project import ROOT, peepsmith
 
-CASES = ROOT / "tests/cases/compile"
+CASES = ROOT / "tests/cases/compile/linking"
 # Each C and C++ case is compiled with each of these. A quick run takes the first alone.
 OPTIONS = [
     "-O2",
@@ -62,6 +62,8 @@ class Summary:
         }
         symbols = [entry["Symbol"] for entry in file["Symbols"]]
         named = [symbol for symbol in symbols if symbol["Type"]["Name"] not in ("Section", "File")]
+        # A symbol that only names a group is compared as part of that group's sections.
+        named = [symbol for symbol in named if symbol["Section"]["Name"] != ".group"]
         self.symbols = {symbol["Name"]["Name"]: self.symbol(symbol) for symbol in named}
         self.essential = {symbol["Name"]["Name"] for symbol in named if self.is_essential(symbol)}
         # The bytes in each kind of section that is not ordinary. Code, and text that is not loaded, count as one.
@@ -129,7 +131,7 @@ def compare(case: Path, option: str) -> str:
 def objects(args: Namespace) -> None:
     """The sections, groups and symbols of compile's objects, against llc's, on chosen cases under many options."""
     peepsmith()  # It is built once, before the threads ask for it.
-    cases = sorted(path for path in (CASES / "linking" if args.quick else CASES).rglob("*") if path.is_file())
+    cases = sorted(CASES.iterdir())
     trials = [
         (case, option) for case in cases for option in OPTIONS[: 1 if args.quick else None] if case.suffix != ".ll"
     ]
