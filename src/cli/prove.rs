@@ -98,13 +98,22 @@ impl Args {
         let unsupported =
             |file, what| Record { file, status: Status::Unknown, reason: Some(format!("not supported: {what}")) };
         match input.format() {
-            Ok(Format::LlvmText | Format::LlvmBitcode) => Ok(vec![match Source::parse(input)?.rewrite() {
-                Ok(Named { item, names }) => {
-                    prove(self.prover(limits), input.name.clone(), &item, |index| names.get(index))
+            Ok(Format::LlvmText | Format::LlvmBitcode) => {
+                let mut source = Source::parse(input)?;
+                let record = match source.rewrite() {
+                    Ok(Named { item, names }) => {
+                        prove(self.prover(limits), input.name.clone(), &item, |index| names.get(index))
+                    }
+                    Err(llvm::Error::Unsupported { what, .. }) => unsupported(input.name.clone(), what),
+                    Err(error) => return Err(error.into()),
+                };
+                let fails = |loosened| !matches!(self.prover(limits).prove_function(&loosened), Verdict::Proved);
+                if record.status == Status::Proved && source.loosened_rewrite()?.is_some_and(fails) {
+                    let what = "relying on the result of an instruction with `reassoc`, `arcp`, `contract` or `afn`";
+                    return Ok(vec![unsupported(record.file, what.to_owned())]);
                 }
-                Err(llvm::Error::Unsupported { what, .. }) => unsupported(input.name.clone(), what),
-                Err(error) => return Err(error.into()),
-            }]),
+                Ok(vec![record])
+            }
             Ok(Format::Souper) => (souper::parse(input)?.into_iter())
                 .map(|problem| match problem {
                     Ok(souper::Problem { line, answer: souper::Answer::Given(rewrite), names, .. }) => {

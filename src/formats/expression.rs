@@ -102,7 +102,7 @@ impl Nodes {
 
     /// A condition that asks for `condition` only where `guard` holds.
     pub fn implies(&mut self, guard: Guard, condition: NodeId) -> NodeId {
-        let truth = self.constant(1, 1);
+        let truth = self.constant(1, self.graph[condition].ty);
         self.choose(guard, condition, truth)
     }
 

@@ -35,6 +35,10 @@ impl Flags {
     /// The fast-math flags that have a meaning to prove against.
     pub const FLOAT: Flags = Flags::NNAN.union(Flags::NINF).union(Flags::NSZ);
 
+    /// `reassoc`, `arcp`, `contract` and `afn`, from the lowest bit up. They let a result be some other value, and
+    /// nothing says which. A function's instruction may have them, but no node of a graph.
+    pub const LOOSE: Flags = Flags(0b1111 << 10);
+
     /// The flags' names in lower case, as LLVM spells them.
     pub fn words(self) -> impl Iterator<Item = String> {
         self.iter_names().map(|(name, _)| name.to_lowercase())

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Width, bits};
 
 /// A set of classes of floats. The bits are those of LLVM's `is.fpclass` and `nofpclass`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Classes(u16);
 
 bitflags::bitflags! {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Fact, Graph, Node, NodeId, NodeKind, Op, ValueType, Width, bits};
+use super::{Cost, Fact, Graph, Node, NodeId, NodeKind, Op, SimdLevel, ValueType, Width, bits};
 
 /// What an input can be besides an ordinary value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -57,6 +57,8 @@ pub struct Fragment {
     /// all. A rule cannot know of these, so a harvest has none.
     #[serde(skip)]
     pub dominating: Vec<NodeId>,
+    /// The x86 intrinsics that a replacement may use. It is set only where the fragment has a vector.
+    pub simd: Option<SimdLevel>,
 }
 
 impl Fragment {
@@ -72,8 +74,10 @@ impl Fragment {
     pub fn is_well_formed(&self) -> bool {
         let graph = &self.graph;
         let fits = |value: u128, ty: ValueType| value <= bits::mask(ty.width);
+        // A mask has as many lanes as its shuffle, and may have more bits.
+        let is_mask = |id| graph.nodes().any(|user| user.op() == Some(Op::Shuffle) && user.args()[2] == id);
         let is_sound = |(id, node): (NodeId, &Node)| match node.kind {
-            _ if !node.ty.is_modelled() => false,
+            _ if !node.ty.is_modelled() && !is_mask(id) => false,
             NodeKind::Input(index) => self.inputs.get(index as usize).is_some_and(|input| input.ty == node.ty),
             NodeKind::Const(value) => fits(value, node.ty),
             NodeKind::Vector(lanes) => {

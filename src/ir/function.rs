@@ -10,7 +10,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Constant, Flags, Inst, Kind, Op, Signature, SymbolId, Type, Width, bits};
+use super::{Constant, Environment, Flags, Inst, Kind, Op, Signature, SymbolId, Type, Width, bits};
 
 /// A parameter, constant or instruction of a [`Function`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,6 +58,8 @@ pub struct Function {
     pub symbol: SymbolId,
     /// What it takes and gives.
     pub signature: Signature,
+    /// The types and operations that rules may read and make in it.
+    pub environment: Environment,
     insts: PrimaryMap<Value, Inst>,
     links: PrimaryMap<Value, Links>,
     blocks: PrimaryMap<Block, BlockData>,
@@ -70,6 +72,7 @@ impl Function {
         let mut function = Function {
             symbol,
             signature,
+            environment: Environment::default(),
             insts: PrimaryMap::new(),
             links: PrimaryMap::new(),
             blocks: PrimaryMap::new(),

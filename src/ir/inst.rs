@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Block, Flags, Op, Signature, SymbolId, Type, Value};
+use super::{Block, Classes, Flags, Op, Signature, SymbolId, Type, Value};
 
 /// A value that needs no instruction. Its type is on its [`Inst`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -210,10 +210,12 @@ pub enum Kind {
     Param(u32),
     /// A constant.
     Const(Constant),
-    /// An operation of the table. It also compares pointers, selects or freezes any type, and works on vectors
-    /// lane by lane; [`Function::int_op`](super::Function::int_op) picks out the plain integer case.
+    /// An operation of the table. Those of the integer family also compare pointers, select or freeze any type, and
+    /// take vectors of any size; [`Function::operation`](super::Function::operation) picks out what a graph can hold.
+    /// A shuffle's mask is its third operand.
     Op(Op, Flags),
-    /// A float operation, on vectors lane by lane.
+    /// A float operation, on vectors lane by lane. Like the kinds for bitcasts and lanes, it is for what the function's
+    /// [`Environment`](super::Environment) does not model, which for the back end is all of them.
     Float(FloatOp),
     /// value: the same bits as another type.
     Bitcast,
@@ -325,8 +327,12 @@ pub struct Inst {
     pub ty: Type,
     /// Whether poison or `undef` here is undefined behaviour (`noundef`).
     pub noundef: bool,
-    /// A `range` attribute or metadata: outside `start..end`, wrapping around, the result is poison.
+    /// A `range` attribute or metadata: outside `start..end`, wrapping around, the result or its lane is poison.
     pub range: Option<Box<(u128, u128)>>,
+    /// A `nofpclass` attribute: in these classes, the result is poison.
+    pub excluded: Classes,
+    /// On a phi, its fast-math flags.
+    pub phi_flags: Flags,
     /// On a branch, the value that its condition is expected to have nearly always.
     pub likely: Option<bool>,
     /// What it was read from. A value made since has none.
@@ -338,6 +344,12 @@ pub struct Inst {
 impl Inst {
     /// A new value with no promises and no origin.
     pub fn new(kind: Kind, ty: Type) -> Inst {
-        Inst { kind, ty, noundef: false, range: None, likely: None, origin: None, location: None }
+        let (excluded, phi_flags) = Default::default();
+        Inst { kind, ty, noundef: false, range: None, excluded, phi_flags, likely: None, origin: None, location: None }
+    }
+
+    /// Whether a `range` or a `nofpclass` makes it poison more often than its kind says.
+    pub fn is_narrowed(&self) -> bool {
+        self.range.is_some() || !self.excluded.is_empty()
     }
 }

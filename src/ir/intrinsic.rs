@@ -1,9 +1,11 @@
 //! The types at which each x86 operation exists, with LLVM's name for it there and the extension that it needs.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Op, ValueType};
 
 /// How much of x86's SIMD instruction set code may use. Each level includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the names are Intel's")]
 pub enum SimdLevel {
     Sse2,
@@ -14,6 +16,9 @@ pub enum SimdLevel {
 }
 
 impl SimdLevel {
+    /// Every level, the least first.
+    pub const ALL: [SimdLevel; 5] = [Self::Sse2, Self::Ssse3, Self::Sse41, Self::Avx, Self::Avx2];
+
     /// LLVM's name for the processor feature.
     pub const fn feature(self) -> &'static str {
         ["sse2", "ssse3", "sse4.1", "avx", "avx2"][self as usize]

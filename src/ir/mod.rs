@@ -5,6 +5,7 @@
 
 pub mod bits;
 mod cost;
+mod environment;
 mod fact;
 mod flags;
 mod float;
@@ -24,6 +25,7 @@ mod vector;
 
 pub use bits::Width;
 pub use cost::Cost;
+pub use environment::Environment;
 pub use fact::Fact;
 pub use flags::Flags;
 pub(crate) use float::by_format;

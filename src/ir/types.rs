@@ -11,10 +11,14 @@ pub enum Scalar {
     Int(Width),
     /// A pointer.
     Ptr,
+    /// An IEEE half.
+    F16,
     /// An IEEE single.
     F32,
     /// An IEEE double.
     F64,
+    /// An IEEE quadruple.
+    F128,
 }
 
 /// The type of a value.
@@ -26,10 +30,14 @@ pub enum Type {
     Int(Width),
     /// A pointer in the default address space.
     Ptr,
+    /// An IEEE half. To the back end it is [`Type::Other`], as a quadruple is.
+    F16,
     /// An IEEE single.
     F32,
     /// An IEEE double.
     F64,
+    /// An IEEE quadruple.
+    F128,
     /// A fixed number of lanes.
     Vector(Scalar, u16),
     /// A structure or array held as one value.
@@ -55,6 +63,8 @@ impl From<Scalar> for Type {
             Scalar::Ptr => Type::Ptr,
             Scalar::F32 => Type::F32,
             Scalar::F64 => Type::F64,
+            Scalar::F16 => Type::F16,
+            Scalar::F128 => Type::F128,
         }
     }
 }

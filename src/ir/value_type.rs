@@ -152,6 +152,8 @@ impl Type {
         let (scalar, lanes) = match self {
             Type::Int(width) => (Scalar::Int(width), 0),
             Type::Ptr => (Scalar::Ptr, 0),
+            Type::F16 => (Scalar::F16, 0),
+            Type::F128 => (Scalar::F128, 0),
             Type::F32 => (Scalar::F32, 0),
             Type::F64 => (Scalar::F64, 0),
             Type::Vector(scalar, lanes) => (scalar, lanes),
@@ -160,6 +162,8 @@ impl Type {
         let (element, width) = match scalar {
             Scalar::Int(width) => (Element::Int, width),
             Scalar::Ptr => (Element::Pointer, 64),
+            Scalar::F16 => (Element::Float, 16),
+            Scalar::F128 => (Element::Float, 128),
             Scalar::F32 => (Element::Float, 32),
             Scalar::F64 => (Element::Float, 64),
         };
@@ -172,9 +176,10 @@ impl From<ValueType> for Type {
         let scalar = match (ty.element, ty.width) {
             (Element::Int, width) => Scalar::Int(width),
             (Element::Pointer, _) => Scalar::Ptr,
+            (Element::Float, 16) => Scalar::F16,
             (Element::Float, 32) => Scalar::F32,
             (Element::Float, 64) => Scalar::F64,
-            (Element::Float, _) => return Type::Other,
+            (Element::Float, _) => Scalar::F128,
         };
         if ty.lanes == 0 { scalar.into() } else { Type::Vector(scalar, ty.lanes) }
     }

@@ -1,4 +1,4 @@
-//! Constant folding. Integers fold by their one meaning in [`semantics`](crate::semantics).
+//! Constant folding. The operations of the table fold by their one meaning in [`semantics`](crate::semantics).
 
 use smallvec::SmallVec;
 
@@ -7,7 +7,7 @@ use super::edit::{is_constant, replace};
 use super::float;
 use crate::analysis::{Base, Globals, Location, constant_offset};
 use crate::ir::{Constant, Definition, Function, Gep, Kind, Op, Type, Value};
-use crate::semantics::{Outcome, fold};
+use crate::semantics::{Outcome, fold, fold_instruction};
 
 /// How many operations may stand between `llvm.expect` and a branch that it speaks of.
 const HINT_DEPTH: u32 = 2;
@@ -50,6 +50,9 @@ pub(super) fn can_evaluate(kind: &Kind) -> bool {
 pub(super) fn evaluate(function: &mut Function, value: Value, args: &[Value]) -> Option<Value> {
     if !can_evaluate(&function[value].kind) {
         return None;
+    }
+    if function.int_op(value).is_none() && function.operation(value).is_some() {
+        return fold_instruction(function, value, args).map(|folded| function.constant_of(&folded));
     }
     let bits_of = |&arg: &Value| match function[arg].kind {
         Kind::Const(Constant::Bits(bits)) => Some(bits),

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::body::{Body, Flow};
 use super::edit::{each_in, ending, replace, terminator};
 use crate::analysis::{Location, Memory};
-use crate::ir::{Block, Function, Kind, MemoryEffect, Op, Tail, Type, Value};
+use crate::ir::{Block, Classes, Function, Kind, MemoryEffect, Op, Tail, Type, Value};
 
 /// How many instructions may lie between two accesses for the second to reuse the first.
 const SEARCH_LIMIT: usize = 512;
@@ -221,6 +221,11 @@ fn weaken(function: &mut Function, leader: Value, twin: Value) -> Value {
     if function[leader].range != function[twin].range && !function[leader].noundef {
         function[leader].range = None;
     }
+    if function[leader].excluded != function[twin].excluded && !function[leader].noundef {
+        function[leader].excluded = Classes::empty();
+    }
+    let phi_flags = function[twin].phi_flags;
+    function[leader].phi_flags &= phi_flags;
     leader
 }
 

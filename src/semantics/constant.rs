@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Chooser, Lanes, Val, Word, apply, apply_typed, constant_lanes, evaluate_graph};
-use crate::ir::{Flags, Graph, Node, NodeKind, Op, Width};
+use crate::ir::{Flags, Function, Graph, Node, NodeKind, Op, Value, Width};
 
 type Constants = Lanes<u128, 1>;
 
@@ -79,6 +79,15 @@ pub fn fold_typed(node: &Node, args: &[Node]) -> Option<Vec<Option<u128>>> {
     let lanes = apply_typed::<Constants>(node, &operands, &mut watcher);
     (!watcher.0 && lanes[0].undefined == [0])
         .then(|| lanes.iter().map(|lane| Outcome::of_lane(lane, 0).value()).collect())
+}
+
+/// The constant that the operation `value` would give if its operands were `args`, where [`fold_typed`] gives one.
+/// The exact result is among those that any fast-math flags allow.
+pub fn fold_instruction(function: &Function, value: Value, args: &[Value]) -> Option<Node> {
+    let (op, flags) = function.operation(value)?;
+    let args: SmallVec<Node, 3> = args.iter().map(|&arg| function.constant_node(arg)).collect::<Option<_>>()?;
+    let node = Node::new(op, flags.difference(Flags::NSZ | Flags::LOOSE), &[], function.value_type(value)?);
+    Some(Node::of(NodeKind::of_lanes(&fold_typed(&node, &args)?), node.ty))
 }
 
 /// The outcome of each node of `graph` on `inputs`. `freeze` chooses zero for poison.

@@ -66,10 +66,11 @@ pub fn bit_size(ty: Type) -> u32 {
     match ty {
         Type::Void | Type::Aggregate(_) => 0,
         Type::Int(width) => width.into(),
+        Type::F16 => 16,
         Type::F32 => 32,
         Type::Ptr | Type::F64 => 64,
         Type::Vector(lane, count) => bit_size(lane.into()) * u32::from(count),
-        XMM => 128,
+        Type::F128 | XMM => 128,
     }
 }
 

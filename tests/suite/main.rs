@@ -31,5 +31,6 @@ mod rules;
 mod search;
 mod semantics;
 mod sharing;
+mod typed_format;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod x86_semantics;

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::handle::{Attr, Ty, Val};
 use super::native;
-use crate::ir::{Effects, MemoryEffect};
+use crate::ir::{Classes, Effects, MemoryEffect};
 
 /// The place of the result's attributes. Those of parameter `n` are at `n + 1`.
 pub const RESULT: u32 = 0;
@@ -99,6 +99,8 @@ static MARKS: LazyLock<Vec<Marks>> = LazyLock::new(|| {
 pub struct Attributes {
     pub marks: Marks,
     pub range: Option<(u128, u128)>,
+    /// The classes of `nofpclass`.
+    pub excluded: Classes,
     pub by_value: Option<Ty>,
     pub align: Option<u32>,
     /// Two bits for each kind of memory: the lower is set if it is not read, the higher if it is not written.
@@ -132,6 +134,7 @@ impl Attributes {
             self.marks |= mark;
             match mark {
                 Marks::RANGE => self.range = native::range_of(attribute),
+                Marks::NOFPCLASS => self.excluded |= Classes::from_bits_truncate(attribute.int_value() as u16),
                 Marks::BYVAL => self.by_value = Some(attribute.type_value()),
                 Marks::ALIGN => self.align = u32::try_from(attribute.int_value()).ok(),
                 Marks::MEMORY => self.untouched |= !(attribute.int_value() as u32),
@@ -162,7 +165,7 @@ impl Attributes {
 /// has kept them true: the call may have other operands now, or run where it did not.
 pub fn drop_hidden_promises(call: Val) {
     for place in (1..=call.argument_count()).chain([FUNCTION]).filter(|&place| call.call_attribute_count(place) > 0) {
-        let promises = Marks::RANGE | Marks::NOUNDEF | Marks::RETURNED | Marks::NORETURN;
+        let promises = Marks::RANGE | Marks::NOFPCLASS | Marks::NOUNDEF | Marks::RETURNED | Marks::NORETURN;
         promises.iter().for_each(|mark| call.remove_call_attribute(place, mark.kind()));
     }
 }

@@ -15,12 +15,14 @@ use smallvec::SmallVec;
 
 use super::attributes::{Attributes, Marks, RESULT};
 use super::builder::int_bits;
+use super::environment;
 use super::globals::{Lifter, Linear, MAX_DEPTH};
 use super::handle::{Bb, Val};
 use super::instruction::Slots;
+use super::operation::mask_type;
 use super::spelling::Spelling;
 use super::types::member_count;
-use crate::ir::{Block, Constant, Flags, Function, Inst, Kind, Origin, Signature, Type, Value};
+use crate::ir::{Block, Constant, Environment, Flags, Function, Inst, Kind, Op, Origin, Signature, Type, Value};
 
 struct Body<'a> {
     lifter: &'a mut Lifter,
@@ -40,6 +42,7 @@ struct Body<'a> {
 impl Lifter {
     /// A function that has a body.
     pub fn function(&mut self, original: Val) -> Function {
+        self.environment = if self.types.is_for_back_end { Environment::default() } else { environment::of(original) };
         let params: Vec<_> = (0..original.param_count())
             .map(|at| (original.param(at), Attributes::of_function(original, at + 1)))
             .collect();
@@ -49,12 +52,14 @@ impl Lifter {
             variadic: original.value_type().is_variadic(),
         };
         let mut function = Function::new(self.symbol_id(original), signature);
+        function.environment = self.environment;
         let blocks: FxHashMap<Bb, Block> = original.blocks().map(|block| (block, function.add_block())).collect();
         let mut values = FxHashMap::with_capacity_and_hasher(8 * blocks.len() + 16, Default::default());
         for (value, (param, attributes)) in function.params().zip(params) {
             let inst = &mut function[value];
             inst.noundef = attributes.marks.contains(Marks::NOUNDEF);
-            inst.range = attributes.range.filter(|_| inst.ty.width().is_some()).map(Box::new);
+            inst.range = attributes.range.filter(|_| self.has_ranges(inst.ty)).map(Box::new);
+            inst.excluded = attributes.excluded;
             inst.origin = Some(self.origin(param));
             values.insert(param, value);
         }
@@ -63,7 +68,12 @@ impl Lifter {
         let mut body =
             Body { lifter: self, function, blocks, values, pairs, unfinished, expansions, has_foreign_types };
         original.blocks().for_each(|block| body.block(block));
-        body.finish()
+        let mut function = body.finish();
+        let is_vector = |value: Value| matches!(function[value].ty, Type::Vector(..));
+        if function.environment.has_vectors && self.types.has_vectors && function.values().any(is_vector) {
+            function.environment.simd = environment::simd_level(original);
+        }
+        function
     }
 
     /// The call whose result `value` takes apart, if that call lifts to two operations.
@@ -141,6 +151,11 @@ impl Body<'_> {
             self.function[value].kind = kind;
             return self.connect(value, original, &slots);
         }
+        if let Inst { kind: Kind::Op(Op::Shuffle, _), ty, .. } = self.function[value] {
+            let lane = |lane| original.mask_lane(lane).try_into().ok();
+            let mask: Vec<Option<u128>> = (0..original.mask_length()).map(lane).collect();
+            args.push(self.function.constant_of_lanes(&mask, mask_type(ty.value_type().expect("it is a vector"))));
+        }
         args.into_iter().for_each(|arg| self.function.push_arg(value, arg));
         true
     }
@@ -203,7 +218,7 @@ impl Body<'_> {
             }
             (LLVMConstantIntValueKind, _) => Constant::Bits(int_bits(original)),
             (LLVMConstantFPValueKind, _) => {
-                let int = original.ty().context().int_type(if ty == Type::F32 { 32 } else { 64 });
+                let int = original.ty().context().int_type(ty.value_type()?.width.into());
                 Constant::Bits(int_bits(original.constant_bitcast(int).as_int()?))
             }
             (_, Type::Ptr) => match self.lifter.linear(original, 0)? {

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBuilderRef;
 use llvm_sys::{
+    LLVMFastMathAllowContract, LLVMFastMathAllowReassoc, LLVMFastMathAllowReciprocal, LLVMFastMathApproxFunc,
     LLVMFastMathFlags, LLVMFastMathNoInfs, LLVMFastMathNoNaNs, LLVMFastMathNoSignedZeros, LLVMOpcode, LLVMTypeKind,
 };
 
@@ -14,9 +15,20 @@ use crate::ir::{Flags, Intrinsic, Op, ValueType};
 
 const UNNAMED: &CStr = c"";
 
-/// LLVM's bit for each fast-math flag that has a meaning.
-const FAST_MATH: [(Flags, LLVMFastMathFlags); 3] =
-    [(Flags::NNAN, LLVMFastMathNoNaNs), (Flags::NINF, LLVMFastMathNoInfs), (Flags::NSZ, LLVMFastMathNoSignedZeros)];
+/// LLVM's bit for each fast-math flag.
+const FAST_MATH: [(Flags, LLVMFastMathFlags); 7] = [
+    (Flags::NNAN, LLVMFastMathNoNaNs),
+    (Flags::NINF, LLVMFastMathNoInfs),
+    (Flags::NSZ, LLVMFastMathNoSignedZeros),
+    (loose(0), LLVMFastMathAllowReassoc),
+    (loose(1), LLVMFastMathAllowReciprocal),
+    (loose(2), LLVMFastMathAllowContract),
+    (loose(3), LLVMFastMathApproxFunc),
+];
+
+const fn loose(index: u32) -> Flags {
+    Flags::from_bits_retain(1 << (Flags::LOOSE.bits().trailing_zeros() + index))
+}
 
 /// Inserts instructions at one place. LLVM gives a constant instead where all the operands are constants.
 pub struct Builder(LLVMBuilderRef);
@@ -193,6 +205,13 @@ fn unaligned(access: Val, volatile: bool) -> Val {
     access.set_alignment(1);
     access.set_volatile(volatile);
     access
+}
+
+/// The fast-math flags of `value`; none if it can have none.
+pub fn fast_math_flags(value: Val) -> Flags {
+    // SAFETY: the value is live, and is asked for its flags only if it can have them.
+    let set = unsafe { if LLVMCanValueUseFastMathFlags(value.0) != 0 { LLVMGetFastMathFlags(value.0) } else { 0 } };
+    FAST_MATH.iter().filter(|(_, bit)| set & bit != 0).map(|&(flag, _)| flag).collect()
 }
 
 /// Gives an instruction that performs `op` exactly these flags.

@@ -15,7 +15,8 @@ use super::handle::{Bb, Mod, Val, borrowed_text};
 use super::instruction::{Callee, MetadataKinds};
 use super::types::{Types, member_count};
 use crate::ir::{
-    Block, Definition, Inlining, Linkage, Module, Origin, Relocation, Symbol, SymbolId, Variable, Visibility,
+    Block, Definition, Environment, Inlining, Linkage, Module, Origin, Relocation, Symbol, SymbolId, Variable,
+    Visibility,
 };
 
 /// How deeply constant expressions are followed. Deeper ones are opaque.
@@ -26,6 +27,8 @@ pub struct Lifter {
     pub module: Mod,
     pub types: Types,
     pub metadata: MetadataKinds,
+    /// That of the function last lifted.
+    pub environment: Environment,
     /// What each [`Origin`] stands for: an instruction, a parameter or a constant.
     pub origins: Vec<Val>,
     pub globals: PrimaryMap<SymbolId, Val>,
@@ -59,9 +62,9 @@ impl Linear {
 
 impl Lifter {
     pub fn new(module: Mod) -> Lifter {
-        let (origins, globals, callees, symbols, addressed_blocks) = Default::default();
+        let (environment, origins, globals, callees, symbols, addressed_blocks) = Default::default();
         let (types, metadata) = (Types::new(module), MetadataKinds::new(module.context()));
-        Lifter { module, types, metadata, origins, globals, callees, symbols, addressed_blocks }
+        Lifter { module, types, metadata, environment, origins, globals, callees, symbols, addressed_blocks }
     }
 
     pub fn origin(&mut self, value: Val) -> Origin {

@@ -140,6 +140,8 @@ impl Ctx {
     methods! {
         int_type(width: u32) -> Ty = LLVMIntTypeInContext;
         pointer_type(space: u32) -> Ty = LLVMPointerTypeInContext;
+        half_type() -> Ty = LLVMHalfTypeInContext;
+        quad_type() -> Ty = LLVMFP128TypeInContext;
         float_type() -> Ty = LLVMFloatTypeInContext;
         double_type() -> Ty = LLVMDoubleTypeInContext;
         metadata_value(metadata: Meta) -> Val = LLVMMetadataAsValue;

@@ -14,10 +14,10 @@ use super::attributes::{Attributes, FUNCTION, Marks, RESULT, unmodelled_conventi
 use super::builder::int_bits;
 use super::globals::Lifter;
 use super::handle::{Bb, Ctx, Ty, Val, owned_text};
-use super::spelling::Spelling;
+use super::operation;
 use crate::ir::{
-    Access, Barrier, Block, Call, Effects, Flags, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect, Op, Opaque,
-    Ordering, RmwOp, Signature, Tail, Type, bits,
+    Access, Barrier, Block, Call, Classes, Effects, FloatOp, FloatPredicate, Gep, Inst, Kind, MemoryEffect, Op, Opaque,
+    Ordering, RmwOp, Scalar, Signature, Tail, Type, ValueType, bits,
 };
 
 /// How many times as often as the other an edge must be taken to count as likely.
@@ -33,20 +33,22 @@ pub struct MetadataKinds {
     pub invariant: u32,
     pub group: u32,
     pub profile: u32,
+    pub accuracy: u32,
 }
 
 impl MetadataKinds {
     pub fn new(context: Ctx) -> MetadataKinds {
-        let [range, noundef, invariant, group, profile] =
-            ["range", "noundef", "invariant.load", "invariant.group", "prof"].map(|name| context.metadata_kind(name));
-        MetadataKinds { range, noundef, invariant, group, profile }
+        let [range, noundef, invariant, group, profile, accuracy] =
+            ["range", "noundef", "invariant.load", "invariant.group", "prof", "fpmath"]
+                .map(|name| context.metadata_kind(name));
+        MetadataKinds { range, noundef, invariant, group, profile, accuracy }
     }
 }
 
 /// What is read once of a function that is called.
 pub struct Callee {
     /// The operation that it performs, if it is an intrinsic of the table.
-    op: Option<Op>,
+    pub op: Option<Op>,
     is_assume: bool,
     whole: Attributes,
     /// The attributes of the result, then of each parameter.
@@ -56,15 +58,8 @@ pub struct Callee {
 impl Callee {
     fn new(function: Val) -> Callee {
         let intrinsic = function.name().strip_prefix(b"llvm.").filter(|_| function.intrinsic_id() != 0).unwrap_or(b"");
-        let performs = |&op: &Op| match Spelling::of(op) {
-            // What follows the name is a type, never more of a longer name.
-            Spelling::Intrinsic(name) | Spelling::Overflow(name, _) => {
-                matches!(intrinsic.strip_prefix(name.as_bytes()), Some([b'.', b'i' | b'v', ..]))
-            }
-            _ => false,
-        };
         Callee {
-            op: Op::INTEGER.iter().copied().find(performs),
+            op: operation::of_intrinsic(intrinsic),
             is_assume: intrinsic == b"assume",
             whole: Attributes::of_function(function, FUNCTION),
             places: (0..=function.param_count()).map(|place| Attributes::of_function(function, place)).collect(),
@@ -80,6 +75,9 @@ impl Lifter {
         let described = match opcode {
             LLVMCall => self.call(value, &mut inst),
             LLVMPHI => {
+                if inst.ty.value_type().is_some_and(ValueType::has_floats) {
+                    inst.phi_flags = self.flags(value, Op::Phi);
+                }
                 let count = value.operand_count();
                 Ok((
                     Kind::Phi((0..count).map(|index| blocks[&value.incoming_block(index)]).collect()),
@@ -119,17 +117,14 @@ impl Lifter {
 
     /// An instruction or constant expression other than a call or a phi, if it is modelled.
     pub fn plain(&mut self, value: Val, opcode: LLVMOpcode) -> Option<(Kind, Slots)> {
-        let operation =
-            |spelling: Spelling| spelling.op().map(|op| (Kind::Op(op, flags(value, op)), op.arity() as u32));
+        let leading = |count: usize| Slots::inline_with_length([0, 1, 2, 0, 0, 0, 0, 0], count);
+        if let Some(op) = self.plain_op(value, opcode) {
+            // LLVM does not keep a shuffle's mask among its operands.
+            return Some((Kind::Op(op, self.flags(value, op)), leading(op.arity() - usize::from(op == Op::Shuffle))));
+        }
         let float = |op, arity| (Kind::Float(op), arity);
         let access = |ordering| Access { volatile: value.is_volatile(), atomic: atomic(ordering), invariant: false };
         let (kind, arity) = match opcode {
-            LLVMAdd | LLVMSub | LLVMMul | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem | LLVMAnd | LLVMOr | LLVMXor
-            | LLVMShl | LLVMLShr | LLVMAShr => operation(Spelling::Binary(opcode))?,
-            LLVMZExt | LLVMSExt | LLVMTrunc => operation(Spelling::Cast(opcode))?,
-            LLVMICmp => operation(Spelling::Compare(value.int_predicate()))?,
-            LLVMSelect => operation(Spelling::Select)?,
-            LLVMFreeze => operation(Spelling::Freeze)?,
             LLVMFAdd => float(FloatOp::Add, 2),
             LLVMFSub => float(FloatOp::Sub, 2),
             LLVMFMul => float(FloatOp::Mul, 2),
@@ -175,7 +170,7 @@ impl Lifter {
             LLVMUnreachable => (Kind::Unreachable, 0),
             _ => return None,
         };
-        Some((kind, Slots::inline_with_length([0, 1, 2, 0, 0, 0, 0, 0], arity as usize)))
+        Some((kind, leading(arity as usize)))
     }
 
     /// The byte arithmetic of a `getelementptr`, with its constant indices folded in.
@@ -210,14 +205,9 @@ impl Lifter {
         Some((gep, slots))
     }
 
-    /// The operation that a call performs, if it is of an intrinsic of the table and the IR can say all that it does.
-    pub fn intrinsic_op(&mut self, call: Val) -> Option<Op> {
-        let function = call.direct_callee()?;
-        let op = self.callees.entry(function).or_insert_with(|| Callee::new(function)).op?;
-        let has_gaps = call.metadata(self.metadata.range).is_some_and(|ranges| ranges.operand_count() > 2);
-        let is_modelled = [call, call.operand(0)].iter().all(|value| self.types.lift(value.ty()) != Type::Other);
-        (is_modelled && !has_gaps && call.bundle_count() == 0 && call.tail_kind() != LLVMTailCallKindMustTail)
-            .then_some(op)
+    /// What is known of a function that is called.
+    pub fn callee(&mut self, function: Val) -> &Callee {
+        self.callees.entry(function).or_insert_with(|| Callee::new(function))
     }
 
     /// A call, or what to call it if it is not modelled. Its result's promises go to `inst`.
@@ -231,14 +221,13 @@ impl Lifter {
         };
         let result = attributes(RESULT);
         inst.noundef = result.marks.contains(Marks::NOUNDEF);
-        inst.range = result.range.or(in_metadata).filter(|_| inst.ty.width().is_some()).map(Box::new);
+        inst.range = result.range.or(in_metadata).filter(|_| self.has_ranges(inst.ty)).map(Box::new);
+        inst.excluded = result.excluded;
         let callee_slot = call.operand_count() - 1;
         if let Some(op) = op {
             // An operation has one range, so a second would make it more poisonous than the IR shows.
             if result.range.is_none() || in_metadata.is_none() {
-                let is_flagged = !op.allowed_flags().is_empty() && call.operand(1).low_bits() != 0;
-                let flags = if is_flagged { op.allowed_flags() } else { Flags::empty() };
-                return Ok((Kind::Op(op, flags), (0..op.arity() as u32).collect()));
+                return Ok((Kind::Op(op, self.flags(call, op)), (0..op.arity() as u32).collect()));
             }
         }
         if callee.is_some_and(|callee| callee.is_assume) {
@@ -275,7 +264,7 @@ impl Lifter {
         };
         // Each result of an allocator is distinct, and the return after a `musttail` call must use that very call.
         if tail == Tail::Required || result.marks.contains(Marks::NOALIAS) {
-            (effects.memory, inst.range) = (MemoryEffect::Write, None);
+            (effects.memory, inst.range, inst.excluded) = (MemoryEffect::Write, None, Classes::empty());
         }
         let (result, variadic) = (self.types.param(call.ty(), &result), call.called_type().is_variadic());
         let returns_twice = whole.marks.contains(Marks::RETURNS_TWICE);
@@ -297,28 +286,17 @@ impl Lifter {
             .then_some((weights, is_measured))
     }
 
+    /// Whether the IR shows the `range` of a value of `ty`.
+    pub fn has_ranges(&self, ty: Type) -> bool {
+        matches!(ty, Type::Int(_)) || self.environment.has_vectors && matches!(ty, Type::Vector(Scalar::Int(_), _))
+    }
+
     /// The one range that covers those in the `!range` of an integer.
     fn range_metadata(&self, value: Val, ty: Type) -> Option<(u128, u128)> {
-        let bounds = ty.width().and_then(|_| value.metadata(self.metadata.range))?;
+        let bounds = self.has_ranges(ty).then(|| value.metadata(self.metadata.range))??;
         let (start, end) = (int_bits(bounds.operand(0)), int_bits(bounds.operand(bounds.operand_count() - 1)));
         (start != end).then_some((start, end))
     }
-}
-
-fn flags(value: Val, op: Op) -> Flags {
-    // The C API shows no flag of a constant expression.
-    if op.allowed_flags().is_empty() || value.is_constant() {
-        return Flags::empty();
-    }
-    let is_set = |&flag: &Flags| match flag {
-        Flags::NUW => value.nuw(),
-        Flags::NSW => value.nsw(),
-        Flags::EXACT => value.exact(),
-        Flags::DISJOINT => value.disjoint(),
-        Flags::NNEG => value.nneg(),
-        _ => value.samesign(),
-    };
-    op.allowed_flags().iter().filter(is_set).collect()
 }
 
 fn opaque(value: Val, name: String, effects: Effects, barrier: Option<Barrier>) -> (Kind, Slots) {

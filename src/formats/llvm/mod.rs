@@ -16,15 +16,18 @@
 
 mod assembly;
 mod attributes;
+mod behaviour;
 mod body;
 mod builder;
 mod codegen;
+mod environment;
 mod globals;
 mod handle;
 mod hosted;
 mod instruction;
 mod layout;
 mod native;
+mod operation;
 mod pair;
 mod parse;
 mod print;
@@ -85,8 +88,8 @@ pub enum Error {
     /// An edit that cannot be made to the LLVM function.
     #[error("{name}: in @{function}: cannot write back {what}")]
     Unwritable { name: String, function: String, what: &'static str },
-    /// A function that is more than loop-free integer arithmetic, where an expression is needed.
-    #[error("{name}: in @{function}: {what} is not supported; only loop-free integer code is")]
+    /// A function that is more than loop-free arithmetic, where an expression is needed.
+    #[error("{name}: in @{function}: {what} is not supported; only loop-free arithmetic is")]
     Unsupported { name: String, function: String, what: String },
     /// A function that the module does not define.
     #[error("{name}: there is no function @{function}")]

@@ -1,13 +1,13 @@
 //! Which attributes, metadata and operand bundles a function may have, if it is to be read as an expression.
 //!
 //! One that the expression left out could add undefined behaviour to `@tgt`, which would then be proved wrongly, or to
-//! `@src`, which would be refuted wrongly. So each is modelled by `pair.rs`, or listed here, or refused by name.
+//! `@src`, which would be refuted wrongly. So each is modelled by `behaviour.rs`, or listed here, or refused by name.
 
 use super::attributes::{FUNCTION, RESULT};
 use super::handle::{Attr, Bb, Val};
 
-/// Attributes that only steer inlining, instrumentation or code generation. So do all string attributes, as long as
-/// there are no floats.
+/// Attributes that only steer inlining, instrumentation or code generation. So do all string attributes, but for those
+/// that `environment.rs` reads.
 const HINTS: &str = "alignstack alwaysinline cold convergent disable_sanitizer_instrumentation fn_ret_thunk_extern hot
     hybrid_patchable inlinehint jumptable minsize nobuiltin nocf_check nodivergencesource noduplicate noimplicitfloat
     noinline nomerge nonlazybind noprofile noredzone nosanitize_bounds nosanitize_coverage optdebug optforfuzzing
@@ -21,7 +21,7 @@ const INHERITED: &str = "nocreateundeforpoison speculatable";
 /// Attributes that say how a function is called, or in what surroundings. `@tgt` must have those of `@src`.
 const INTERFACE: &str = "inreg noext null_pointer_is_valid signext zeroext";
 /// Promises about a value that become part of the expression.
-const MODELLED: &str = "noundef range";
+const MODELLED: &str = "nofpclass noundef range";
 /// Kinds of metadata that promise nothing.
 const REMARKS: &str = "annotation dbg DIAssignID func_sanitize irr_loop kcfi_type llvm.loop make.implicit nosanitize
     pcsections PGOFuncName prof section_prefix srcloc type unpredictable";
@@ -70,7 +70,7 @@ pub fn unmodelled(function: Val, role: Role) -> Option<String> {
 }
 
 fn of_definition(function: Val, role: Role, calls_unknown: bool) -> Option<String> {
-    // `pair.rs` checks `returned` against the result.
+    // `behaviour.rs` checks `returned` against the result.
     let is_known = |name| is_listed(name, &[EFFECTS, INHERITED, INTERFACE, MODELLED, "returned"]);
     if let Some(unknown) = attributes(function).find(|(_, attribute)| !is_known(attribute.name())) {
         return Some(describe(unknown, "of a function"));
@@ -89,7 +89,7 @@ fn of_call(call: Val, role: Role) -> Option<String> {
     if call.bundle_count() > 0 {
         return Some(format!("the `{}` operand bundle", call.first_bundle()));
     }
-    // `pair.rs` refuses every other call.
+    // `behaviour.rs` refuses every other call.
     let callee = call.direct_callee().filter(|callee| callee.is_declaration())?;
     if call.call_convention() != callee.function_convention() {
         return Some("a calling convention other than the callee's".to_owned());

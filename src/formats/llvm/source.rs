@@ -77,6 +77,13 @@ impl Source {
         self.lifter.lift()
     }
 
+    /// The back end selects code for floats and lanes by their own kinds, and rules make nothing of them for it.
+    pub(crate) fn lift_for_back_end(&mut self) -> Module {
+        self.forget_origins();
+        self.lifter.types.is_for_back_end = true;
+        self.lifter.lift()
+    }
+
     /// Like [`Source::lift`], with what only the back end needs: sections, groups, constructors, and what
     /// it must refuse. Integers wider than 128 bits are first split into words, in each
     /// function that only moves, masks, adds, compares and shifts them by constants. The data layout is the
@@ -84,10 +91,10 @@ impl Source {
     pub fn lift_to_compile(&mut self) -> Module {
         layout::impose(self.module());
         codegen::redirect_traps(self.module());
-        let mut module = self.lift();
+        let mut module = self.lift_for_back_end();
         if self.lifter.types.has_wide_integer() {
             self.module().functions().for_each(wide::split);
-            module = self.lift();
+            module = self.lift_for_back_end();
         }
         self.lifter.complete(&mut module);
         module

@@ -18,6 +18,10 @@ pub struct Types {
     imposed: Option<Imposed>,
     /// Whether pointers and their arithmetic have the 64 bits that the IR's do. Others are not modelled.
     has_plain_pointers: bool,
+    /// Whether they are lifted for the back end, which has no `half` or `fp128`.
+    pub is_for_back_end: bool,
+    /// Whether a vector has been met.
+    pub has_vectors: bool,
     pub aggregates: PrimaryMap<AggregateId, Aggregate>,
     originals: PrimaryMap<AggregateId, Ty>,
     lifted: FxHashMap<Ty, Type>,
@@ -35,7 +39,17 @@ impl Types {
         let has_plain_pointers = borrowed_text(module.raw_layout()).split('-').all(is_plain)
             && imposed.as_ref().is_none_or(Imposed::is_compatible);
         let (aggregates, originals, lifted, sizes) = Default::default();
-        Types { layout: module.layout(), imposed, has_plain_pointers, aggregates, originals, lifted, sizes }
+        Types {
+            layout: module.layout(),
+            imposed,
+            has_plain_pointers,
+            is_for_back_end: false,
+            has_vectors: false,
+            aggregates,
+            originals,
+            lifted,
+            sizes,
+        }
     }
 
     #[inline]
@@ -53,11 +67,17 @@ impl Types {
 
     #[cold]
     fn lift_new(&mut self, ty: Ty) -> Type {
-        let has_plain_pointers = self.has_plain_pointers;
-        let scalar = |ty| scalar(ty).filter(|&scalar| scalar != Scalar::Ptr || has_plain_pointers);
+        let Types { has_plain_pointers, is_for_back_end, .. } = *self;
+        let is_modelled = |scalar: &Scalar| match scalar {
+            Scalar::Ptr => has_plain_pointers,
+            Scalar::F16 | Scalar::F128 => !is_for_back_end,
+            _ => true,
+        };
+        let scalar = |ty| scalar(ty).filter(is_modelled);
         let lifted = match ty.kind() {
             LLVMVoidTypeKind => Some(Type::Void),
             LLVMVectorTypeKind => {
+                self.has_vectors = true;
                 scalar(ty.element()).zip(ty.lanes().try_into().ok()).map(|(lane, count)| Type::Vector(lane, count))
             }
             LLVMStructTypeKind | LLVMArrayTypeKind => self.aggregate(ty).map(Type::Aggregate),
@@ -131,6 +151,8 @@ impl Types {
         Some(match ty {
             Type::Int(width) => context.int_type(width.into()),
             Type::Ptr => context.pointer_type(0),
+            Type::F16 => context.half_type(),
+            Type::F128 => context.quad_type(),
             Type::F32 => context.float_type(),
             Type::F64 => context.double_type(),
             Type::Vector(lane, count) => self.lower(context, lane.into())?.vector(count.into()),
@@ -153,6 +175,8 @@ fn scalar(ty: Ty) -> Option<Scalar> {
     match ty.kind() {
         LLVMIntegerTypeKind if ty.width() <= bits::MAX_WIDTH.into() => Some(Scalar::Int(ty.width() as u8)),
         LLVMPointerTypeKind if ty.address_space() == 0 => Some(Scalar::Ptr),
+        LLVMHalfTypeKind => Some(Scalar::F16),
+        LLVMFP128TypeKind => Some(Scalar::F128),
         LLVMFloatTypeKind => Some(Scalar::F32),
         LLVMDoubleTypeKind => Some(Scalar::F64),
         _ => None,

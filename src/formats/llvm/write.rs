@@ -79,7 +79,14 @@ fn is_unchanged(old: &Function, new: &Function, value: Value) -> bool {
     old.args(value) == new.args(value)
         && does_the_same(&before.kind, &after.kind)
         && (!matches!(before.kind, Kind::Op(..)) || before.kind == after.kind)
-        && (before.noundef, &before.range) == (after.noundef, &after.range)
+        && (before.noundef, &before.range, before.excluded) == (after.noundef, &after.range, after.excluded)
+        && before.phi_flags == after.phi_flags
+}
+
+/// The operand that LLVM holds as a part of the instruction, and that therefore never changes.
+fn immediate(function: &Function, value: Value) -> Option<Value> {
+    let has_one = matches!(function[value].kind, Kind::Op(op, _) if op.shape().has_immediate());
+    function.args(value).last().copied().filter(|_| has_one)
 }
 
 /// `value`, and then each value that took over from the last.
@@ -114,7 +121,7 @@ impl Writer<'_> {
     fn is_split(&self, value: Value, original: Val) -> bool {
         original.as_call().is_some()
             && match self.old[value].kind {
-                Kind::Op(op, _) => !matches!(Spelling::of(op), Spelling::Intrinsic(_)),
+                Kind::Op(op, _) => matches!(Spelling::of(op), Spelling::Binary(_) | Spelling::Overflow(..)),
                 Kind::InsertValue(_) => true,
                 _ => false,
             }
@@ -143,6 +150,7 @@ impl Writer<'_> {
             } else if does_the_same(&old[value].kind, &new[value].kind)
                 && (old[value].ty, old.args(value).len()) == (new[value].ty, new.args(value).len())
                 && old.args(value).iter().zip(new.args(value)).all(|(&was, &is)| old[was].ty == new[is].ty)
+                && immediate(old, value) == immediate(new, value)
             {
                 self.standing[value] = Standing::Kept(original);
             }
@@ -408,7 +416,8 @@ impl Writer<'_> {
             }
             let Some(instruction) = self.holder(value) else { continue };
             let mut slots = None;
-            for (index, (&was, &is)) in old.args(value).iter().zip(new.args(value)).enumerate() {
+            let count = new.args(value).len() - usize::from(immediate(new, value).is_some());
+            for (index, (&was, &is)) in old.args(value).iter().zip(new.args(value)).take(count).enumerate() {
                 let is_stale = match self.standing[is] {
                     Standing::Built(_) => true,
                     // The `extractvalue` that it used has stayed behind.
@@ -451,6 +460,12 @@ impl Writer<'_> {
         if before.range.is_some() && before.range != after.range {
             remove(Marks::RANGE, metadata.range);
         }
+        if before.excluded != after.excluded && is_call {
+            instruction.remove_call_attribute(RESULT, Marks::NOFPCLASS.kind());
+        }
+        if before.phi_flags != after.phi_flags {
+            set_flags(instruction, Op::Phi, after.phi_flags);
+        }
         if let Kind::Op(op, flags) = after.kind {
             if before.kind != after.kind {
                 set_flags(instruction, op, flags);
@@ -480,7 +495,7 @@ impl Writer<'_> {
             let is_kept = matches!(self.standing[value], Standing::Kept(_) | Standing::Member(..));
             if !self.is_split(value, instruction) {
                 if !is_kept {
-                    doomed.push((instruction, self.heir(value)?, old.int_op(value).is_none()));
+                    doomed.push((instruction, self.heir(value)?, old.operation(value).is_none()));
                 }
             } else if let Kind::Op(op, _) = old[value].kind
                 && !is_kept
