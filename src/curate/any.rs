@@ -5,7 +5,7 @@ use std::str::FromStr;
 use crate::machine::{Claim, MachineRule, PREFIX};
 use crate::prove::rule::{RuleVerdict, cases, prove_rule};
 use crate::prove::{Prover, Verdict, smtlib, solver_name};
-use crate::rules::{Entry, ParseError, Proof, Rule, tuple};
+use crate::rules::{Entry, ParseError, Proof, Rule};
 
 /// A rule that a database can hold.
 #[derive(Clone, Debug)]
@@ -60,9 +60,11 @@ impl AnyRule {
         match self {
             AnyRule::Ir(rule) => match prove_rule(prover, rule) {
                 RuleVerdict::Proved(proof) => Judgement::Proved(proof),
-                RuleVerdict::Unknown(widths) => {
-                    Judgement::Unknown(format!("unknown at {}: {}", tuple(&widths), prover.statistics.limit_reached()))
-                }
+                RuleVerdict::Unknown(widths) => Judgement::Unknown(format!(
+                    "unknown at {}: {}",
+                    rule.tuple(&widths),
+                    prover.statistics.limit_reached()
+                )),
                 verdict => Judgement::Refused(verdict.display(rule).to_string()),
             },
             AnyRule::X86(rule) => rule

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::ir::NodeId;
+use crate::ir::{FloatFormat, NodeId};
 use crate::rules::{Class, Literal, Occurrence, Record, Rule, Symbolic, Term, TermKind};
 
 pub(super) fn export(record: &Record, rule: Option<&Rule>, places: &[Occurrence]) -> Value {
@@ -30,6 +30,9 @@ fn describe(rule: &Rule, id: NodeId, term: &Term) -> Value {
         TermKind::Const(Symbolic::Symbol(_)) => json!({ "constant": rule.input_name(id) }),
         // A string, since many readers lose the digits of a number beyond 53 bits.
         TermKind::Const(Symbolic::Literal(Literal::Int(value))) => json!({ "literal": value.to_string() }),
+        TermKind::Const(Symbolic::Literal(Literal::Float(bits))) => {
+            json!({ "float": FloatFormat::of(64).spell(bits.into()) })
+        }
         TermKind::Const(Symbolic::Literal(Literal::SignedMin)) => json!({ "literal": "smin" }),
         TermKind::Const(Symbolic::Literal(Literal::SignedMax)) => json!({ "literal": "smax" }),
         TermKind::Const(Symbolic::Literal(Literal::Width)) => json!({ "width_of": class(term.class()) }),
@@ -43,6 +46,10 @@ fn describe(rule: &Rule, id: NodeId, term: &Term) -> Value {
         }
     };
     object["class"] = class(term.class());
+    if !term.ty.is_int() {
+        (object["element"], object["lane_count"]) =
+            (json!(if term.ty.has_floats() { "float" } else { "int" }), json!(term.ty.lanes));
+    }
     object
 }
 

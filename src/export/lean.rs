@@ -73,7 +73,7 @@ fn theorem(name: &str, rewrite: &Rewrite, names: &[String]) -> String {
         });
     }
     let (source, target) = (&values[fragment.root.index()], &values[rewrite.replacement.index()]);
-    let runs = runs(fragment, source, |id| values[id.index()].clone());
+    let runs = runs(fragment, source, |id| &values[id.index()..=id.index()]);
     let premise = if runs == "true" { String::new() } else { format!("    {runs} = true →\n") };
     let fails = fails(fragment, source, target);
     format!("theorem {name}{binders} :\n{lets}{premise}    {fails} = false := by\n  bv_decide\n")

@@ -149,6 +149,7 @@ fn export_one(
         Ok(rule.widths.iter().map(|widths| state(rule, widths, &name(widths))).collect::<Vec<_>>().join("\n"))
     };
     Ok(match format {
+        Format::Souper | Format::Isle | Format::Lean if !ir()?.is_integer() => return Err(Skip::Inexpressible),
         Format::Text => format!("{}\n", any.entry().text),
         Format::Json => format!("{}\n", json::export(record, any.as_ir(), places)),
         Format::Alive2 => {

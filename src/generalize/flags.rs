@@ -10,7 +10,7 @@ use crate::rules::{Rule, Template, TermKind};
 /// `rewrite` with the flags that its replacement inherits from its pattern, if tests suggest that there are any.
 /// Generalizing that too gives a rule for flagged code, which loses nothing that later passes could use.
 pub fn keeping_flags(rewrite: &Rewrite) -> Option<Rewrite> {
-    let mut bare = rewrite.clone();
+    let mut bare = rewrite.fragment.graph.is_integer().then(|| rewrite.clone())?;
     bare.fragment
         .inputs
         .iter_mut()

@@ -23,6 +23,7 @@ mod tester;
 #[cfg(test)]
 mod tests;
 mod tidy;
+mod typed;
 mod widths;
 
 use std::cmp::Reverse;
@@ -81,6 +82,9 @@ impl Generalizer {
     /// Proved rules, of which the first covers `rewrite`; none if no rule can state it. A second is a more general
     /// form that the solver could prove only at narrower widths.
     pub fn generalize(&self, rewrite: &Rewrite, prover: &mut Prover) -> Vec<Rule> {
+        if !rewrite.fragment.graph.is_integer() {
+            return self.generalize_typed(rewrite, prover).into_iter().collect();
+        }
         let Some(concrete) = self.reduce(rewrite, prover) else {
             let as_found = Rule::from_rewrite(rewrite).into_iter();
             return as_found.filter(|rule| self.is_proved(rule, prover)).collect();
@@ -89,6 +93,30 @@ impl Generalizer {
             Some((general, true)) => vec![general],
             partial => self.at_all_widths(&concrete, prover).into_iter().chain(partial).map(|(rule, _)| rule).collect(),
         }
+    }
+
+    /// The most general form of a rewrite of floats or vectors that can be proved, in each format where it can.
+    fn generalize_typed(&self, rewrite: &Rewrite, prover: &mut Prover) -> Option<Rule> {
+        let as_found = Rule::from_rewrite(rewrite).ok()?;
+        let quick = typed::reduce(&as_found, &mut typed::passes_tests).filter(|rule| self.is_proved(rule, prover));
+        let concrete = quick.or_else(|| {
+            let mut is_easy = |template: &Template| {
+                Rule::new(template).is_ok_and(|rule| prover.within(EASY_PROOF, |prover| self.is_proved(&rule, prover)))
+            };
+            typed::reduce(&as_found, &mut is_easy).filter(|rule| self.is_proved(rule, prover))
+        })?;
+        // A symbolic float makes a whole multiplier of what was a few adders.
+        let resources = (prover.limits.resources / 2).max(EASY_PROOF);
+        prover.within(resources, |prover| {
+            let rule =
+                typed::symbolic_forms(&concrete).find(|rule| self.is_proved(rule, prover)).unwrap_or(concrete.clone());
+            let mut template = rule.template();
+            let others = typed::other_tuples(&rule).into_iter();
+            template
+                .widths
+                .extend(others.filter(|tuple| matches!(self.verdict(&rule, tuple, prover), RuleVerdict::Proved(_))));
+            Rule::new(&template).ok()
+        })
     }
 
     fn is_proved(&self, rule: &Rule, prover: &mut Prover) -> bool {

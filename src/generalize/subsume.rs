@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::flags::new_instructions;
 use super::widths::widest;
-use crate::ir::{NodeId, Op};
+use crate::ir::{Flags, NodeId, Op};
 use crate::prove::{Prover, Verdict};
 use crate::rules::{
     Class, Dependence, Literal, Rule, RuleId, Store, StoreError, Symbolic, Template, Term, TermKind, Widths, Writer,
@@ -92,10 +92,10 @@ fn may_match(general: &Template, a: NodeId, specific: &Template, b: NodeId) -> b
         matches!(rule[id].kind, TermKind::Input(_)) || rule[id].args().iter().any(|&arg| has_variable(rule, arg))
     }
     let Some(op) = general[a].op() else { return true };
-    let (ours, tsubsumers) = (general[a].args().iter(), specific[b].args().iter());
+    let (ours, theirs) = (general[a].args().iter(), specific[b].args().iter());
     let fit = |(&a, &b): (&NodeId, &NodeId)| may_match(general, a, specific, b);
-    specific[b].op() == Some(op) && ours.clone().zip(tsubsumers.clone()).all(fit)
-        || op.swapped().is_some() && specific[b].op() == op.swapped() && ours.zip(tsubsumers.rev()).all(fit)
+    specific[b].op() == Some(op) && ours.clone().zip(theirs.clone()).all(fit)
+        || op.swapped().is_some() && specific[b].op() == op.swapped() && ours.zip(theirs.rev()).all(fit)
         || !has_variable(general, a)
 }
 
@@ -116,7 +116,7 @@ struct Matcher<'a> {
     general: &'a Template,
     specific: &'a Template,
     ours: Vec<Dependence>,
-    tsubsumers: Vec<Dependence>,
+    theirs: Vec<Dependence>,
 }
 
 /// The terms that have matched, and those that matched a second, different constant.
@@ -128,7 +128,7 @@ struct Match {
 
 impl<'a> Matcher<'a> {
     fn new(general: &'a Template, specific: &'a Template) -> Matcher<'a> {
-        Matcher { general, specific, ours: general.dependence(), tsubsumers: specific.dependence() }
+        Matcher { general, specific, ours: general.dependence(), theirs: specific.dependence() }
     }
 
     fn any(&self, accept: &mut dyn FnMut(&Match) -> bool) -> bool {
@@ -143,32 +143,33 @@ impl<'a> Matcher<'a> {
         accept: &mut dyn FnMut(&Match) -> bool,
     ) -> bool {
         while let Some((a, b)) = open.pop() {
-            let (ours, tsubsumers) = (&self.general[a], &self.specific[b]);
-            let is_constant = self.tsubsumers[b.index()] < Dependence::Values;
-            if self.ours[a.index()] < Dependence::Values && !is_constant {
+            let (ours, theirs) = (&self.general[a], &self.specific[b]);
+            let is_constant = self.theirs[b.index()] < Dependence::Values;
+            let is_alike = (ours.ty.element, ours.ty.lanes) == (theirs.ty.element, theirs.ty.lanes);
+            if !is_alike || self.ours[a.index()] < Dependence::Values && !is_constant {
                 return false;
             }
             match (found.binding[a.index()], ours.op()) {
                 (Some(earlier), _) if earlier == b => {}
-                (Some(earlier), _) if is_constant && self.tsubsumers[earlier.index()] < Dependence::Values => {
+                (Some(earlier), _) if is_constant && self.theirs[earlier.index()] < Dependence::Values => {
                     found.constants.push((a, b));
                 }
                 (Some(_), _) => return false,
                 (None, _) if ours.is_input() => found.binding[a.index()] = Some(b),
                 (None, _) if self.ours[a.index()] < Dependence::Values => found.constants.push((a, b)),
-                (None, Some(op)) if !is_constant && tsubsumers.flags().contains(ours.flags()) => {
+                (None, Some(op)) if !is_constant && theirs.flags().contains(ours.flags()) => {
                     found.binding[a.index()] = Some(b);
                     let args = || ours.args().iter().copied();
-                    if op.swapped().is_some() && tsubsumers.op() == op.swapped() {
-                        let swapped = open.iter().copied().chain(args().zip(tsubsumers.args().iter().rev().copied()));
+                    if op.swapped().is_some() && theirs.op() == op.swapped() {
+                        let swapped = open.iter().copied().chain(args().zip(theirs.args().iter().rev().copied()));
                         if self.extend(found.clone(), swapped.collect(), accept) {
                             return true;
                         }
                     }
-                    if tsubsumers.op() != Some(op) {
+                    if theirs.op() != Some(op) {
                         return false;
                     }
-                    open.extend(args().zip(tsubsumers.args().iter().copied()));
+                    open.extend(args().zip(theirs.args().iter().copied()));
                 }
                 _ => return false,
             }
@@ -180,7 +181,7 @@ impl<'a> Matcher<'a> {
     fn claim(&self, found: &Match) -> Option<Template> {
         let (general, specific) = (self.general, self.specific);
         let is_variable = |id: NodeId| matches!(specific[id].kind, TermKind::Input(_));
-        let is_constant = |id: NodeId| self.tsubsumers[id.index()] < Dependence::Values;
+        let is_constant = |id: NodeId| self.theirs[id.index()] < Dependence::Values;
         let bound = |id: &NodeId| found.binding[id.index()];
         if !general.noundef.iter().filter_map(bound).all(|id| specific.noundef.contains(&id) || is_constant(id)) {
             return None;
@@ -206,13 +207,24 @@ impl<'a> Matcher<'a> {
             copies.push(bound(&id).unwrap_or_else(|| claim.push(term)));
         }
         let mut duties: Vec<NodeId> = general.conditions.iter().map(|id| copies[id.index()]).collect();
-        duties.extend(
-            found.constants.iter().map(|&(ours, tsubsumers)| claim.apply(Op::Eq, &[copies[ours.index()], tsubsumers])),
-        );
+        for &(ours, theirs) in found.constants.iter().filter(|&&(a, b)| {
+            general[a].op().is_some() || general[a].kind != specific[b].kind || general[a].ty.is_int()
+        }) {
+            let bits = [copies[ours.index()], theirs].map(|id| match claim[id].ty {
+                ty if ty.has_floats() => claim.push(Term::new(Op::Bitcast, Flags::empty(), &[id], ty.as_int())),
+                _ => id,
+            });
+            duties.push(claim.apply(Op::Eq, &bits));
+        }
         if let Some(allowed) = general.demanded {
             let demanded = specific.demanded?;
             let both = claim.apply(Op::And, &[copies[allowed.index()], demanded]);
             duties.push(claim.apply(Op::Eq, &[both, demanded]));
+        }
+        for duty in &mut duties {
+            if claim[*duty].ty.lanes > 0 {
+                *duty = claim.push(Term::new(Op::ReduceAnd, Flags::empty(), &[*duty], Class::BOOL));
+            }
         }
         claim.pattern = claim.literal(Literal::Int(1), Class::BOOL);
         claim.replacement = duties.into_iter().fold(claim.pattern, |all, duty| claim.apply(Op::And, &[all, duty]));
@@ -225,13 +237,13 @@ impl<'a> Matcher<'a> {
     fn joint_widths(&self, found: &Match) -> Option<Vec<Widths>> {
         let bound = self.general.iter().filter_map(|(id, _)| Some((id, found.binding[id.index()]?)));
         let pairs: Vec<(NodeId, NodeId)> = bound.chain(found.constants.iter().copied()).collect();
-        let joint = |tsubsumers: &Widths| {
+        let joint = |theirs: &Widths| {
             let agrees = |ours: &&Widths| {
                 pairs
                     .iter()
-                    .all(|&(a, b)| self.general[a].class().width(ours) == self.specific[b].class().width(tsubsumers))
+                    .all(|&(a, b)| self.general[a].class().width(ours) == self.specific[b].class().width(theirs))
             };
-            Some(tsubsumers.iter().chain(self.general.widths.iter().find(agrees)?).copied().collect())
+            Some(theirs.iter().chain(self.general.widths.iter().find(agrees)?).copied().collect())
         };
         self.specific.widths.iter().map(joint).collect()
     }

@@ -101,7 +101,12 @@ impl Fragment {
             && fits(self.undemanded, graph[self.root].ty)
     }
 
-    /// The width of the root.
+    /// The type of the root.
+    pub fn ty(&self) -> ValueType {
+        self.graph[self.root].ty
+    }
+
+    /// The width of the root, or of each of its lanes.
     pub fn width(&self) -> Width {
         self.graph[self.root].width()
     }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::ir::{Node, NodeId, NodeKind, Op, Width, bits};
+use crate::ir::{FloatFormat, Node, NodeId, NodeKind, Op, Width, bits};
 use crate::prove::{InputValue, Limits, Prover, Verdict};
 use crate::rewrite::Instance;
 use crate::rules::{Class, Literal, Rule, Symbolic, TermKind, Widths};
@@ -19,7 +19,7 @@ pub fn instance_text(rule: &Rule, instance: &Instance) -> String {
     let mut concrete = rule.template();
     for (term, node) in concrete.nodes_mut().zip(nodes.into_iter().map(|id| rewrite.fragment.graph[id])) {
         if let Some(value) = node.constant() {
-            term.kind = TermKind::Const(Symbolic::Literal(Literal::Int(bits::signed(value, node.width()))));
+            term.kind = TermKind::Const(Symbolic::Literal(Literal::of(value, node.ty)));
         }
     }
     concrete.conditions.retain(|&id| !matches!(concrete.terms[id].kind, TermKind::Const(Symbolic::Literal(_))));
@@ -59,18 +59,30 @@ pub(crate) fn examples_at(rule: &Rule, widths: &Widths, count: usize) -> Vec<Ins
         return vec![example(&[])];
     }
 
+    let is_allowed = |candidate: &Instance, values: &[Outcome]| match rule.is_integer() {
+        true => {
+            let outcomes = evaluate(&fragment.graph, values);
+            fragment.conditions.iter().all(|id| outcomes[id.index()] == Outcome::Value(1))
+        }
+        // Specializing folds the conditions on constants, and drops those that hold.
+        false => candidate.specialize(rule).0.fragment.conditions.is_empty(),
+    };
     let (mut found, mut rejected, mut rng) = (Vec::new(), 0, Rng::with_seed(0));
     for draw in 0..DRAWS {
         let mut value = |id: &NodeId| {
-            bits::wrap(PLAIN[rng.usize(..PLAIN.len().min(4 + draw / 2))], rule[*id].class().width(widths))
+            let (number, ty) = (PLAIN[rng.usize(..PLAIN.len().min(4 + draw / 2))], rule[*id].type_at(widths));
+            if ty.has_floats() {
+                FloatFormat::of(ty.width).nearest(number as f64)
+            } else {
+                bits::wrap(number, ty.width)
+            }
         };
         let values: Vec<Outcome> = inputs.iter().map(|id| Outcome::Value(value(id))).collect();
-        let outcomes = evaluate(&fragment.graph, &values);
         let candidate = example(&values);
         let distinct = |(at, (_, value)): (usize, &(NodeId, u128))| {
             candidate.constants[..at].iter().all(|other| other.1 != *value)
         };
-        if fragment.conditions.iter().all(|id| outcomes[id.index()] == Outcome::Value(1))
+        if is_allowed(&candidate, &values)
             && candidate.constants.iter().enumerate().all(distinct)
             && !found.contains(&candidate)
         {
@@ -90,9 +102,11 @@ pub(crate) fn examples_at(rule: &Rule, widths: &Widths, count: usize) -> Vec<Ins
 
     // A counterexample to "the pattern is poison" meets the conditions. It is asked first for one that is not trivial.
     let mut claim = general.clone();
-    claim.replacement = claim.fragment.graph.intern(Node::of(NodeKind::Poison, fragment.width()));
+    claim.replacement = claim.fragment.graph.intern(Node::of(NodeKind::Poison, fragment.ty()));
     let mut demanding = claim.clone();
-    for &symbol in inputs.iter().filter(|id| is_symbol(id) && rule[**id].class() != Class::BOOL) {
+    for &symbol in
+        inputs.iter().filter(|id| is_symbol(id) && rule[**id].ty.is_int() && rule[**id].class() != Class::BOOL)
+    {
         let graph = &mut demanding.fragment.graph;
         let next = graph.apply_constant(Op::Add, nodes[symbol.index()], 1);
         demanding.fragment.conditions.push(graph.apply_constant(Op::Ugt, next, 2));
@@ -101,9 +115,8 @@ pub(crate) fn examples_at(rule: &Rule, widths: &Widths, count: usize) -> Vec<Ins
         Verdict::Refuted(counterexample) => Some(counterexample.inputs),
         _ => None,
     });
-    let outcome = |(value, _): &(InputValue, Width)| match value {
-        InputValue::Value(bits) => Outcome::Value(*bits),
-        _ => Outcome::Poison,
-    };
-    witness.iter().map(|inputs| example(&inputs.iter().map(outcome).collect::<Vec<_>>())).collect()
+    // Of a vector of constants, the first lane is taken for a splat, which may or may not do.
+    let outcome = |(value, _): &(InputValue, _)| value.lanes()[0].map_or(Outcome::Poison, Outcome::Value);
+    let values = witness.iter().map(|inputs| inputs.iter().map(outcome).collect::<Vec<_>>());
+    values.filter_map(|values| Some(example(&values)).filter(|found| is_allowed(found, &values))).collect()
 }

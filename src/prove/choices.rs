@@ -1,4 +1,5 @@
-//! Deciding a query in which the source has choices: the picks of an `undef` input, and the values of `freeze`s.
+//! Deciding a query in which the source has choices: the picks of an `undef` input, the values of `freeze`s, and the
+//! NaNs and zeros of float operations.
 //!
 //! A strategy gives each choice a term over the arbitrary values. If no input defeats all of a few strategies, the
 //! rewrite is proved without a quantifier. An input that does either suggests another strategy or is a counterexample.
@@ -7,7 +8,7 @@ use z3::Model;
 use z3::ast::{Ast, BV, Bool, forall_const};
 
 use super::arithmetic::Arithmetic;
-use super::query::{Choice, Query};
+use super::query::{Choice, InputTerms, Query};
 use super::{Answer, Counterexample, InputValue, Solver, Verdict};
 use crate::semantics::{Domain, Outcome, Smt, Val};
 
@@ -23,7 +24,8 @@ pub(super) fn decide(query: &Query, solver: &mut Solver) -> Verdict {
     };
     let mut strategies = vec![query.choices.iter().map(first).collect()];
     let verdict = refine(query, &[], &mut strategies, solver);
-    let replacement_varies = query.inputs.iter().flat_map(|input| &input.picks).any(|pick| pick.varies);
+    let replacement_varies =
+        query.inputs.iter().flat_map(|(_, lanes)| lanes).flat_map(|lane| &lane.picks).any(|pick| pick.varies);
     if verdict != Verdict::Proved || !replacement_varies || query.choices.iter().all(|choice| !choice.frozen) {
         return verdict;
     }
@@ -129,21 +131,24 @@ fn counterexample(query: &Query, strategy: &Strategy, model: &Model) -> Countere
         (_, true) => Outcome::Poison,
         _ => Outcome::Value(Smt::bits_in(model, &play(query, strategy, &value.bits))),
     };
-    let inputs = query.inputs.iter().map(|input| {
+    let lane = |input: &InputTerms| {
         let seen = &input.picks[usize::from(input.picks.len() > 1)..];
         let mut values: Vec<u128> = seen.iter().map(|pick| Smt::bits_in(model, &pick.term)).collect();
         values.dedup();
-        let value = match values[..] {
+        match values[..] {
             _ if holds(&input.poison) => InputValue::Poison,
             [value] => InputValue::Value(value),
             _ => InputValue::Undef(values),
-        };
-        (value, input.width)
-    });
+        }
+    };
+    let inputs =
+        query.inputs.iter().map(|(ty, lanes)| (InputValue::of_lanes(lanes.iter().map(lane).collect(), *ty), *ty));
+    let lane = query.failures.iter().position(holds).unwrap_or(0);
     Counterexample {
         inputs: inputs.collect(),
-        width: query.source.bits.get_size() as u8,
-        source: outcome(&query.source),
-        replacement: outcome(&query.replacement),
+        ty: query.ty,
+        lane,
+        source: outcome(&query.source[lane]),
+        replacement: outcome(&query.replacement[lane]),
     }
 }

@@ -13,6 +13,7 @@ pub mod rule;
 mod sample;
 mod solver;
 mod testing;
+pub(crate) mod typed;
 
 use std::time::{Duration, Instant};
 
@@ -26,9 +27,13 @@ pub(crate) use testing::{Test, Tests, by_word};
 
 use crate::ir::{Fragment, Node, NodeKind, Rewrite, Width};
 use query::{Encoding, Query};
+use typed::{TypedTests, by_wide_word, parts};
 
 /// Up to this width, a solver copes with multiplying and dividing unknown values.
 const EASY_WIDTH: Width = 8;
+
+/// The work spent on looking for a counterexample at half precision. One that exists is nearly always easy to find.
+const HALF_RESOURCES: u32 = 300_000;
 
 /// How a proof ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -142,7 +147,10 @@ impl Prover {
     /// choose the value that suits the replacement.
     pub fn prove_function(&mut self, rewrite: &Rewrite) -> Verdict {
         let free_freezes = query::free_freezes(rewrite).contains(&true);
-        self.decide(rewrite, Encoding { free_freezes, ..Encoding::default() })
+        match self.decide(rewrite, Encoding { free_freezes, is_function: true, undef: false }) {
+            Verdict::Refuted(_) if let Some(apart) = parts::unshared(rewrite) => self.prove_function(&apart),
+            verdict => verdict,
+        }
     }
 
     /// Whether no input was shown to meet the fragment's conditions and give its root an ordinary value.
@@ -153,7 +161,13 @@ impl Prover {
 
     /// Whether some input meets the fragment's conditions and gives its root an ordinary value. `None` at a limit.
     pub fn has_value(&mut self, fragment: &Fragment) -> Option<bool> {
-        if by_word!(fragment.graph.widest(), W => Tests::<W>::new(fragment).ordinary().next().is_some()) {
+        let is_tested = match fragment.graph.is_integer() {
+            true => by_word!(fragment.graph.widest(), W => Tests::<W>::new(fragment).ordinary().next().is_some()),
+            false => {
+                by_wide_word!(fragment.graph.widest(), W => TypedTests::<W>::new(fragment).ordinary().next().is_some())
+            }
+        };
+        if is_tested {
             return Some(true);
         }
         match self.replace_by_poison(fragment) {
@@ -165,16 +179,21 @@ impl Prover {
     /// Asks the solver whether poison can replace the fragment. Any input that gives an ordinary value refutes that.
     pub(crate) fn replace_by_poison(&mut self, fragment: &Fragment) -> Verdict {
         let mut fragment = fragment.clone();
-        let poison = fragment.graph.push(Node::of(NodeKind::Poison, fragment.width()));
+        let poison = fragment.graph.push(Node::of(NodeKind::Poison, fragment.ty()));
         self.solve(&Rewrite::new(fragment, poison), Encoding::default())
     }
 
     fn decide(&mut self, rewrite: &Rewrite, encoding: Encoding) -> Verdict {
         let is_hard = rewrite.fragment.graph.iter().any(|(id, _)| query::is_hard(&rewrite.fragment.graph, id));
         if !encoding.free_freezes
-            && let Some(counterexample) = testing::refute(rewrite, is_hard)
+            && let Some(counterexample) = refute_by_tests(rewrite, is_hard)
         {
             return Verdict::Refuted(counterexample);
+        }
+        if !rewrite.fragment.graph.is_integer()
+            && let Some(verdict) = self.by_easier_claims(rewrite, encoding)
+        {
+            return verdict;
         }
         let verdict = self.solve(rewrite, encoding);
         if verdict == Verdict::Proved && query::undef_matters(rewrite, encoding) {
@@ -183,26 +202,68 @@ impl Prover {
         verdict
     }
 
+    /// The verdict on a rewrite of floats or vectors, if its lanes, its operands or its form at half precision give it.
+    fn by_easier_claims(&mut self, rewrite: &Rewrite, encoding: Encoding) -> Option<Verdict> {
+        let mut all = |claims: Vec<Rewrite>| {
+            claims.iter().map(|claim| self.decide(claim, encoding)).find(|verdict| *verdict != Verdict::Proved)
+        };
+        if let Some(lanes) = parts::lanes(rewrite) {
+            // The whole vector is no easier than a lane, but only the whole can show a counterexample.
+            return all(lanes).map_or(Some(Verdict::Proved), |failed| (failed == Verdict::Unknown).then_some(failed));
+        }
+        if parts::operands(rewrite).is_some_and(|operands| all(operands).is_none()) {
+            return Some(Verdict::Proved);
+        }
+        let narrowed = typed::at_half_precision(rewrite).filter(|_| !encoding.free_freezes)?;
+        let Verdict::Refuted(hint) = self.within(HALF_RESOURCES, |prover| prover.solve(&narrowed, encoding)) else {
+            return None;
+        };
+        let inputs = hint
+            .inputs
+            .iter()
+            .zip(&rewrite.fragment.inputs)
+            .map(|((value, _), input)| typed::widened(value, input.ty).lanes());
+        let column = [inputs.collect()];
+        by_wide_word!(rewrite.fragment.graph.widest(), W => typed::TypedRow::<W>::new(&rewrite.fragment, &column).counterexample(rewrite)).map(Verdict::Refuted)
+    }
+
     fn solve(&mut self, rewrite: &Rewrite, encoding: Encoding) -> Verdict {
-        let decide =
-            |prover: &mut Prover| Some(choices::decide(&Query::new(rewrite, encoding)?, &mut Solver::new(prover)));
+        let decide = |prover: &mut Prover| {
+            Some(choices::decide(&Query::new(rewrite, encoding)?, &mut Solver::about(prover, &rewrite.fragment.graph)))
+        };
         isolated(self, decide).flatten().unwrap_or(Verdict::Unknown)
     }
 }
 
 /// A counterexample that tests find without the solver. Finding none proves nothing.
 pub fn refute(rewrite: &Rewrite) -> Option<Counterexample> {
-    testing::refute(rewrite, false)
+    refute_by_tests(rewrite, false)
+}
+
+/// With `is_thorough`, it tries as many tests as are worth the proof that they may save.
+fn refute_by_tests(rewrite: &Rewrite, is_thorough: bool) -> Option<Counterexample> {
+    if rewrite.fragment.graph.is_integer() {
+        return testing::refute(rewrite, is_thorough);
+    }
+    by_wide_word!(rewrite.fragment.graph.widest(), W => {
+        let mut tests = TypedTests::<W>::new(&rewrite.fragment);
+        tests.counterexample(rewrite).or_else(|| {
+            tests.make_thorough();
+            tests.counterexample(rewrite)
+        })
+    })
 }
 
 /// The query behind [`Prover::prove`] for each of `claims`, in SMT-LIB 2 and ending in `(check-sat)`: `unsat` means proved.
 ///
-/// Its logic is `QF_BV`, or `BV` where the proof needs `undef`. `None` if such a proof is too large to state.
+/// Its logic is `QF_BV`, or `BV` where the proof needs `undef`, with `FP` added for floats.
+/// `None` if such a proof is too large to state.
 pub fn smtlib(claims: &[Rewrite]) -> Option<Vec<String>> {
     let text = |claim| {
         let encoding = Encoding { undef: query::undef_matters(claim, Encoding::default()), ..Encoding::default() };
         let query = Query::new(claim, encoding)?;
-        let logic = if query.choices.is_empty() { "QF_BV" } else { "BV" };
+        let theories = if claim.fragment.graph.nodes().any(|node| node.ty.has_floats()) { "BVFP" } else { "BV" };
+        let logic = format!("{}{theories}", if query.choices.is_empty() { "QF_" } else { "" });
         // It only prints. A solver that could solve takes a millisecond to make.
         let printer = z3::Tactic::create_skip().solver();
         printer.assert(choices::quantified(&query));

@@ -10,8 +10,9 @@ use z3::ast::{BV, Bool, Dynamic};
 use super::EASY_WIDTH;
 use super::arithmetic::Arithmetic;
 use super::refinement::{facts_of, fails, is_not_false, obliged, runs};
-use crate::ir::{Definedness, Fragment, Graph, NodeId, NodeKind, Op, Rewrite, Width};
-use crate::semantics::{Domain, Smt, Val, apply, evaluate_graph};
+use super::typed::hints;
+use crate::ir::{Definedness, Fragment, Graph, Input, NodeId, NodeKind, Op, Rewrite, ValueType, Width};
+use crate::semantics::{Chooser, Domain, Smt, Usual, Val, apply_typed, constant_lanes, evaluate_typed};
 
 /// The most operations that are copied to give each use of an `undef` input its own pick.
 const MAX_COPIES: u32 = 1000;
@@ -21,6 +22,8 @@ const MAX_COPIES: u32 = 1000;
 pub(super) struct Encoding {
     /// Whether the source chooses the values of its own `freeze`s.
     pub free_freezes: bool,
+    /// Whether the source is a whole function, so that nothing else sees the values that its conditions read.
+    pub is_function: bool,
     /// Whether inputs can be `undef`.
     pub undef: bool,
 }
@@ -44,19 +47,22 @@ pub(super) struct Candidate {
     pub varies: bool,
 }
 
+/// One lane of an input.
 pub(super) struct InputTerms {
-    pub width: Width,
     pub poison: Bool,
     pub picks: Vec<Candidate>,
 }
 
 pub(super) struct Query {
-    pub inputs: Vec<InputTerms>,
+    pub inputs: Vec<(ValueType, Vec<InputTerms>)>,
     /// Every variable that is no choice.
     pub arbitrary: Vec<Dynamic>,
     pub choices: Vec<Choice>,
-    pub source: Val<Smt>,
-    pub replacement: Val<Smt>,
+    /// The type and the lanes of both sides, and whether each lane fails.
+    pub ty: ValueType,
+    pub source: Vec<Val<Smt>>,
+    pub replacement: Vec<Val<Smt>>,
+    pub failures: Vec<Bool>,
     /// The rewrite is wrong if, for some values of the other variables, this is true for all choices.
     pub violation: Bool,
     pub arithmetic: Arithmetic,
@@ -72,8 +78,8 @@ struct Reader {
 /// A choice whose options are not all known yet.
 struct Unsettled {
     variable: BV,
-    /// The input that it picks from; none for the value that a `freeze` gives poison.
-    input: Option<usize>,
+    /// The input and the lane that it picks from; none for what an operation chooses.
+    input: Option<(usize, usize)>,
     frozen: bool,
     /// The pick that the replacement made at the same place in the same node.
     mirrored: Option<BV>,
@@ -83,10 +89,12 @@ struct Encoder<'a> {
     graph: &'a Graph,
     /// For each node, whether each use of it is evaluated anew. The others are in `values`.
     varies: Vec<bool>,
-    values: Vec<Option<Val<Smt>>>,
+    values: Vec<Option<Vec<Val<Smt>>>>,
+    /// For each node, whether the source makes its float choices, and their variables once it has been evaluated.
+    floats: Vec<(bool, Vec<BV>)>,
     unchanged: Vec<bool>,
     arithmetic: Arithmetic,
-    inputs: Vec<InputTerms>,
+    inputs: Vec<(ValueType, Vec<InputTerms>)>,
     arbitrary: Vec<Dynamic>,
     choices: Vec<Unsettled>,
     /// Every arbitrary pick so far, and where in this list the first evaluation of each node starts.
@@ -108,6 +116,10 @@ impl Query {
             graph,
             varies: Vec::new(),
             values: Vec::new(),
+            floats: only_in_source(rewrite, encoding.is_function)
+                .into_iter()
+                .map(|is_own| (is_own, Vec::new()))
+                .collect(),
             unchanged: unchanged_hard_nodes(rewrite),
             arithmetic: Arithmetic::default(),
             inputs: input_terms(fragment),
@@ -131,38 +143,84 @@ impl Query {
         }
 
         let mut read = |id, chooses| encoder.read(id, Reader { chooses, frozen: false });
-        let replacement = obliged(read(rewrite.replacement, false), &rewrite.obligations, |id| read(id, false));
+        let mut replacement = read(rewrite.replacement, false);
+        replacement[0] = obliged(replacement[0].clone(), &rewrite.obligations, |id| read(id, false));
         let source = read(fragment.root, true);
-        let runs = runs(fragment, &source, |id| read(id, true));
-        let violation =
-            Bool::and(&[facts_hold(fragment, &encoder.inputs), runs, fails(fragment, &source, &replacement)]);
-        let choices = encoder.choices(rewrite);
+        let runs = runs(fragment, &source[0], |id| read(id, true));
+        let failures: Vec<Bool> = source.iter().zip(&replacement).map(|(old, new)| fails(fragment, old, new)).collect();
+        let fails = failures.iter().fold(Smt::truth(false), |any, lane| Smt::either(&any, lane));
+        let violation = Bool::and(&[facts_hold(fragment, &encoder.inputs), runs, fails]);
+        let choices = encoder.choices(rewrite, [&source, &replacement]);
         let Encoder { inputs, mut arbitrary, copies, arithmetic, .. } = encoder;
-        for input in &inputs {
+        for lane in inputs.iter().flat_map(|(_, lanes)| lanes) {
             arbitrary
-                .extend(input.picks.iter().map(|pick| Dynamic::from(&pick.term)).chain([Dynamic::from(&input.poison)]));
+                .extend(lane.picks.iter().map(|pick| Dynamic::from(&pick.term)).chain([Dynamic::from(&lane.poison)]));
         }
+        let ty = fragment.ty();
         (copies <= MAX_COPIES).then_some(Query {
             inputs,
             arbitrary,
             choices,
+            ty,
             source,
             replacement,
+            failures,
             violation,
             arithmetic,
         })
     }
 }
 
+/// Gives a variable to each choice of one operation.
+struct Variables<'e, 'a> {
+    encoder: &'e mut Encoder<'a>,
+    id: NodeId,
+    reader: Reader,
+    made: usize,
+}
+
+impl Variables<'_, '_> {
+    fn fresh(&mut self, prefix: &str, width: Width, is_chosen: bool, frozen: bool) -> BV {
+        let variable = BV::fresh_const(prefix, width.into());
+        match is_chosen {
+            true => {
+                self.encoder.choices.push(Unsettled { variable: variable.clone(), input: None, frozen, mirrored: None })
+            }
+            false => self.encoder.arbitrary.push(Dynamic::from(&variable)),
+        }
+        variable
+    }
+}
+
+impl Chooser<Smt> for Variables<'_, '_> {
+    fn any(&mut self, width: Width, _: &Bool) -> BV {
+        self.fresh("frozen", width, self.reader.chooses, true)
+    }
+
+    /// The variable's value where the operation may give that, and otherwise the usual one.
+    fn one_of(&mut self, width: Width, matters: &Bool, usual: BV, others: impl FnOnce() -> Vec<BV>) -> BV {
+        // An operation chooses once, however often an `undef` operand has it evaluated.
+        let (is_chosen, known) = &self.encoder.floats[self.id.index()];
+        if known.len() == self.made {
+            let variable = self.fresh("float", width, *is_chosen, false);
+            self.encoder.floats[self.id.index()].1.push(variable);
+        }
+        let variable = &self.encoder.floats[self.id.index()].1[self.made];
+        self.made += 1;
+        let is_allowed = others().iter().fold(Smt::truth(false), |any, other| Smt::either(&any, &variable.eq(other)));
+        Smt::both(matters, &is_allowed).ite(variable, &usual)
+    }
+}
+
 impl Encoder<'_> {
     /// The value that one use of `id` sees.
-    fn read(&mut self, id: NodeId, reader: Reader) -> Val<Smt> {
+    fn read(&mut self, id: NodeId, reader: Reader) -> Vec<Val<Smt>> {
         if let Some(value) = &self.values[id.index()] {
             return value.clone();
         }
         self.copies += 1;
         if self.copies > MAX_COPIES {
-            return Val::poison(self.graph[id].width());
+            return vec![Val::poison(self.graph[id].width()); self.graph[id].ty.count()];
         }
         let outer = self.mirror;
         if !reader.chooses {
@@ -175,60 +233,51 @@ impl Encoder<'_> {
         value
     }
 
-    fn evaluate(&mut self, id: NodeId, reader: Reader) -> Val<Smt> {
-        let node = self.graph[id];
-        let fresh = |prefix| BV::fresh_const(prefix, node.width().into());
+    fn evaluate(&mut self, id: NodeId, reader: Reader) -> Vec<Val<Smt>> {
+        let (graph, node) = (self.graph, &self.graph[id]);
         match node.kind {
-            NodeKind::Const(value) => Val::new(Smt::constant(node.width(), value)),
-            NodeKind::Vector(_) => unreachable!("only scalars are evaluated"),
-            NodeKind::Poison => Val::poison(node.width()),
             NodeKind::Input(index) => {
-                let input = &mut self.inputs[index as usize];
-                let bits = if !self.varies[id.index()] {
-                    input.picks[0].term.clone()
-                } else if reader.chooses {
-                    let (pick, mirrored) = (fresh("pick"), self.mirror.map(|position| self.trail[position].clone()));
-                    self.mirror = self.mirror.map(|position| position + 1);
-                    self.choices.push(Unsettled {
-                        variable: pick.clone(),
-                        input: Some(index as usize),
-                        frozen: reader.frozen,
-                        mirrored,
-                    });
-                    pick
-                } else {
-                    let pick = fresh("use");
-                    input.picks.push(Candidate { term: pick.clone(), varies: !reader.frozen });
-                    self.trail.push(pick.clone());
-                    pick
-                };
-                Val { poison: input.poison.clone(), ..Val::new(bits) }
+                (0..node.ty.count()).map(|lane| self.pick(id, (index as usize, lane), reader)).collect()
             }
-            NodeKind::Op(op, flags, _) => {
-                let mut args: Vec<Val<Smt>> = node.args().iter().map(|&arg| self.read(arg, reader)).collect();
-                if op == Op::Freeze {
-                    let choice = fresh("frozen");
-                    if reader.chooses {
-                        self.choices.push(Unsettled {
-                            variable: choice.clone(),
-                            input: None,
-                            frozen: true,
-                            mirrored: None,
-                        });
-                    } else {
-                        self.arbitrary.push(Dynamic::from(&choice));
-                    }
-                    args.push(Val::new(choice));
-                }
-                let args: Vec<&Val<Smt>> = args.iter().collect();
-                let (value, made) = Smt::noting(|| apply(op, flags, self.graph.operand_width(id), node.width(), &args));
+            NodeKind::Op(..) => {
+                let values: Vec<Vec<Val<Smt>>> = node.args().iter().map(|&arg| self.read(arg, reader)).collect();
+                let args: Vec<_> =
+                    node.args().iter().zip(&values).map(|(&arg, lanes)| (&graph[arg], lanes.as_slice())).collect();
+                let (lanes, made) =
+                    Smt::noting(|| apply_typed(node, &args, &mut Variables { encoder: self, id, reader, made: 0 }));
                 self.arithmetic.add(made, self.unchanged[id.index()]);
-                value
+                lanes
             }
+            _ => constant_lanes(node),
         }
     }
 
-    fn choices(&self, rewrite: &Rewrite) -> Vec<Choice> {
+    /// What one use of the input `id` sees in one lane.
+    fn pick(&mut self, id: NodeId, (index, lane): (usize, usize), reader: Reader) -> Val<Smt> {
+        let input = &mut self.inputs[index].1[lane];
+        let fresh = |prefix| BV::fresh_const(prefix, self.graph[id].width().into());
+        let bits = if !self.varies[id.index()] {
+            input.picks[0].term.clone()
+        } else if reader.chooses {
+            let (pick, mirrored) = (fresh("pick"), self.mirror.map(|position| self.trail[position].clone()));
+            self.mirror = self.mirror.map(|position| position + 1);
+            self.choices.push(Unsettled {
+                variable: pick.clone(),
+                input: Some((index, lane)),
+                frozen: reader.frozen,
+                mirrored,
+            });
+            pick
+        } else {
+            let pick = fresh("use");
+            input.picks.push(Candidate { term: pick.clone(), varies: !reader.frozen });
+            self.trail.push(pick.clone());
+            pick
+        };
+        Val { poison: input.poison.clone(), ..Val::new(bits) }
+    }
+
+    fn choices(&self, rewrite: &Rewrite, [source, replacement]: [&[Val<Smt>]; 2]) -> Vec<Choice> {
         if self.choices.is_empty() {
             return Vec::new();
         }
@@ -236,14 +285,20 @@ impl Encoder<'_> {
         let steady =
             self.values.iter().zip(in_replacement).rev().filter_map(|(value, used)| value.as_ref().filter(|_| used));
         let steady: Vec<Candidate> =
-            steady.map(|value| Candidate { term: value.bits.clone(), varies: false }).collect();
+            steady.flatten().map(|lane| Candidate { term: lane.bits.clone(), varies: false }).collect();
+        let (ty, is_typed) = (rewrite.fragment.ty(), !self.graph.is_integer());
+        let varies = self.varies[rewrite.replacement.index()];
         let choice = |Unsettled { variable, input, frozen, mirrored }: &Unsettled| {
-            let mut options = match *input {
+            let mut options: Vec<Candidate> = match *input {
                 // The first pick is a member that no use need see. Only a `freeze` may have nothing else to copy.
-                Some(index) => {
-                    self.inputs[index].picks[usize::from(!frozen)..].iter().rev().cloned().collect::<Vec<_>>()
+                Some((index, lane)) => {
+                    self.inputs[index].1[lane].picks[usize::from(!frozen)..].iter().rev().cloned().collect()
                 }
-                None => steady.iter().filter(|other| other.term.get_size() == variable.get_size()).cloned().collect(),
+                None => {
+                    let hints = if is_typed { hints(variable, source, replacement, ty) } else { Vec::new() };
+                    let others = steady.iter().filter(|other| other.term.get_size() == variable.get_size()).cloned();
+                    hints.into_iter().map(|term| Candidate { term, varies }).chain(others).collect()
+                }
             };
             options.sort_by_key(|option| (*frozen && option.varies, mirrored.as_ref() != Some(&option.term)));
             Choice { variable: variable.clone(), options, closed: input.is_some(), frozen: *frozen }
@@ -252,26 +307,32 @@ impl Encoder<'_> {
     }
 }
 
-fn input_terms(fragment: &Fragment) -> Vec<InputTerms> {
-    let terms = fragment.inputs.iter().enumerate().map(|(index, input)| InputTerms {
-        width: input.width(),
-        poison: match input.definedness {
-            Definedness::Defined => Smt::truth(false),
-            _ => Bool::new_const(format!("x{index}_poison")),
-        },
-        picks: vec![Candidate { term: BV::new_const(format!("x{index}"), input.width().into()), varies: false }],
+fn input_terms(fragment: &Fragment) -> Vec<(ValueType, Vec<InputTerms>)> {
+    let terms = fragment.inputs.iter().enumerate().map(|(index, input)| {
+        let lane = |lane: usize| {
+            let name = if input.ty.lanes == 0 { format!("x{index}") } else { format!("x{index}_{lane}") };
+            let poison = match input.definedness {
+                Definedness::Defined => Smt::truth(false),
+                _ => Bool::new_const(format!("{name}_poison")),
+            };
+            InputTerms {
+                poison,
+                picks: vec![Candidate { term: BV::new_const(name, input.width().into()), varies: false }],
+            }
+        };
+        (input.ty, (0..input.ty.count()).map(lane).collect())
     });
     terms.collect()
 }
 
-fn facts_hold(fragment: &Fragment, inputs: &[InputTerms]) -> Bool {
+fn facts_hold(fragment: &Fragment, inputs: &[(ValueType, Vec<InputTerms>)]) -> Bool {
     let mut all = Smt::truth(true);
-    for (input, terms) in fragment.inputs.iter().zip(inputs) {
-        let Some((graph, facts)) = facts_of(input) else { continue };
-        for pick in &terms.picks {
-            let values =
-                evaluate_graph(&graph, |_| Val { poison: terms.poison.clone(), ..Val::new(pick.term.clone()) });
-            all = Smt::both(&all, &is_not_false::<Smt>(&values[facts.index()]));
+    for (input, (_, lanes)) in fragment.inputs.iter().zip(inputs) {
+        let Some((graph, facts)) = facts_of(&Input { ty: input.ty.with_lanes(0), ..input.clone() }) else { continue };
+        for (lane, pick) in lanes.iter().flat_map(|lane| lane.picks.iter().map(move |pick| (lane, pick))) {
+            let (value, mut values) = (Val { poison: lane.poison.clone(), ..Val::new(pick.term.clone()) }, Vec::new());
+            evaluate_typed(&graph, &mut values, |_| vec![value.clone()], &mut Usual);
+            all = Smt::both(&all, &is_not_false::<Smt>(&values[facts.index()][0]));
         }
     }
     all
@@ -285,12 +346,25 @@ fn replacement_roots(rewrite: &Rewrite) -> impl Iterator<Item = NodeId> {
     rewrite.obligations.iter().copied().chain([rewrite.replacement])
 }
 
-/// For each node, whether it is a `freeze` that nothing but the source sees.
+/// For each node, whether nothing but the source sees it. The conditions of a fragment are tested outside it, on the
+/// choices that were really made. Those of a whole function are its own.
+fn only_in_source(rewrite: &Rewrite, is_function: bool) -> Vec<bool> {
+    let (fragment, graph) = (&rewrite.fragment, &rewrite.fragment.graph);
+    let outside =
+        fragment.conditions.iter().chain(&fragment.relations).filter(|_| !is_function).chain(&fragment.shared);
+    let seen = graph.reachable(replacement_roots(rewrite).chain(outside.copied()));
+    graph
+        .reachable(source_roots(fragment))
+        .into_iter()
+        .zip(seen)
+        .map(|(is_used, is_seen)| is_used && !is_seen)
+        .collect()
+}
+
+/// For each node, whether it is a `freeze` that nothing but a source function sees.
 pub(super) fn free_freezes(rewrite: &Rewrite) -> Vec<bool> {
-    let graph = &rewrite.fragment.graph;
-    let in_source = graph.reachable(source_roots(&rewrite.fragment));
-    let seen = graph.reachable(replacement_roots(rewrite).chain(rewrite.fragment.shared.iter().copied()));
-    graph.iter().map(|(id, node)| node.op() == Some(Op::Freeze) && in_source[id.index()] && !seen[id.index()]).collect()
+    let nodes = rewrite.fragment.graph.nodes();
+    nodes.zip(only_in_source(rewrite, true)).map(|(node, is_own)| is_own && node.op() == Some(Op::Freeze)).collect()
 }
 
 /// For each input, whether `undef` can make the replacement worse than any ordinary value can.

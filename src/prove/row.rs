@@ -2,7 +2,7 @@
 //!
 //! The prover, the search and the generalizers differ in which inputs they try. They all run them here.
 
-use std::array;
+use std::{array, slice};
 
 use multiversion::multiversion;
 
@@ -39,7 +39,7 @@ impl<W: Word> Row<W> {
     pub fn run(&mut self, fragment: &Fragment, allowed: u16) {
         evaluate_nodes(&fragment.graph, &self.inputs, &mut self.nodes);
         let root = &self.nodes[fragment.root.index()];
-        self.running = allowed & lane_mask(&runs(fragment, root, |id| self.nodes[id.index()].clone()));
+        self.running = allowed & lane_mask(&runs(fragment, root, |id| slice::from_ref(&self.nodes[id.index()])));
         let poison = self.inputs.iter().fold(root.poison, |any, input| Lanes::either(&any, &input.poison));
         self.ordinary = self.running & !lane_mask(&poison);
     }
@@ -58,8 +58,8 @@ impl<W: Word> Row<W> {
         obligations: &[NodeId],
     ) -> (u16, Value<W>) {
         evaluate_nodes(graph, &self.inputs, &mut self.nodes);
-        let value = |id: NodeId| self.nodes[id.index()].clone();
-        let replacement = obliged(value(replacement), obligations, value);
+        let value = |id: NodeId| slice::from_ref(&self.nodes[id.index()]);
+        let replacement = obliged(value(replacement)[0].clone(), obligations, value);
         self.nodes.truncate(fragment.graph.len());
         (self.failing(fragment, &replacement), replacement)
     }
@@ -70,11 +70,12 @@ impl<W: Word> Row<W> {
         let (failing, replacement) = self.check(fragment, &fragment.graph, rewrite.replacement, &rewrite.obligations);
         let lane = lane.or((failing != 0).then_some(failing.trailing_zeros() as usize))?;
         let inputs = self.inputs.iter().zip(&fragment.inputs).map(|(value, input)| {
-            (Outcome::of_lane(value, lane).value().map_or(InputValue::Poison, InputValue::Value), input.width())
+            (Outcome::of_lane(value, lane).value().map_or(InputValue::Poison, InputValue::Value), input.ty)
         });
         Some(Counterexample {
             inputs: inputs.collect(),
-            width: fragment.width(),
+            ty: fragment.ty(),
+            lane: 0,
             source: Outcome::of_lane(&self.nodes[fragment.root.index()], lane),
             replacement: Outcome::of_lane(&replacement, lane),
         })

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Counterexample, EASY_WIDTH, InputValue, Prover, Verdict, refute, solver_name};
 use crate::ir::{Flags, Graph, NodeId, Op, Rewrite, Width, bits};
-use crate::rules::{Literal, Proof, Template, Term, Widths, tuple};
+use crate::rules::{Literal, Proof, Template, Term, Widths};
 
 /// Up to this width, a solver copes with shifts by two unknown constants.
 const EASY_SHIFT_WIDTH: Width = 16;
@@ -36,12 +36,18 @@ impl RuleVerdict {
             RuleVerdict::Proved(_) => f.write_str("proved"),
             RuleVerdict::Refuted { widths, counterexample } => {
                 let names = rule.input_names();
-                write!(f, "refuted at {}: {}", tuple(widths), counterexample.display(|index| names[index].clone()))
+                write!(f, "refuted at {}: {}", rule.tuple(widths), counterexample.display(|index| names[index].clone()))
             }
             RuleVerdict::Vacuous(widths) => {
-                write!(f, "vacuous at {}: no input meets the conditions and gives the pattern a value", tuple(widths))
+                write!(
+                    f,
+                    "vacuous at {}: no input meets the conditions and gives the pattern a value",
+                    rule.tuple(widths)
+                )
             }
-            RuleVerdict::Unknown(widths) => write!(f, "unknown at {}: the solver reached its limit", tuple(widths)),
+            RuleVerdict::Unknown(widths) => {
+                write!(f, "unknown at {}: the solver reached its limit", rule.tuple(widths))
+            }
         })
     }
 }
@@ -87,7 +93,7 @@ pub fn prove_at(prover: &mut Prover, rule: &Template, widths: &[Width]) -> RuleV
             Verdict::Refuted(mut counterexample) => {
                 if let Some((symbol, value)) = case.fixed {
                     let place = rule.inputs().take_while(|&input| input != symbol).count();
-                    counterexample.inputs.insert(place, (InputValue::Value(value), rule[symbol].class().width(widths)));
+                    counterexample.inputs.insert(place, (InputValue::Value(value), rule[symbol].type_at(widths)));
                 }
                 return RuleVerdict::Refuted { widths: widths.into(), counterexample };
             }
@@ -150,7 +156,7 @@ fn with_value(rule: &Template, widths: &[Width], symbol: NodeId, value: u128) ->
 
 /// The symbolic constant under a hard operation that has the fewest likely values, and those.
 fn confined(rule: &Template, widths: &[Width]) -> Option<(NodeId, Vec<u128>)> {
-    let used = rule.reachable(rule.roots());
+    let used = rule.is_integer().then(|| rule.reachable(rule.roots()))?;
     let is_amount = |id: NodeId| rule.nodes().any(|user| user.op().is_some_and(Op::is_shift) && user.args()[1] == id);
     let amounts = rule.iter().filter(|&(id, term)| term.symbol().is_some() && is_amount(id)).count();
     let is_hard = |id: &NodeId| {

@@ -1,5 +1,6 @@
 //! Calls to Z3, limited and counted.
 
+use std::sync::Once;
 use std::time::Instant;
 
 use z3::ast::Bool;
@@ -8,6 +9,7 @@ use z3::{Model, Params, SatResult, Tactic};
 use super::Prover;
 use super::arithmetic::Arithmetic;
 use super::context::memory_threshold;
+use crate::ir::Graph;
 
 /// Most queries are small, and go straight to bit-blasting for this much work. That takes two thirds of the time
 /// of the [`thorough`] strategy, whose rewriting pays off on the rest.
@@ -15,6 +17,8 @@ const PLAIN_RESOURCES: u32 = 200_000;
 /// The work for a proof by the laws of division. It is the same under any limit: most such attempts end far sooner,
 /// and they are cheaper than even building a divider.
 const LOOSE_RESOURCES: u32 = 2_000_000;
+
+static FIX_UNSPECIFIED: Once = Once::new();
 
 /// The solver that is linked in, with its version.
 pub fn solver_name() -> String {
@@ -29,18 +33,36 @@ pub(crate) enum Answer {
 }
 
 /// Z3 under a prover's limits, in the current context.
-pub(crate) struct Solver<'a>(&'a mut Prover);
+pub(crate) struct Solver<'a> {
+    prover: &'a mut Prover,
+    /// Whether formulas may have floats, which are first turned into circuits on bits.
+    has_floats: bool,
+}
 
 impl Solver<'_> {
     pub(crate) fn new(prover: &mut Prover) -> Solver<'_> {
-        Solver(prover)
+        Solver { prover, has_floats: false }
+    }
+
+    /// A solver for formulas about `graph`.
+    pub(super) fn about<'a>(prover: &'a mut Prover, graph: &Graph) -> Solver<'a> {
+        let has_floats = graph.nodes().any(|node| node.ty.has_floats());
+        // Otherwise Z3 gives a conversion that overflows an unknown function, which is no circuit. Our meanings never
+        // use the value of one.
+        FIX_UNSPECIFIED.call_once(|| z3::set_global_param("rewriter.hi_fp_unspecified", "true"));
+        Solver { prover, has_floats }
+    }
+
+    fn by(&self, strategy: Tactic) -> z3::Solver {
+        if self.has_floats { in_turn([Tactic::new("simplify"), Tactic::new("fpa2bv"), strategy]) } else { strategy }
+            .solver()
     }
 
     /// Decides a formula without quantifiers.
     pub(crate) fn check(&mut self, formula: &Bool) -> Answer {
-        self.0.statistics.solver_calls += 1;
-        match self.run(&plain().solver(), PLAIN_RESOURCES.min(self.0.limits.resources), formula) {
-            Answer::Unknown => self.run(&thorough().solver(), self.0.limits.resources, formula),
+        self.prover.statistics.solver_calls += 1;
+        match self.run(&self.by(plain()), PLAIN_RESOURCES.min(self.prover.limits.resources), formula) {
+            Answer::Unknown => self.run(&self.by(thorough()), self.prover.limits.resources, formula),
             answer => answer,
         }
     }
@@ -57,15 +79,19 @@ impl Solver<'_> {
 
     fn is_unsat_by_laws(&mut self, formula: &Bool, arithmetic: &Arithmetic) -> bool {
         let Some(looser) = arithmetic.hide_under_laws(formula) else { return false };
-        let is_unsat = matches!(self.run(&plain().solver(), LOOSE_RESOURCES, &looser), Answer::Unsat);
-        self.0.statistics.solver_calls += u64::from(is_unsat);
+        let is_unsat = matches!(self.run(&self.by(plain()), LOOSE_RESOURCES, &looser), Answer::Unsat);
+        self.prover.statistics.solver_calls += u64::from(is_unsat);
         is_unsat
     }
 
     /// Decides a formula with quantifiers.
     pub(crate) fn check_quantified(&mut self, formula: &Bool) -> Answer {
-        self.0.statistics.solver_calls += 1;
-        self.run(&z3::Solver::new_for_logic("BV").expect("Z3 knows this logic"), self.0.limits.resources, formula)
+        self.prover.statistics.solver_calls += 1;
+        self.run(
+            &z3::Solver::new_for_logic(if self.has_floats { "ALL" } else { "BV" }).expect("Z3 knows this logic"),
+            self.prover.limits.resources,
+            formula,
+        )
     }
 
     fn run(&mut self, solver: &z3::Solver, resources: u32, formula: &Bool) -> Answer {
@@ -74,8 +100,8 @@ impl Solver<'_> {
         params.set_u32("rlimit", resources.max(1));
         // Z3 would otherwise take Ctrl-C for itself, and answer "unknown".
         params.set_bool("ctrl_c", false);
-        params.set_u32("max_memory", memory_threshold(self.0.limits.memory));
-        if let Some(deadline) = self.0.limits.deadline {
+        params.set_u32("max_memory", memory_threshold(self.prover.limits.memory));
+        if let Some(deadline) = self.prover.limits.deadline {
             match deadline.saturating_duration_since(start).as_millis() {
                 0 => return self.unknown(Some("timeout")),
                 left => params.set_u32("timeout", left.try_into().unwrap_or(u32::MAX)),
@@ -88,7 +114,7 @@ impl Solver<'_> {
             SatResult::Sat => solver.get_model().map_or_else(|| self.unknown(None), Answer::Sat),
             SatResult::Unknown => self.unknown(solver.get_reason_unknown().as_deref()),
         };
-        self.0.statistics.solver_time += start.elapsed();
+        self.prover.statistics.solver_time += start.elapsed();
         answer
     }
 
@@ -96,7 +122,7 @@ impl Solver<'_> {
     /// those that are known to come from the count of work are taken for that.
     fn unknown(&mut self, reason: Option<&str>) -> Answer {
         let says = |words: &[&str]| reason.is_some_and(|reason| words.iter().any(|word| reason.contains(word)));
-        let Prover { limits, statistics } = &mut *self.0;
+        let Prover { limits, statistics } = &mut *self.prover;
         if says(&["timeout"]) || limits.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             statistics.out_of_time += 1;
         } else if !says(&["resource limit", "canceled", "incomplete"]) {

@@ -6,7 +6,7 @@ use super::refinement::{facts_of, is_not_false};
 use super::row::{LANES, Row, evaluate_nodes, lane_mask};
 use super::sample::Sampler;
 use super::{Counterexample, InputValue};
-use crate::ir::{Definedness, Fragment, Graph, NodeId, Rewrite, Width, bits};
+use crate::ir::{Definedness, Fragment, Graph, NodeId, Rewrite, ValueType, Width, bits};
 use crate::semantics::{Outcome, Val, Word};
 
 /// The rows of a new set of tests.
@@ -128,7 +128,7 @@ impl<'a, W: Word> Tests<'a, W> {
     /// Adds the inputs of `counterexample`, which is the test returned, and variations of them.
     pub fn add(&mut self, counterexample: &Counterexample) -> Test {
         let mut row = self.fresh_row(|tests, index, lane| {
-            let (value, width) = &counterexample.inputs[index];
+            let (value, ValueType { width, .. }) = &counterexample.inputs[index];
             match (value, tests.sampler.rng.u8(..6)) {
                 (InputValue::Value(value), choice) if lane == 0 || choice < 2 => *value,
                 (InputValue::Value(value), 2) => value ^ 1 << tests.sampler.rng.u8(..width),

@@ -93,6 +93,7 @@ fn colours(template: &Template) -> Vec<u64> {
         TermKind::Poison => 3,
         TermKind::Vector(lanes) => lanes.iter().fold(7, |all, lane| mix(all, lane.map_or(1, |bits| bits as u64))),
         TermKind::Const(Symbolic::Literal(Literal::Int(value))) => mix(value as u64, (value >> 64) as u64),
+        TermKind::Const(Symbolic::Literal(Literal::Float(bits))) => mix(bits, 8),
         TermKind::Const(Symbolic::Literal(Literal::SignedMin)) => 4,
         TermKind::Const(Symbolic::Literal(Literal::SignedMax)) => 5,
         TermKind::Const(Symbolic::Literal(Literal::Width | Literal::WidthOf(_))) => 6,

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Class, Dependence, Literal, Symbolic, Template, Term, TermKind, Widths};
 use crate::ir::{Definedness, Fragment, Graph, Node, NodeId, NodeKind, Op, Rewrite, Width, bits};
-use crate::semantics::{Outcome, fold};
+use crate::semantics::{Outcome, fold, fold_typed};
 
 impl Template {
     /// The variables and symbolic constants in use, in the order of an instance's inputs.
@@ -82,7 +82,7 @@ impl Template {
                 noundef.extend((input.definedness != Definedness::MaybeUndef).then_some(id));
             }
         }
-        let demanded = (fragment.undemanded != 0).then(|| graph.constant(fragment.demanded(), fragment.width()));
+        let demanded = (fragment.undemanded != 0).then(|| graph.constant(fragment.demanded(), fragment.ty()));
 
         let matched = graph.reachable([fragment.root]);
         let mut usable: Vec<bool> = Vec::with_capacity(graph.len());
@@ -105,8 +105,13 @@ impl Template {
     }
 }
 
-/// The value of an operation whose operands are constants, unless it is poison or undefined.
+/// The value of an operation whose operands are constants, if it is an ordinary one and the same in every lane.
 fn folded(graph: &Graph, node: &Node) -> Option<u128> {
+    if !node.ty.is_int() || !graph[node.args()[0]].ty.is_int() {
+        let args: Vec<Node> =
+            node.args().iter().map(|&arg| graph[arg].constant_lanes().map(|_| graph[arg])).collect::<Option<_>>()?;
+        return Node::of(NodeKind::of_lanes(&fold_typed(node, &args)?), node.ty).constant();
+    }
     let constant = |&arg: &NodeId| graph[arg].constant().map(Outcome::Value);
     let args: SmallVec<Outcome, 3> = node.args().iter().map(constant).collect::<Option<_>>()?;
     fold(node.op()?, node.flags(), graph[*node.args().last()?].width(), node.width(), &args).value()
@@ -118,7 +123,7 @@ fn term_of(node: &Node, widths: &mut Widths) -> Term {
     }
     let kind = match node.kind {
         NodeKind::Input(index) => TermKind::Input(index),
-        NodeKind::Const(value) => TermKind::Const(Symbolic::Literal(Literal::Int(bits::signed(value, node.width())))),
+        NodeKind::Const(value) => TermKind::Const(Symbolic::Literal(Literal::of(value, node.ty))),
         NodeKind::Vector(lanes) => TermKind::Vector(lanes),
         NodeKind::Poison => TermKind::Poison,
         NodeKind::Op(op, flags, args) => TermKind::Op(op, flags, args),

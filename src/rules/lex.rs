@@ -96,6 +96,31 @@ impl<'a> Cursor<'a> {
         Some(word).filter(|word| !word.is_empty())
     }
 
+    /// Passes a float with its sign, if one comes next: `1.5`, `-2e-3`, `inf`, `nan` or `nan(0x1)`.
+    pub fn float(&mut self) -> Option<&'a str> {
+        let unsigned = self.rest.strip_prefix('-').unwrap_or(self.rest);
+        let is_sign = |at: usize| unsigned[..at].ends_with('e') && unsigned[at..].starts_with(['+', '-']);
+        let mut length = unsigned
+            .char_indices()
+            .find(|&(at, c)| !is_word(c) && c != '.' && !is_sign(at))
+            .map_or(unsigned.len(), |(at, _)| at);
+        let word = &unsigned[..length];
+        let is_decimal =
+            word.starts_with(|c: char| c.is_ascii_digit()) && !word.starts_with("0x") && word.contains(['.', 'e']);
+        (is_decimal || word == "inf" || word == "nan").then_some(())?;
+        if unsigned.starts_with("nan(") {
+            length = unsigned.find(')')? + 1;
+        }
+        let (float, rest) = self.rest.split_at(self.rest.len() - unsigned.len() + length);
+        self.rest = rest.trim_start();
+        Some(float)
+    }
+
+    /// Whether the rest of the line, which is a `for` clause, names a vector.
+    pub fn has_vector_type(&self) -> bool {
+        self.rest.split('#').next().is_some_and(|clause| clause.contains('<'))
+    }
+
     /// Whether a name comes next as LLVM writes it, where no operand ends that `%` could take the remainder of.
     pub fn sees_llvm_name(&self) -> bool {
         let before = self.line[..self.offset()].trim_end();

@@ -10,6 +10,7 @@
 //! ```
 
 mod canonical;
+mod columns;
 mod entry;
 mod infer;
 mod instance;
@@ -27,7 +28,6 @@ mod tests;
 pub use entry::{Entry, FACTS, Kind, Occurrence, Proof};
 pub use parse::ParseError;
 pub use prices::{Appraisal, ByGoal, Change, Evidence, Price, Pricing, Rating, Standing, Summary, Verdict, Verdicts};
-pub use print::tuple;
 pub use rule::{Defect, Malformed, Rule, RuleId};
 pub use store::{
     Added, DEFAULT_PATH, Fault, Loaded, Order, Places, ProgramTotal, Query, Record, SCHEMA_VERSION, Searched,

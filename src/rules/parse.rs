@@ -5,15 +5,17 @@
 //! conditions = condition ("&&" condition)*
 //! condition  = "noundef(" variable ")" | "demanded(" expression ")" | expression
 //! widths     = ["(" name, ... ")" "in"] tuple, ...
-//! tuple      = "i32" | "(" "i8", ... ")"
+//! tuple      = type | "(" type, ... ")"
+//! type       = "i32" | "f64" | "<4 x i32>" | ...
 //! ```
 
 use std::str::FromStr;
 
+use super::columns::{Types, derive, open_classes};
 use super::lex::{CONJUNCTION, Cursor, Precedence};
 use super::rule::MAX_TERMS;
 use super::{Class, Defect, Literal, Rule, Symbolic, Template, Term, TermKind, Terms, USUAL_WIDTHS, Widths, infer};
-use crate::ir::{Flags, NodeId, Op, Width, bits};
+use crate::ir::{Classes, Flags, FloatFormat, NodeId, Op, ValueType, Vector, bits};
 
 /// Bounds the parser's recursion.
 const MAX_DEPTH: usize = 200;
@@ -47,6 +49,13 @@ impl Rule {
     }
 }
 
+/// A lane of a vector constant, which has bits only once its type is known.
+enum LaneText<'a> {
+    Int(i128),
+    Float(&'a str),
+    Poison,
+}
+
 struct Parser<'a> {
     cursor: Cursor<'a>,
     template: Template,
@@ -58,6 +67,10 @@ struct Parser<'a> {
     width_uses: Vec<(NodeId, &'a str)>,
     /// Each `true` and `false`.
     truths: Vec<NodeId>,
+    /// Each `bits(..)`, which alone among integers may stand for a float.
+    bit_patterns: Vec<NodeId>,
+    /// Each `[..]`, with its lanes.
+    vectors: Vec<(NodeId, Vec<LaneText<'a>>)>,
     depth: usize,
 }
 
@@ -70,6 +83,8 @@ impl<'a> Parser<'a> {
             names: Vec::new(),
             width_uses: Vec::new(),
             truths: Vec::new(),
+            bit_patterns: Vec::new(),
+            vectors: Vec::new(),
             depth: 0,
         }
     }
@@ -190,6 +205,12 @@ impl<'a> Parser<'a> {
         self.depth += 1;
         let term = if self.cursor.sees("(") {
             self.enclosed(|parser| parser.expression(0))?
+        } else if let Some(text) = self.cursor.float() {
+            let bits =
+                FloatFormat::of(64).parse(text).ok_or_else(|| self.error_at(at, format!("`{text}` is no float")))?;
+            self.push(at, TermKind::Const(Symbolic::Literal(Literal::Float(bits as u64))))
+        } else if self.cursor.eat("[") {
+            self.vector(at)?
         } else if self.cursor.eat("~") || self.cursor.eat("!") {
             let value = self.operand()?;
             self.apply_int(at, Op::Xor, value, -1)
@@ -212,11 +233,34 @@ impl<'a> Parser<'a> {
         Ok(term)
     }
 
+    /// The lanes of a vector constant, after its `[`.
+    fn vector(&mut self, at: usize) -> Parsed<NodeId> {
+        let lanes = self.list(|parser| {
+            let (at, float) = (parser.cursor.offset(), parser.cursor.float());
+            Ok(match float {
+                Some(text) => LaneText::Float(text),
+                None if parser.cursor.eat("poison") => LaneText::Poison,
+                None if parser.cursor.eat("-") => LaneText::Int(parser.magnitude(at)?.wrapping_neg()),
+                None => LaneText::Int(parser.magnitude(at)?),
+            })
+        })?;
+        self.expect("]")?;
+        let vector = self.push(at, TermKind::Poison);
+        self.vectors.push((vector, lanes));
+        Ok(vector)
+    }
+
     fn number(&mut self, at: usize, sign: i128) -> Parsed<NodeId> {
+        let magnitude = self.magnitude(at)?;
+        Ok(self.int(at, magnitude.wrapping_mul(sign)))
+    }
+
+    fn magnitude(&mut self, at: usize) -> Parsed<i128> {
         let word = self.word("a number")?;
         let magnitude = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u128::from_str_radix(hex, 16));
-        let magnitude = magnitude.map_err(|_| self.error_at(at, format!("`{word}` is no number of up to 128 bits")))?;
-        Ok(self.int(at, (magnitude as i128).wrapping_mul(sign)))
+        magnitude
+            .map(u128::cast_signed)
+            .map_err(|_| self.error_at(at, format!("`{word}` is no number of up to 128 bits")))
     }
 
     fn leaf(&mut self, at: usize, name: &'a str) -> Parsed<NodeId> {
@@ -265,6 +309,10 @@ impl<'a> Parser<'a> {
             (_, _, Some(op)) => {
                 return Err(self.error_at(at, format!("`{op}` takes {}, not {} operands", op.arity(), args.len())));
             }
+            ("bits", &[value], _) if flags.is_empty() && self.template[value].int().is_some() => {
+                self.bit_patterns.push(value);
+                value
+            }
             ("log2", &[value], _) if flags.is_empty() => self.apply(at, Op::Cttz, &[value]),
             ("nonneg", &[value], _) if flags.is_empty() => self.apply_int(at, Op::Sge, value, 0),
             ("pow2", &[value], _) if flags.is_empty() => {
@@ -312,7 +360,7 @@ impl<'a> Parser<'a> {
         // For inference, a truth value is held to `i1` as a condition is.
         let stated = self.template.conditions.len();
         self.template.conditions.extend(&self.truths);
-        let (classes, firsts) = infer::classes(&self.template);
+        let (classes, firsts) = infer::classes(&self.template, self.cursor.has_vector_type());
         self.template.conditions.truncate(stated);
         self.template.nodes_mut().zip(classes).for_each(|(term, class)| term.ty.width = class);
         for (id, name) in std::mem::take(&mut self.width_uses) {
@@ -322,6 +370,7 @@ impl<'a> Parser<'a> {
         let count = firsts.len();
         self.template.widths =
             if self.cursor.eat("for") { self.stated_widths(count)? } else { self.usual_widths(count)? };
+        self.fill_vectors()?;
         if self.cursor.peek().is_some() {
             return Err(self.expected("the end of the line"));
         }
@@ -343,43 +392,118 @@ impl<'a> Parser<'a> {
             .ok_or_else(|| self.error_at(at, format!("`{name}` names no width; the rule's are ({})", names.join(", "))))
     }
 
-    fn width(&mut self) -> Parsed<Width> {
-        let (at, word) = (self.cursor.offset(), self.word("a width such as `i32`")?);
-        let width = word.strip_prefix('i').and_then(|digits| digits.parse().ok());
-        width.filter(|width| (1..=bits::MAX_WIDTH).contains(width)).ok_or_else(|| self.error_at(at, Defect::BadWidth))
+    fn ty(&mut self) -> Parsed<ValueType> {
+        let (at, mut lanes) = (self.cursor.offset(), None);
+        if self.cursor.eat("<") {
+            lanes = Some(self.word("a number of lanes")?.parse().unwrap_or(0));
+            self.expect("x")?;
+        }
+        let word = self.word("a type such as `i32`")?;
+        let width = word[1..].parse().unwrap_or(0);
+        let element = match &word[..1] {
+            "i" if (1..=bits::MAX_WIDTH).contains(&width) => ValueType::int(width),
+            "f" if FloatFormat::WIDTHS.contains(&width) => ValueType::float(width),
+            "f" => return Err(self.error_at(at, "the floats are f16, f32, f64 and f128")),
+            _ => return Err(self.error_at(at, Defect::BadWidth)),
+        };
+        let Some(lanes) = lanes else { return Ok(element) };
+        self.expect(">")?;
+        let is_length = lanes > 0 && usize::from(lanes) <= ValueType::MAX_BITS;
+        is_length
+            .then_some(element.with_lanes(lanes))
+            .ok_or_else(|| self.error_at(at, format!("a vector has 1 to {} lanes", ValueType::MAX_BITS)))
     }
 
+    /// Reads the tuples, and gives each term the element and the lanes of its class.
     fn stated_widths(&mut self, count: usize) -> Parsed<Vec<Widths>> {
-        let start = self.cursor.offset();
-        let mut order: Vec<Class> = (0..count as u16).map(Class).collect();
+        let (start, open) = (self.cursor.offset(), open_classes(&self.template, count));
+        let mut columns = open.clone();
         if self.cursor.has_header() {
             let class = |parser: &mut Self| {
                 let (at, name) = (parser.cursor.offset(), parser.word("a name")?);
                 parser.class(at, name, count)
             };
-            order = self.enclosed(|parser| parser.list(class))?;
+            columns = self.enclosed(|parser| parser.list(class))?;
             self.expect("in")?;
         }
-        let wrong_count = |parser: &Self, at| match count {
-            0 => parser.error_at(at, "every value of the rule is an i1, so it takes no `for`"),
-            _ => parser.error_at(at, format!("give one width for each of ({})", parser.class_names(count).join(", "))),
-        };
-        if order.len() != count || (0..count as u16).any(|class| !order.contains(&Class(class))) {
+        let names = self.class_names(count);
+        let wrong_count =
+            |parser: &Self, at| match open.iter().map(|class| names[usize::from(class.0)].as_str()).collect::<Vec<_>>()
+            {
+                _ if count == 0 => parser.error_at(at, "every value of the rule is an i1, so it takes no `for`"),
+                names => parser.error_at(at, format!("give one width for each of ({})", names.join(", "))),
+            };
+        let is_repeated = |at: usize| columns[..at].contains(&columns[at]) || columns[at] == Class::BOOL;
+        if open.iter().any(|class| !columns.contains(class)) || (0..columns.len()).any(is_repeated) {
             return Err(wrong_count(self, start));
         }
-        self.list(|parser| {
+        let tuples: Vec<(usize, Vec<ValueType>)> = self.list(|parser| {
             let at = parser.cursor.offset();
-            let stated: Widths = match parser.cursor.sees("(") {
-                true => parser.enclosed(|parser| parser.list(Self::width))?,
-                false => Widths::from([parser.width()?]),
+            let stated: Vec<ValueType> = if parser.cursor.sees("(") {
+                parser.enclosed(|parser| parser.list(Self::ty))?
+            } else {
+                vec![parser.ty()?]
             };
-            if stated.len() != count {
+            if stated.len() != columns.len() {
                 return Err(wrong_count(parser, at));
             }
-            let mut widths = stated.clone();
-            order.iter().zip(stated).for_each(|(class, width)| widths[usize::from(class.0)] = width);
-            Ok(widths)
-        })
+            let mut types: Types = vec![None; count];
+            columns.iter().zip(stated).for_each(|(class, ty)| types[usize::from(class.0)] = Some(ty));
+            derive(&parser.template, &mut types, |id| {
+                parser.vectors.iter().find(|it| it.0 == id).map(|it| it.1.len() as u16)
+            });
+            let unknown =
+                parser.template.iter().find(|(_, term)| types.get(usize::from(term.class().0)) == Some(&None));
+            let message = "this is ill typed, or its type does not follow from those that are stated";
+            unknown.map_or(Ok((at, types.iter().flatten().copied().collect())), |(id, _)| {
+                Err(parser.error_in(id, message))
+            })
+        })?;
+        let first = &tuples[0].1;
+        if let Some((at, _)) =
+            tuples.iter().find(|(_, types)| types.iter().zip(first).any(|(a, b)| a.with_width(b.width) != *b))
+        {
+            return Err(self.error_at(*at, "the tuples of one rule may differ only in widths"));
+        }
+        for term in self.template.nodes_mut().filter(|term| term.class() != Class::BOOL) {
+            term.ty = first[usize::from(term.class().0)].with_width(term.class());
+        }
+        Ok(tuples.iter().map(|(_, types)| types.iter().map(|ty| ty.width).collect()).collect())
+    }
+
+    /// Gives each vector constant its bits.
+    fn fill_vectors(&mut self) -> Parsed<()> {
+        for (id, lanes) in std::mem::take(&mut self.vectors) {
+            let (term, widths) = (self.template[id], self.template.widths[0].clone());
+            let ty = term.type_at(&widths);
+            if usize::from(ty.lanes) != lanes.len()
+                || self.template.widths.iter().any(|other| term.type_at(other) != ty)
+            {
+                return Err(self.error_in(
+                    id,
+                    format!("this has {} lanes, and must have that one vector type in every tuple", lanes.len()),
+                ));
+            }
+            let lane = |lane: &LaneText| match *lane {
+                LaneText::Poison => Ok(None),
+                LaneText::Int(value) => {
+                    self.check_literal(id, Literal::Int(value)).map(|()| Some(bits::wrap(value, ty.width)))
+                }
+                LaneText::Float(text) => match ty.has_floats().then(|| FloatFormat::of(ty.width).parse(text)).flatten()
+                {
+                    None => Err(self.error_in(id, format!("`{text}` is no {}", ty.with_lanes(0)))),
+                    bits => Ok(bits),
+                },
+            };
+            let lanes = lanes.iter().map(lane).collect::<Parsed<Vec<_>>>()?;
+            self.template[id].kind = match lanes[0] {
+                _ if lanes.iter().any(|lane| *lane != lanes[0]) => TermKind::Vector(Vector::new(&lanes)),
+                Some(bits) => TermKind::Const(Symbolic::Literal(Literal::of(bits, ty))),
+                None => TermKind::Poison,
+            };
+            self.bit_patterns.push(id);
+        }
+        Ok(())
     }
 
     /// Every well-typed mix of the usual widths.
@@ -393,24 +517,38 @@ impl<'a> Parser<'a> {
         let culprit = self.template.ill_typed(&mixes[0]);
         mixes.retain(|widths| self.template.ill_typed(widths).is_none());
         match culprit.filter(|_| mixes.is_empty()) {
-            Some(term) => {
-                Err(self.error_in(term, "this is ill typed at i8, i16, i32 and i64; state widths with `for`"))
-            }
+            Some(term) => Err(self.error_in(term, "this is ill typed at i8, i16, i32 and i64; state types with `for`")),
             None => Ok(mixes),
         }
     }
 
-    /// A number that fits none of its widths is a slip, not a way to write its low bits.
     fn check_literals(&self) -> Parsed<()> {
-        for (id, term) in self.template.iter() {
-            if let TermKind::Const(Symbolic::Literal(Literal::Int(value))) = term.kind {
-                let widest = self.template.widths.iter().map(|widths| term.class().width(widths)).max().unwrap_or(1);
-                let low = bits::wrap(value, widest);
-                if value != low as i128 && value != bits::signed(low, widest) {
-                    return Err(self.error_in(id, format!("{value} does not fit in i{widest}")));
-                }
+        self.template
+            .iter()
+            .filter_map(|(id, term)| Some((id, term.literal()?)))
+            .try_for_each(|(id, literal)| self.check_literal(id, literal))
+    }
+
+    /// A number that fits none of its widths is a slip, not a way to write its low bits. So is `1` for `1.0`.
+    fn check_literal(&self, id: NodeId, literal: Literal) -> Parsed<()> {
+        let term = &self.template[id];
+        let widest = self.template.widths.iter().map(|widths| term.class().width(widths)).max().unwrap_or(1);
+        let problem = match literal {
+            Literal::Float(_) if !term.ty.has_floats() => "this float stands where an integer is wanted".to_owned(),
+            Literal::Float(bits) if FloatFormat::of(64).class(bits.into()) == Classes::SNAN => {
+                "write a signalling NaN by its bits, as bits(..)".to_owned()
             }
-        }
-        Ok(())
+            Literal::Int(value) if term.ty.has_floats() && !self.bit_patterns.contains(&id) => {
+                format!("write this float as {value}.0, or by its bits as bits({value:#x})")
+            }
+            Literal::Int(value)
+                if ![bits::wrap(value, widest) as i128, bits::signed(bits::wrap(value, widest), widest)]
+                    .contains(&value) =>
+            {
+                format!("{value} does not fit in i{widest}")
+            }
+            _ => return Ok(()),
+        };
+        Err(self.error_in(id, problem))
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::canonical::{SMALL, tree_sizes};
 use super::lex::{COMPARISON, CONJUNCTION, INFIX, Precedence, SUM};
 use super::{Class, Dependence, Literal, Rule, Symbolic, Template, Term, TermKind, infer};
-use crate::ir::{NodeId, Op, Width};
+use crate::ir::{FloatFormat, NodeId, Op, Width, bits};
 
 /// Numbers of this magnitude or more are mostly masks, which read better in hexadecimal.
 const HEXADECIMAL_FROM: u128 = 0x3fff;
@@ -59,6 +59,18 @@ impl Text {
             self.term(rule.replacement),
             conditions.join(" && ")
         )
+    }
+
+    /// What tells the rule from others: its body, and what of its types more widths would not change.
+    pub fn identity(&self) -> String {
+        let rule = &self.template;
+        if rule.is_integer() {
+            return self.body();
+        }
+        // The lanes of a vector constant are bits of one width.
+        let is_fixed = rule.nodes().any(|term| matches!(term.kind, TermKind::Vector(_)));
+        let types = rule.types(&rule.widths[0]).into_iter().map(|ty| if is_fixed { ty } else { ty.with_width(0) });
+        types.fold(self.body(), |text, ty| format!("{text} {ty}"))
     }
 
     fn class_names(&self) -> Vec<String> {
@@ -193,7 +205,18 @@ fn numbered(stem: &str, number: usize, count: usize) -> String {
 }
 
 fn leaf(rule: &Template, id: NodeId, class_names: impl Fn() -> Vec<String>) -> String {
+    let ty = rule[id].type_at(&rule.widths[0]);
     match rule[id].kind {
+        TermKind::Vector(lanes) => lanes.display(|bits| ty.spell(bits)),
+        TermKind::Const(Symbolic::Literal(Literal::Float(bits))) => FloatFormat::of(64).spell(bits.into()),
+        TermKind::Const(Symbolic::Literal(Literal::Int(value))) if ty.has_floats() => {
+            format!("bits({:#x})", bits::wrap(value, ty.width))
+        }
+        TermKind::Const(Symbolic::Literal(Literal::Int(value)))
+            if ty.width == 1 && rule.widths.iter().all(|it| rule[id].class().width(it) == 1) && !rule.is_integer() =>
+        {
+            (value != 0).to_string()
+        }
         TermKind::Const(Symbolic::Literal(Literal::Int(value))) if rule[id].class() == Class::BOOL => {
             (value != 0).to_string()
         }
@@ -246,13 +269,16 @@ impl Template {
     }
 }
 
-/// One tuple of a `for` clause.
-pub fn tuple(widths: &[Width]) -> String {
-    let names: Vec<String> = widths.iter().map(|width| format!("i{width}")).collect();
-    match names.as_slice() {
-        [] => "i1".to_owned(),
-        [name] => name.clone(),
-        _ => format!("({})", names.join(", ")),
+impl Template {
+    /// One tuple of a `for` clause.
+    pub fn tuple(&self, widths: &[Width]) -> String {
+        let types = self.types(widths);
+        let names: Vec<String> = self.columns().iter().map(|class| types[usize::from(class.0)].to_string()).collect();
+        match names.as_slice() {
+            [] => "i1".to_owned(),
+            [name] => name.clone(),
+            _ => format!("({})", names.join(", ")),
+        }
     }
 }
 
@@ -261,8 +287,9 @@ impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let text = Text::new(self);
         f.write_str(&text.body())?;
-        let tuples: Vec<String> = text.template.widths.iter().map(|widths| tuple(widths)).collect();
-        match text.class_names().as_slice() {
+        let (rule, names) = (&text.template, text.class_names());
+        let tuples: Vec<String> = rule.widths.iter().map(|widths| rule.tuple(widths)).collect();
+        match rule.columns().iter().map(|class| names[usize::from(class.0)].as_str()).collect::<Vec<_>>().as_slice() {
             _ if f.alternate() => Ok(()),
             [] => Ok(()),
             [_] => write!(f, " for {}", tuples.join(", ")),

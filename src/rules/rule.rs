@@ -7,7 +7,7 @@ use std::str::FromStr;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Dependence, Template, TermKind, canonical, print};
-use crate::ir::{NodeId, Op, Rewrite, Width, bits};
+use crate::ir::{NodeId, Op, Rewrite, bits};
 
 /// Bounds the recursion over terms, and the quadratic steps.
 pub(super) const MAX_TERMS: usize = 1000;
@@ -39,8 +39,8 @@ pub enum Defect {
     NoWidths,
     #[error("widths run from i1 to i{}", bits::MAX_WIDTH)]
     BadWidth,
-    #[error("this is ill typed at {}", print::tuple(.0))]
-    IllTyped(Vec<Width>),
+    #[error("this is ill typed at {0}")]
+    IllTyped(String),
     #[error("`{0}` cannot carry this flag")]
     BadFlag(Op),
     #[error("the pattern must be an operation on a variable")]
@@ -94,8 +94,9 @@ impl Rule {
     }
 
     /// Its name in the database: a hash of its text up to the `for` clause, so more widths leave it unchanged.
+    /// Which of its values are floats, and how many lanes they have, does count.
     pub fn id(&self) -> RuleId {
-        RuleId::of(&print::Text::new(self).body())
+        RuleId::of(&print::Text::new(self).identity())
     }
 
     /// The rule without what it needs to know of values, unless it needs nothing. Its terms keep their ids.
@@ -134,14 +135,16 @@ fn check_types(template: &Template, used: &[bool]) -> Result<(), Malformed> {
     Defect::NoWidths.unless(whole(template.widths.is_empty()))?;
     for widths in &template.widths {
         Defect::BadWidth.unless(whole(widths.iter().any(|width| !(1..=bits::MAX_WIDTH).contains(width))))?;
+        for (id, term) in template.iter().filter(|(id, _)| used[id.index()]) {
+            if let Some(op) = term.op().filter(|op| !op.flags_at(term.type_at(widths)).contains(term.flags())) {
+                return Defect::BadFlag(op).unless(Some(id));
+            }
+        }
         if let Some(term) = template.ill_typed_among(used, widths) {
-            return Err(Malformed { term, defect: Defect::IllTyped(widths.to_vec()) });
+            return Err(Malformed { term, defect: Defect::IllTyped(template.tuple(widths)) });
         }
     }
-    template.iter().filter(|(id, _)| used[id.index()]).try_for_each(|(id, term)| match term.kind {
-        TermKind::Op(op, flags, _) if !op.allowed_flags().contains(flags) => Defect::BadFlag(op).unless(Some(id)),
-        _ => Ok(()),
-    })
+    Ok(())
 }
 
 /// Checks that whatever is used outside the pattern has a value once the pattern has matched.

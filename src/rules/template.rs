@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::ir::{Cost, Graph, Measure, Node, NodeId, NodeKind, Op, ValueType, Width, bits};
+use crate::ir::{Cost, FloatFormat, Graph, Measure, Node, NodeId, NodeKind, Op, ValueType, Width, bits};
 
 /// The widths at which a rule is stated unless it names others.
 pub const USUAL_WIDTHS: [Width; 4] = [8, 16, 32, 64];
@@ -42,7 +42,7 @@ impl Measure for Class {
 /// A constant that depends on widths alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Literal {
-    /// The low bits of this number.
+    /// The low bits of this number, in a float too.
     Int(i128),
     /// The term's own width.
     Width,
@@ -52,9 +52,25 @@ pub enum Literal {
     SignedMin,
     /// The largest signed value.
     SignedMax,
+    /// The float nearest to the `f64` with these bits.
+    Float(u64),
 }
 
 impl Literal {
+    /// The float nearest to `number`.
+    pub const fn float(number: f64) -> Literal {
+        Literal::Float(number.to_bits())
+    }
+
+    /// The plainest literal that has the bits `value` in a lane of `ty`.
+    pub fn of(value: u128, ty: ValueType) -> Literal {
+        let (own, double) = (FloatFormat::of(ty.width), FloatFormat::of(64));
+        // The shortest decimal, if it gives the same float by way of a double.
+        let doubles = ty.has_floats().then(|| [double.parse(&own.spell(value)), Some(own.convert(value, double).0)]);
+        let float = doubles.into_iter().flatten().flatten().find(|&bits| double.convert(bits, own).0 == value);
+        float.map_or(Literal::Int(bits::signed(value, ty.width)), |bits| Literal::Float(bits as u64))
+    }
+
     /// Its bits in a term of `class`.
     pub fn value(self, class: Class, widths: &[Width]) -> u128 {
         let width = class.width(widths);
@@ -64,6 +80,7 @@ impl Literal {
             Literal::WidthOf(other) => bits::wrap(other.width(widths).into(), width),
             Literal::SignedMin => bits::signed_min(width),
             Literal::SignedMax => bits::signed_max(width),
+            Literal::Float(bits) => FloatFormat::of(width).nearest(f64::from_bits(bits)),
         }
     }
 }
@@ -93,9 +110,14 @@ impl Term {
         if let Symbolic::Symbol(number) = self.constant()? { Some(number) } else { None }
     }
 
-    /// Its value, if it is a number.
+    /// The literal that it is, if it is one.
+    pub fn literal(&self) -> Option<Literal> {
+        if let Symbolic::Literal(literal) = self.constant()? { Some(literal) } else { None }
+    }
+
+    /// Its value, if it is an integer.
     pub fn int(&self) -> Option<i128> {
-        if let Symbolic::Literal(Literal::Int(value)) = self.constant()? { Some(value) } else { None }
+        if let Literal::Int(value) = self.literal()? { Some(value) } else { None }
     }
 
     /// Whether it is a variable or a symbolic constant.
@@ -205,7 +227,16 @@ impl Template {
 
     pub(super) fn ill_typed_among(&self, used: &[bool], widths: &[Width]) -> Option<NodeId> {
         let ty = |id: NodeId| self[id].type_at(widths);
-        let is_accepted = |id: NodeId| self.is_well_typed(id, |term| term.type_at(widths));
+        // A mask has as many lanes as its shuffle, and so may have more bits than a vector of data.
+        let is_mask = |id: NodeId| self[id].op().is_none() && !self[id].is_input() && ty(id).with_lanes(0) == 32.into();
+        let has_immediate = |id: NodeId| {
+            self[id].op().is_none_or(|op| !op.shape().has_immediate() || is_mask(self[id].args()[op.arity() - 1]))
+        };
+        let is_accepted = |id: NodeId| {
+            (ty(id).is_modelled() || is_mask(id))
+                && has_immediate(id)
+                && self.is_well_typed(id, |term| term.type_at(widths))
+        };
         let like_pattern = [self.replacement].into_iter().chain(self.demanded);
         (self.iter().map(|(id, _)| id).find(|&id| used[id.index()] && !is_accepted(id)))
             .or_else(|| like_pattern.into_iter().find(|&id| ty(id) != ty(self.pattern)))

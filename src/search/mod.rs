@@ -18,6 +18,8 @@
 //! A [`stage`] is one such pass, over programs of one size and shape; [`sharing`] lets them use a value twice. [`steps`]
 //! lists the stages in order, among [`edit`]s of the fragment and the solver's own [`synthesis`]. [`turns`] takes the steps
 //! within a [`budget`], and [`threads`] divides them.
+//!
+//! All that is for scalar integers. A fragment with floats or vectors goes to the [`typed`] search.
 
 mod bank;
 mod budget;
@@ -37,6 +39,7 @@ mod steps;
 mod synthesis;
 mod threads;
 mod turns;
+mod typed;
 
 pub use budget::Limit;
 pub use op_set::{OpSet, UnknownOp};
@@ -52,5 +55,8 @@ pub const VERSION: u32 = 2;
 
 /// Looks for the cheapest replacement of the fragment's root. New operations carry no flags.
 pub fn search(fragment: &Fragment, options: &Options, prover: &mut Prover) -> Outcome {
-    threads::run(fragment, options, prover)
+    match fragment.graph.is_integer() {
+        true => threads::run(fragment, options, prover),
+        false => typed::run(fragment, options, prover, threads::run),
+    }
 }

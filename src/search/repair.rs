@@ -50,7 +50,7 @@ impl Repair {
             if self.freeze == Freeze::One(id)
                 || self.freeze == Freeze::Leaves && is_leaf && can_be_special(fragment, graph, id)
             {
-                copy = graph.push(Node::new(Op::Freeze, Flags::empty(), &[copy], node.width()));
+                copy = graph.push(Node::new(Op::Freeze, Flags::empty(), &[copy], node.ty));
             }
             copies[id.index()] = copy;
         }
@@ -66,7 +66,7 @@ fn is_leaf(graph: &Graph, kept: &[bool], id: NodeId) -> bool {
 fn can_be_special(fragment: &Fragment, graph: &Graph, id: NodeId) -> bool {
     match graph[id].kind {
         NodeKind::Input(index) => fragment.inputs[index as usize].definedness != Definedness::Defined,
-        NodeKind::Const(_) | NodeKind::Op(Op::Freeze, ..) => false,
+        NodeKind::Const(_) | NodeKind::Vector(_) | NodeKind::Op(Op::Freeze, ..) => false,
         _ => true,
     }
 }

@@ -69,7 +69,8 @@ pub fn evaluate_typed<D: Floats>(
 /// The lanes of the operation `node`. Undefined behaviour in one lane is that of the whole, so every lane shows it.
 pub fn apply_typed<D: Floats>(node: &Node, args: &[Operand<D>], chooser: &mut impl Chooser<D>) -> Vec<Val<D>> {
     let mut lanes: Vec<Val<D>> = (0..node.ty.count()).map(|index| apply_lane(node, args, index, chooser)).collect();
-    if node.op() != Some(Op::Phi) {
+    // The scalar meanings see to that themselves, and only they know that one arm of a phi does not run.
+    if !node.op().is_some_and(|op| op == Op::Phi || op.family() == Family::Integer && node.ty.lanes == 0) {
         let own = lanes.iter().filter(|_| node.op().is_some_and(Op::can_trap));
         let causes = args.iter().map(|(_, lanes)| &lanes[0]).chain(own);
         let undefined = causes.fold(D::truth(false), |any, lane| D::either(&any, &lane.undefined));

@@ -8,7 +8,7 @@ use peepsmith::formats::llvm;
 use peepsmith::ir::{Goal, Target};
 use peepsmith::price::{self, Comparison, InContext, Pricer, Subject};
 use peepsmith::report::demangled;
-use peepsmith::rules::{Appraisal, Evidence, Occurrence, Pricing, Record, Rule, Store, Verdict, tuple};
+use peepsmith::rules::{Appraisal, Evidence, Occurrence, Pricing, Record, Rule, Store, Verdict};
 
 use super::{Context, look_up};
 use crate::cli::target;
@@ -83,7 +83,8 @@ fn stored_verdicts(store: &Store, record: &Record, rule: &Rule) -> Result<Vec<On
     let (pricings, measured) = (store.pricings(record.entry.id)?, store.evidence(record.entry.id)?);
     let on_target = |pricing: Pricing| {
         let (target, types) = (pricing.summary.target, rule.widths.iter().zip(pricing.types));
-        let types = types.filter_map(|(widths, it)| Some(AtType { widths: tuple(widths), appraisal: it? })).collect();
+        let types =
+            types.filter_map(|(widths, it)| Some(AtType { widths: rule.tuple(widths), appraisal: it? })).collect();
         let evidence = measured.iter().find(|(on, _)| *on == target).map(|&(_, evidence)| evidence);
         OnTarget { target, types, evidence }
     };

@@ -130,7 +130,7 @@ impl Bank {
         let size = match literal {
             Literal::Int(-1..=1) | Literal::SignedMin | Literal::SignedMax => 0,
             Literal::Int(2) | Literal::Width | Literal::WidthOf(_) => 1,
-            Literal::Int(_) => 8,
+            Literal::Int(_) | Literal::Float(_) => 8,
         };
         self.add(Term::of(TermKind::Const(Symbolic::Literal(literal)), class), literal.value(class, &self.widths), size)
     }
