@@ -3,6 +3,8 @@
 //! Loading the shared libLLVM takes longer than compiling a small file does. Only the binary is linked so: the
 //! library leaves the choice to llvm-sys, and the plugin must share the LLVM of its host.
 
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -18,21 +20,31 @@ const COMPONENTS: [&str; 4] = ["irreader", "bitwriter", "linker", "passes"];
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rerun-if-changed={SHIM}");
-    println!("cargo::rerun-if-changed={CODEGEN}");
+    #[cfg(feature = "llvm")]
+    compile_shim(&llvm_config());
+    #[cfg(feature = "cli")]
+    prepare_command(&llvm_config());
+}
+
+fn llvm_config() -> PathBuf {
+    env::var_os("DEP_LLVM_22_CONFIG_PATH").expect("llvm-sys names its llvm-config").into()
+}
+
+#[cfg(feature = "cli")]
+fn prepare_command(config: &Path) {
     // The shared libLLVM, once `price` has loaded it, must not bind to the binary's own copy of LLVM.
     println!("cargo::rustc-link-arg-bins=-Wl,--exclude-libs,ALL");
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo names a folder"));
-    let config = PathBuf::from(env::var_os("DEP_LLVM_22_CONFIG_PATH").expect("llvm-sys names its llvm-config"));
-    compile_shim(&config);
-    compile_codegen(&config, &folder.join("codegen.so"));
+    compile_codegen(config, &folder.join("codegen.so"));
     let is_release = env::var("PROFILE").is_ok_and(|profile| profile == "release");
-    let attributes = is_release.then(|| static_llvm(&config)).flatten().unwrap_or_default();
+    let attributes = is_release.then(|| static_llvm(config)).flatten().unwrap_or_default();
     fs::write(folder.join("link_llvm.rs"), attributes + "unsafe extern \"C\" {}\n").expect("that folder is writable");
 }
 
 /// The shim only passes calls on, so optimizing it would cost build time and gain nothing.
+#[cfg(feature = "llvm")]
 fn compile_shim(config: &Path) {
+    println!("cargo::rerun-if-changed={SHIM}");
     let files = fs::read_dir(SHIM).expect("the shim is in the package").map(|file| file.expect("it is listed").path());
     let mut sources: Vec<PathBuf> = files.filter(|path| path.extension().is_some_and(|it| it == "cpp")).collect();
     sources.sort();
@@ -41,7 +53,9 @@ fn compile_shim(config: &Path) {
     build.cpp(true).flags(flags).warnings(false).opt_level(0).define("NDEBUG", None).files(sources).compile("shim");
 }
 
+#[cfg(feature = "cli")]
 fn compile_codegen(config: &Path, output: &Path) {
+    println!("cargo::rerun-if-changed={CODEGEN}");
     let ask = |question| words(Command::new(config).args(["--link-shared", question])).expect("llvm-config runs");
     let mut build = cc::Build::new();
     build.cpp(true).flags(ask("--cxxflags")).warnings(false).define("NDEBUG", None);

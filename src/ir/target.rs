@@ -13,7 +13,8 @@ const BEFORE_V3: &str = "x86-64 x86-64-v2 nocona core2 penryn nehalem corei7 wes
     athlon64-sse3 opteron-sse3 amdfam10 barcelona btver1 btver2 bdver1 bdver2 bdver3";
 
 /// What to make smaller.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Goal {
     /// Time, and then bytes.
     #[default]

@@ -29,7 +29,7 @@ impl RuleSet {
 
     /// The rules that are built into the library.
     pub fn shipped() -> Result<RuleSet, StoreError> {
-        Ok(RuleSet::new(rules::load(None, true)?.rules))
+        Ok(RuleSet::new(rules::shipped()?.0))
     }
 
     /// For a compiler that lacks some operations: keeps each rule only at the widths at which `has` accepts every

@@ -8,7 +8,8 @@ use super::{Rule, RuleId, TermKind, packed};
 use crate::ir::{NodeId, Op, Width};
 
 /// The language that a rule rewrites.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Integer expressions.

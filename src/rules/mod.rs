@@ -12,6 +12,7 @@
 mod canonical;
 mod columns;
 mod entry;
+mod fault;
 mod infer;
 mod instance;
 mod lex;
@@ -20,17 +21,22 @@ mod parse;
 mod prices;
 mod print;
 mod rule;
+mod shipped;
+#[cfg(feature = "database")]
 mod store;
 mod template;
 #[cfg(test)]
 mod tests;
 
 pub use entry::{Entry, FACTS, Kind, Occurrence, Proof};
+pub use fault::{Fault, SCHEMA_VERSION, StoreError};
 pub use parse::ParseError;
 pub use prices::{Appraisal, ByGoal, Change, Evidence, Price, Pricing, Rating, Standing, Summary, Verdict, Verdicts};
 pub use rule::{Defect, Malformed, Rule, RuleId};
+pub(crate) use shipped::shipped;
+#[cfg(feature = "database")]
 pub use store::{
-    Added, DEFAULT_PATH, Fault, Loaded, Order, Places, ProgramTotal, Query, Record, SCHEMA_VERSION, Searched,
-    SecondOpinion, Stats, Store, StoreError, Writer, load, load_texts,
+    Added, DEFAULT_PATH, Loaded, Order, Places, ProgramTotal, Query, Record, Searched, SecondOpinion, Stats, Store,
+    Writer, load, load_texts,
 };
 pub use template::{Class, Dependence, Literal, Symbolic, Template, Term, TermKind, Terms, USUAL_WIDTHS, Widths};

@@ -125,6 +125,19 @@ impl ByGoal {
     }
 }
 
+/// The verdicts for `goal` as they are stored: the first letter of each one's name, or `?` where there is none.
+pub(super) fn to_letters(verdicts: impl Iterator<Item = Option<ByGoal>>, goal: Goal) -> String {
+    verdicts.map(|verdicts| verdicts.map_or("?", |verdicts| &verdicts.get(goal).name()[..1])).collect()
+}
+
+/// Reads what [`to_letters`] gave for the two goals.
+pub(super) fn from_letters(speed: &[u8], size: &[u8]) -> Vec<Option<ByGoal>> {
+    let verdict = |&letter: &u8| {
+        [Verdict::Same, Verdict::Better, Verdict::Worse].into_iter().find(|it| it.name().as_bytes()[0] == letter)
+    };
+    speed.iter().zip(size).map(|(speed, size)| Some(ByGoal { speed: verdict(speed)?, size: verdict(size)? })).collect()
+}
+
 /// A rewrite, priced in every context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Appraisal {

@@ -6,7 +6,8 @@ use super::op_set::OpSet;
 use crate::prove::Limits;
 
 /// How hard to look.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Effort {
     /// Constants, values that exist already, and one new instruction.
     Quick,

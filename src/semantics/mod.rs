@@ -8,9 +8,11 @@ mod constant;
 mod domain;
 mod float;
 mod float_lanes;
+#[cfg(feature = "prover")]
 mod float_smt;
 mod lanes;
 mod meaning;
+#[cfg(feature = "prover")]
 mod smt;
 mod typed;
 mod x86;
@@ -20,6 +22,8 @@ pub use domain::Domain;
 pub use float::Floats;
 pub use lanes::{Lanes, Word};
 pub use meaning::{Val, apply, bits_of, evaluate_graph, evaluate_rest};
+#[cfg(feature = "prover")]
 pub(crate) use smt::Nonlinear;
+#[cfg(feature = "prover")]
 pub use smt::Smt;
 pub use typed::{Chooser, Operand, Usual, apply_lane, apply_typed, constant_lanes, evaluate_typed};

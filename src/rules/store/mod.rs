@@ -12,7 +12,6 @@ mod tests;
 mod write;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, Transaction, TransactionBehavior};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -22,56 +21,21 @@ pub use query::{Order, ProgramTotal, Query, Record, SecondOpinion, Stats};
 pub use strip::Places;
 pub use write::{Added, Searched, Writer};
 
-use super::{Kind, RuleId};
+use super::fault::PATIENCE;
+use super::shipped::NAME;
+use super::{Fault, Kind, RuleId, SCHEMA_VERSION, StoreError};
 use crate::formats::application_id;
 
 /// Where commands write unless they are given another database.
 pub const DEFAULT_PATH: &str = "peepsmith.db";
-/// The newest schema that this build reads, and the one that it writes.
-pub const SCHEMA_VERSION: i32 = 2;
 
 /// The version of a database that holds nothing at all.
 const BLANK: i32 = 0;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Peep");
-const PATIENCE: Duration = Duration::from_secs(600);
 /// What version 2 adds to version 1: tables of their own, and the two views that read them.
 const PRICES: &str = include_str!("prices.sql");
 const VIEWS: &str = include_str!("views.sql");
 static SHIPPED: &[u8] = include_bytes!("../../../rules.db");
-
-/// Why a database could not be used.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {fault}", .path.display())]
-pub struct StoreError {
-    /// The database.
-    pub path: PathBuf,
-    /// What went wrong.
-    pub fault: Fault,
-}
-
-/// What can go wrong with a database.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say it")]
-pub enum Fault {
-    #[error("there is no such database; `peepsmith learn` or `peepsmith rules import` makes one")]
-    Missing,
-    #[error("the database cannot be opened; check the folder and the permissions")]
-    Inaccessible,
-    #[error("this is not a peepsmith rule database")]
-    Foreign,
-    #[error("the database has schema version {0}, and this peepsmith reads up to {SCHEMA_VERSION}; upgrade peepsmith")]
-    Newer(i32),
-    #[error("the database or its folder is read-only")]
-    ReadOnly,
-    #[error("the database is damaged")]
-    Damaged,
-    #[error("the disk is full; what was stored before is intact")]
-    Full,
-    #[error("another process has kept the database locked for {} minutes", PATIENCE.as_secs() / 60)]
-    Locked,
-    #[error("{0}")]
-    Sqlite(rusqlite::Error),
-}
 
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Fault {
@@ -128,7 +92,7 @@ impl Store {
 
     /// The rules that are built into the binary, to read.
     pub fn shipped() -> Result<Store, StoreError> {
-        let store = Store::with("the shipped rules".as_ref(), || {
+        let store = Store::with(NAME.as_ref(), || {
             let mut connection = Connection::open_in_memory()?;
             connection.deserialize_bytes(MAIN_DB, SHIPPED)?;
             Ok(connection)

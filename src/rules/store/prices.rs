@@ -8,14 +8,12 @@ use serde::de::value::{Error, StrDeserializer};
 use super::write::Written;
 use super::{Store, Writer};
 use crate::ir::{Goal, Target};
-use crate::rules::{Appraisal, ByGoal, Change, Evidence, Price, Pricing, Rating, RuleId, Summary, Verdict, Verdicts};
+use crate::rules::prices::{from_letters, to_letters};
+use crate::rules::{Appraisal, ByGoal, Change, Evidence, Price, Pricing, Rating, RuleId, Summary, Verdicts};
 
 /// The columns that [`read_summary`] reads, of the table `prices p`.
 pub(super) const SUMMARY: &str = "p.target, p.verdict, p.llvm, p.insts_before, p.micro_ops_before, p.latency_before, \
                                   p.bytes_before, p.insts_after, p.micro_ops_after, p.latency_after, p.bytes_after";
-
-/// Stands for a tuple of widths that has no verdict. A verdict is written as the first letter of its name.
-const NO_VERDICT: char = '?';
 
 /// The figures of a [`Change`], in the order of the columns.
 type Figures = [u32; 8];
@@ -94,10 +92,7 @@ impl Writer<'_> {
 
     /// Records what the back end says of rule `id`.
     pub fn set_pricing(&self, id: RuleId, Pricing { summary, types, basis }: &Pricing) -> Written {
-        let letters = |goal| -> String {
-            let letter = |appraisal: Appraisal| appraisal.verdicts.get(goal).name().chars().next();
-            types.iter().map(|appraisal| appraisal.and_then(letter).unwrap_or(NO_VERDICT)).collect()
-        };
+        let letters = |goal| to_letters(types.iter().map(|appraisal| appraisal.map(|it| it.verdicts)), goal);
         let figures: Vec<_> = types.iter().map(|appraisal| appraisal.map(|it| figures_of(it.change))).collect();
         let figures = serde_json::to_string(&figures).expect("numbers are JSON");
         let Summary { target, verdict, llvm, change } = summary;
@@ -134,11 +129,7 @@ fn read_name<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<
 
 /// For a row that begins with `speed` and `size`.
 fn read_verdicts(row: &Row) -> rusqlite::Result<Vec<Option<ByGoal>>> {
-    let verdict = |&letter: &u8| {
-        [Verdict::Same, Verdict::Better, Verdict::Worse].into_iter().find(|it| it.name().as_bytes()[0] == letter)
-    };
-    let letters = row.get_ref(0)?.as_bytes()?.iter().zip(row.get_ref(1)?.as_bytes()?);
-    Ok(letters.map(|(speed, size)| Some(ByGoal { speed: verdict(speed)?, size: verdict(size)? })).collect())
+    Ok(from_letters(row.get_ref(0)?.as_bytes()?, row.get_ref(1)?.as_bytes()?))
 }
 
 fn read_evidence(row: &Row) -> rusqlite::Result<Evidence> {

@@ -60,7 +60,8 @@ pub struct SecondOpinion {
 }
 
 /// What to list rules by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Order {
     /// The saving in machine code times the occurrences, the greatest first.
     #[default]
@@ -70,7 +71,7 @@ pub enum Order {
     /// The greatest fall in cost first.
     Saving,
     /// The pattern's root operation.
-    #[value(alias = "operation")]
+    #[cfg_attr(feature = "cli", value(alias = "operation"))]
     Op,
     /// The widest width, the narrowest first.
     Width,
