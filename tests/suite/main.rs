@@ -8,6 +8,7 @@ mod compile;
 mod damage;
 mod files;
 mod isle;
+mod layers;
 mod learn;
 mod llvm_files;
 mod llvm_format;
