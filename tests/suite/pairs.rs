@@ -263,6 +263,7 @@ fn a_promise_that_is_not_modelled_is_refused_by_name_on_either_side() {
     }
     for (old, new) in [
         (") {", ") nounwind memory(none) uwtable \"target-cpu\"=\"x86-64\" {"),
+        (") {", ") strictfp !guid !{i64 1} {"),
         ("i8 9)", "i8 noundef signext 9) nounwind speculatable, !annotation !{!\"note\"}"),
         ("assume(i1 %c)", "assume(i1 noundef %c)"),
     ] {

@@ -59,7 +59,8 @@ def attempt(test: Path, output: Path, passes: list[str]) -> Outcome:
         print(f"{test}: {complaint.strip()}", flush=True)
         return Outcome("failed")
 
-    reference = run(["opt-22", "-S", test], check=False)
+    # With its type map, opt alone among LLVM's tools merges debug types and lets some broken ones pass.
+    reference = run(["opt-22", "-S", "--disable-debug-info-type-map", test], check=False)
     untouched = run([peepsmith(), "opt", test, "--passes", "none"], check=False, timeout=SECONDS_EACH)
     if reference.status != 0:
         return Outcome("invalid") if untouched.status in (0, 2) else failure(f"status {untouched.status}")

@@ -6,14 +6,14 @@
 use super::attributes::{FUNCTION, RESULT};
 use super::handle::{Attr, Bb, Val};
 
-/// Attributes that only steer inlining, instrumentation or code generation. So do all string attributes, but for those
-/// that `environment.rs` reads.
+/// Attributes that only steer inlining, instrumentation or code generation. So do all string attributes. Under those
+/// that change what floats mean, `strictfp` among them, `environment.rs` lets no float be read.
 const HINTS: &str = "alignstack alwaysinline cold convergent disable_sanitizer_instrumentation fn_ret_thunk_extern hot
     hybrid_patchable inlinehint jumptable minsize nobuiltin nocf_check nodivergencesource noduplicate noimplicitfloat
     noinline nomerge nonlazybind noprofile noredzone nosanitize_bounds nosanitize_coverage optdebug optforfuzzing
     optnone optsize safestack sanitize_address sanitize_alloc_token sanitize_hwaddress sanitize_memory sanitize_memtag
     sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking sanitize_thread sanitize_type
-    shadowcallstack skipprofile speculative_load_hardening ssp sspreq sspstrong uwtable vscale_range";
+    shadowcallstack skipprofile speculative_load_hardening ssp sspreq sspstrong strictfp uwtable vscale_range";
 /// Promises that any loop-free arithmetic keeps, and that a call of an unknown function may break.
 const EFFECTS: &str = "memory mustprogress nocallback nofree norecurse nosync nounwind willreturn";
 /// Promises that a function keeps if it refines one that does.
@@ -23,8 +23,8 @@ const INTERFACE: &str = "inreg noext null_pointer_is_valid signext zeroext";
 /// Promises about a value that become part of the expression.
 const MODELLED: &str = "nofpclass noundef range";
 /// Kinds of metadata that promise nothing.
-const REMARKS: &str = "annotation dbg DIAssignID func_sanitize irr_loop kcfi_type llvm.loop make.implicit nosanitize
-    pcsections PGOFuncName prof section_prefix srcloc type unpredictable";
+const REMARKS: &str = "annotation dbg DIAssignID func_sanitize guid irr_loop kcfi_type llvm.loop make.implicit
+    nosanitize pcsections PGOFuncName prof section_prefix srcloc thinlto_src_file thinlto_src_module type unpredictable";
 
 /// What a function is read as.
 #[derive(Clone, Copy, PartialEq)]
