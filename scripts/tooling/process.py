@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -42,11 +43,15 @@ def run(
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, cwd=cwd, env={**os.environ, **(env or {})}
         )
-        killer = threading.Timer(timeout or threading.TIMEOUT_MAX, process.kill)
+        # `Popen.kill` would reap a child that has just ended, and its usage would be lost.
+        killer = threading.Timer(timeout or threading.TIMEOUT_MAX, os.kill, [process.pid, signal.SIGKILL])
         killer.daemon = True
         killer.start()
-        _, status, usage = os.wait4(process.pid, 0)
+        # Until it is reaped, its number can name no other process.
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         killer.cancel()
+        killer.join()
+        _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         err.seek(0)
