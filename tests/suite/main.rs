@@ -32,6 +32,8 @@ mod rules;
 mod search;
 mod semantics;
 mod sharing;
+mod typed;
 mod typed_format;
+mod typed_semantics;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod x86_semantics;
