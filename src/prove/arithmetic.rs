@@ -1,4 +1,4 @@
-//! Proofs that do without the circuits of products and quotients, on which a SAT solver stalls.
+//! Proofs that do without the circuits of products, quotients and rounded arithmetic, on which a SAT solver stalls.
 //!
 //! Some of those terms are hidden: each becomes an unknown. A model of the formula gives a model of the result, so if
 //! the result has none, neither has the formula. A model of the result shows nothing. Two choices of terms are tried:
@@ -26,7 +26,8 @@ pub(super) struct Arithmetic {
 impl Arithmetic {
     pub fn add(&mut self, operations: impl IntoIterator<Item = Nonlinear>, is_unchanged: bool) {
         let known = if is_unchanged { &mut self.unchanged } else { &mut self.changed };
-        for operation in operations {
+        // There are no laws of rounding, so such a term is only ever hidden as unchanged.
+        for operation in operations.into_iter().filter(|operation| is_unchanged || operation.op.is_nonlinear()) {
             if !operation.right.as_u64().is_some_and(u64::is_power_of_two) && !known.contains(&operation) {
                 known.push(operation);
             }
@@ -55,7 +56,7 @@ impl Arithmetic {
 
     /// `formula` and the laws of its terms, with all of them hidden. `None` unless it has a hard division.
     pub fn hide_under_laws(&self, formula: &Bool) -> Option<Bool> {
-        let others = self.unchanged.iter().filter(|operation| !self.changed.contains(operation));
+        let others = self.unchanged.iter().filter(|it| it.op.is_nonlinear() && !self.changed.contains(it));
         let all: Vec<Nonlinear> = self.changed.iter().chain(others).cloned().collect();
         (self.changed.len() <= MAX_OPERATIONS && all.iter().any(is_hard_division)).then(|| {
             let (laws, of_laws) = Smt::noting(|| laws(&all[..all.len().min(MAX_OPERATIONS)]));

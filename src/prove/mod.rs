@@ -50,6 +50,7 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// Z3's `rlimit`. It counts work, so the verdict is the same on every run. A million is about 0.2 seconds.
+    /// A query about floats or vectors may take six times as much.
     pub resources: u32,
     /// When to give up whatever work is left.
     pub deadline: Option<Instant>,

@@ -395,12 +395,13 @@ pub(super) fn undef_matters(rewrite: &Rewrite, encoding: Encoding) -> bool {
     split_inputs(rewrite, &free).contains(&true)
 }
 
-/// Whether a node multiplies or divides by anything but a power of two, which is what stalls a SAT solver.
+/// Whether a node rounds, or multiplies or divides by anything but a power of two, which is what stalls a SAT solver.
 pub(super) fn is_hard(graph: &Graph, id: NodeId) -> bool {
     let node = &graph[id];
-    node.op().is_some_and(Op::is_nonlinear)
-        && graph.operand_width(id) > EASY_WIDTH
-        && !graph[node.args()[1]].constant().is_some_and(u128::is_power_of_two)
+    matches!(node.op(), Some(Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Fma | Op::FMulAdd | Op::Sqrt))
+        || node.op().is_some_and(Op::is_nonlinear)
+            && graph.operand_width(id) > EASY_WIDTH
+            && !graph[node.args()[1]].constant().is_some_and(u128::is_power_of_two)
 }
 
 /// For each node, whether it is hard and is not what the rewrite changes: both sides use it, or neither does.

@@ -18,6 +18,9 @@ const PLAIN_RESOURCES: u32 = 200_000;
 /// and they are cheaper than even building a divider.
 const LOOSE_RESOURCES: u32 = 2_000_000;
 
+/// Floats and vectors have this many times the limit, since their circuits take that much just to build.
+const TYPED_PATIENCE: u32 = 6;
+
 static FIX_UNSPECIFIED: Once = Once::new();
 
 /// The solver that is linked in, with its version.
@@ -37,20 +40,22 @@ pub(crate) struct Solver<'a> {
     prover: &'a mut Prover,
     /// Whether formulas may have floats, which are first turned into circuits on bits.
     has_floats: bool,
+    /// The limit of each query.
+    resources: u32,
 }
 
 impl Solver<'_> {
     pub(crate) fn new(prover: &mut Prover) -> Solver<'_> {
-        Solver { prover, has_floats: false }
+        Solver { resources: prover.limits.resources, prover, has_floats: false }
     }
 
     /// A solver for formulas about `graph`.
     pub(super) fn about<'a>(prover: &'a mut Prover, graph: &Graph) -> Solver<'a> {
         let has_floats = graph.nodes().any(|node| node.ty.has_floats());
-        // Otherwise Z3 gives a conversion that overflows an unknown function, which is no circuit. Our meanings never
-        // use the value of one.
+        // Otherwise Z3 gives the bits of a NaN an unknown function, which is no circuit. Our meanings never use them.
         FIX_UNSPECIFIED.call_once(|| z3::set_global_param("rewriter.hi_fp_unspecified", "true"));
-        Solver { prover, has_floats }
+        let resources = prover.limits.resources.saturating_mul(if graph.is_integer() { 1 } else { TYPED_PATIENCE });
+        Solver { prover, has_floats, resources }
     }
 
     fn by(&self, strategy: Tactic) -> z3::Solver {
@@ -61,8 +66,8 @@ impl Solver<'_> {
     /// Decides a formula without quantifiers.
     pub(crate) fn check(&mut self, formula: &Bool) -> Answer {
         self.prover.statistics.solver_calls += 1;
-        match self.run(&self.by(plain()), PLAIN_RESOURCES.min(self.prover.limits.resources), formula) {
-            Answer::Unknown => self.run(&self.by(thorough()), self.prover.limits.resources, formula),
+        match self.run(&self.by(plain()), PLAIN_RESOURCES.min(self.resources), formula) {
+            Answer::Unknown => self.run(&self.by(thorough()), self.resources, formula),
             answer => answer,
         }
     }
@@ -89,7 +94,7 @@ impl Solver<'_> {
         self.prover.statistics.solver_calls += 1;
         self.run(
             &z3::Solver::new_for_logic(if self.has_floats { "ALL" } else { "BV" }).expect("Z3 knows this logic"),
-            self.prover.limits.resources,
+            self.resources,
             formula,
         )
     }

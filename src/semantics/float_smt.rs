@@ -3,8 +3,9 @@
 use z3::ast::{Ast, BV, Float, RoundingMode};
 use z3::{Context, Sort};
 
+use super::smt::note;
 use super::{Domain, Floats, Smt};
-use crate::ir::{FloatFormat, Op, Width};
+use crate::ir::{FloatFormat, Op, Width, bits::mask};
 
 fn sort(width: Width) -> Sort {
     let fraction = FloatFormat::of(width).fraction;
@@ -50,7 +51,7 @@ impl Floats for Smt {
                 _ => nearest,
             }),
         };
-        bits(w, &result)
+        note(op, args[0], args[1], bits(w, &result))
     }
 
     fn convert(w: Width, to: Width, a: &BV) -> BV {
@@ -68,11 +69,16 @@ impl Floats for Smt {
         bits(to, &converted)
     }
 
+    /// One shift of the significand, which is a far smaller circuit than the theory's.
     fn to_int(is_signed: bool, w: Width, to: Width, a: &BV) -> BV {
-        let (float, mode) = (float(w, a), RoundingMode::round_towards_zero());
-        match is_signed {
-            true => float.to_sbv_with_rounding_mode(&mode, to.into()),
-            false => float.to_ubv_with_rounding_mode(&mode, to.into()),
-        }
+        let (top, fraction) = (u32::from(w) - 1, u32::from(FloatFormat::of(w).fraction));
+        // The exponent of 1 is all ones but the first. Any less, and the number is below 1.
+        let exponent = a.extract(top - 1, fraction);
+        let power = exponent.bvsub(Smt::constant(exponent.get_size() as Width, mask(exponent.get_size() as Width - 1)));
+        let significand = BV::from_u64(1, 1).concat(a.extract(fraction - 1, 0)).zero_ext(to.into());
+        let shifted = significand.bvshl(power.zero_ext(significand.get_size() - power.get_size()));
+        let zero = Smt::constant(to, 0);
+        let whole = power.bvslt(0).ite(&zero, &shifted.extract(fraction + u32::from(to) - 1, fraction));
+        if is_signed { a.bvslt(0).ite(&whole.bvneg(), &whole) } else { whole }
     }
 }

@@ -13,7 +13,7 @@ use crate::ir::{Op, Width};
 /// Symbolic values.
 pub struct Smt;
 
-/// A product, a quotient or a remainder, as terms.
+/// A product, a quotient, a remainder or rounded arithmetic, as terms.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Nonlinear {
     pub op: Op,
@@ -27,7 +27,7 @@ thread_local! {
     static NOTED: RefCell<Option<Vec<Nonlinear>>> = const { RefCell::new(None) };
 }
 
-fn note(op: Op, left: &BV, right: &BV, result: BV) -> BV {
+pub(super) fn note(op: Op, left: &BV, right: &BV, result: BV) -> BV {
     let operation = || Nonlinear { op, left: left.clone(), right: right.clone(), result: result.clone() };
     NOTED.with_borrow_mut(|noted| noted.iter_mut().for_each(|noted| noted.push(operation())));
     result
@@ -40,7 +40,7 @@ fn product_overflows(w: Width, a: &BV, b: &BV, extend: fn(&BV, u32) -> BV) -> Bo
 }
 
 impl Smt {
-    /// What `build` gives, and the products, quotients and remainders that it made in this domain.
+    /// What `build` gives, and each [`Nonlinear`] that it made in this domain.
     pub(crate) fn noting<T>(build: impl FnOnce() -> T) -> (T, Vec<Nonlinear>) {
         let outer = NOTED.replace(Some(Vec::new()));
         (build(), NOTED.replace(outer).unwrap_or_default())

@@ -75,7 +75,10 @@ fn a_nan_is_a_choice_except_through_moves() {
         ("fabs(fmul(x, x)) => fmul(x, x) for f16", "refuted"),
         ("fabs(fmul.nnan(x, x)) => fmul.nnan(x, x) if noundef(x) for f16", "proved"),
         // The payload must come from an operand of the operation.
-        ("select(funo(y, y), fsub(fabs(fmul(x, 0.0)), nan), 0.0) => select(funo(y, y), y, 0.0) if noundef(y) for f16", "refuted"),
+        (
+            "select(funo(y, y), fsub(fabs(fmul(x, 0.0)), nan), 0.0) => select(funo(y, y), y, 0.0) if noundef(y) for f16",
+            "refuted",
+        ),
         ("bitcast(fadd(x, -0.0)) => bitcast(x) for (f32, i32)", "proved"),
         ("bitcast(fabs(x)) => bitcast(fadd(fabs(x), -0.0)) for (f32, i32)", "refuted"),
     ] {
@@ -108,14 +111,17 @@ fn zeros_have_signs_and_flags_make_poison() {
 fn poison_and_undef_are_per_lane_and_undefined_behaviour_is_not() {
     for (text, expected) in [
         ("extract(insert(x, y, 1), 1) => y for (x, y) in (<2 x i8>, i8)", "proved"),
-        ("extract(x, 0) => trunc(bitcast(x)) for (x, bitcast) in (<2 x i8>, i16)", "refuted"),
+        ("extract(x, 0) => trunc(bitcast(x)) for (x, trunc, bitcast) in (<2 x i8>, i8, i16)", "refuted"),
         ("trunc(bitcast(x)) => extract(x, 0) for (x, trunc, bitcast) in (<2 x i8>, i8, i16)", "proved"),
         ("x & [0, -1] => shuffle(x, 0, [2, 1]) for <2 x i8>", "proved"),
         ("shuffle(x, 0, [2, 1]) => x & [0, -1] for <2 x i8>", "refuted"),
         ("extract(x, 0) /u extract(y, 0) => extract(x /u y, 0) for <2 x i8>", "refuted"),
         ("extract(x /u y, 0) => extract(x, 0) /u extract(y, 0) for <2 x i8>", "proved"),
         // One use of an `undef` gives both lanes the same value, and two uses do not.
-        ("shuffle(insert(poison, x, 0), poison, [0, 0, 1]) => insert(insert(poison, x, 0), x, 1) for (x, insert) in (i8, <3 x i8>)", "refuted"),
+        (
+            "shuffle(insert(poison, x, 0), poison, [0, 0, 1]) => insert(insert(poison, x, 0), x, 1) for (x, insert) in (i8, <3 x i8>)",
+            "refuted",
+        ),
     ] {
         assert!(verdict(text).starts_with(expected), "{text}: {}", verdict(text));
     }
@@ -159,12 +165,19 @@ fn rules_read_back_from_their_text() {
 fn finds_become_general_rules() {
     for (found, general) in [
         ("fneg(fneg(fadd.nnan(x, y))) => fadd.nnan(x, y) for f32", "fneg(fneg(x)) => x for f16, f32, f64"),
-        ("maximum(maximum(x, 2.0), 5.0) => maximum(x, 5.0) for f32", "maximum(maximum(x, C1), C2) => maximum(x, C2) if "),
-        ("fneg(select(x, 3.0, 7.0)) => select(x, -3.0, -7.0) for f64", "fneg(select(x, C1, C2)) => select(x, fneg(C1), fneg(C2)) for "),
+        (
+            "maximum(maximum(x, 2.0), 5.0) => maximum(x, 5.0) for f32",
+            "maximum(maximum(x, C1), C2) => maximum(x, C2) if ",
+        ),
+        (
+            "fneg(select(x, 3.0, 7.0)) => select(x, -3.0, -7.0) for f64",
+            "fneg(select(x, C1, C2)) => select(x, fneg(C1), fneg(C2)) for ",
+        ),
         ("extract(x + 7, 1) - 7 => extract(x, 1) for <2 x i8>", "extract(x + "),
     ] {
         let rule: Rule = found.parse().unwrap();
-        let rules = Generalizer::default().generalize(&rule.instantiate(&rule.widths[0]), &mut Prover::new(Limits::default()));
+        let rules =
+            Generalizer::default().generalize(&rule.instantiate(&rule.widths[0]), &mut Prover::new(Limits::default()));
         assert!(rules[0].to_string().starts_with(general), "{found} became {}", rules[0]);
     }
 }

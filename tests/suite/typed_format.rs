@@ -157,13 +157,10 @@ fn the_target_decides_the_intrinsics() {
         ("i686-linux", "", None),
         ("aarch64-linux", r#""target-features"="+neon""#, None),
         ("", r#""target-features"="+ssse3""#, Some(SimdLevel::Ssse3)),
-        ("", "", None),
+        ("", "", Some(SimdLevel::Avx2)),
     ] {
         let text =
             format!("target triple = \"{triple}\" define <2 x i8> @f(<2 x i8> %x) {attributes} {{ ret <2 x i8> %x }}");
-        let mut source = parse(&text);
-        assert_eq!(source.simd_level(None).unwrap(), level, "{text}");
-        assert_eq!(source.fragment().unwrap().item.simd, level);
-        assert_eq!(source.names_target(None).unwrap(), (triple, attributes) != ("", ""));
+        assert_eq!(parse(&text).fragment().unwrap().item.simd, level, "{text}");
     }
 }

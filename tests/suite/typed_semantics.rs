@@ -7,7 +7,8 @@ use std::process::Command;
 use fastrand::Rng;
 use peepsmith::formats::llvm::Printer;
 use peepsmith::ir::{
-    Classes, Definedness, Family, Flags, FloatFormat, Fragment, Intrinsic, Node, NodeId, NodeKind, Op, Shape, ValueType, bits,
+    Classes, Definedness, Family, Flags, FloatFormat, Fragment, Intrinsic, Node, NodeId, NodeKind, Op, Shape,
+    ValueType, bits,
 };
 use peepsmith::semantics::{Floats, Lanes, Outcome, Smt, Usual, Val, constant_lanes, evaluate_typed};
 
@@ -25,9 +26,13 @@ fn lane(rng: &mut Rng, ty: ValueType) -> u128 {
     let value = match rng.u8(..10) {
         0 => 0,
         1..=3 => noise,
-        4 if ty.has_floats() => [format.infinity(), format.nan(), 1, format.least_normal(), format.infinity() - 1][rng.usize(..5)],
+        4 if ty.has_floats() => {
+            [format.infinity(), format.nan(), 1, format.least_normal(), format.infinity() - 1][rng.usize(..5)]
+        }
         5 | 6 if ty.has_floats() => format.nearest(f64::from(rng.u8(..20)) / 2.0),
-        7 if ty.has_floats() => format.nearest(2f64.powi([7, 8, 15, 16, 31, 32, 63, 64][rng.usize(..8)])) - u128::from(rng.u8(..2)),
+        7 if ty.has_floats() => {
+            format.nearest(2f64.powi([7, 8, 15, 16, 31, 32, 63, 64][rng.usize(..8)])) - u128::from(rng.u8(..2))
+        }
         _ if ty.has_floats() => format.nearest(rng.f64() * 300.0),
         4 | 5 => bits::signed_min(ty.width).wrapping_add(rng.i8(-1..=1) as u128),
         6 => rng.i8(..) as u128,
@@ -86,7 +91,9 @@ fn case(rng: &mut Rng, op: Op, (types, ty): (Vec<ValueType>, ValueType)) -> Case
 fn cases(seed: u64, count: usize, widest: u8) -> Vec<Case> {
     let (rng, mut all) = (&mut Rng::with_seed(seed), Vec::new());
     for _ in 0..count {
-        for &op in Op::ALL.iter().filter(|&&op| op == Op::Select || matches!(op.family(), Family::Float | Family::Vector)) {
+        for &op in
+            Op::ALL.iter().filter(|&&op| op == Op::Select || matches!(op.family(), Family::Float | Family::Vector))
+        {
             let types = typing(rng, op, widest);
             all.push(case(rng, op, types));
         }
@@ -137,19 +144,22 @@ const SLOT: usize = 64;
 
 /// A program that calls a function for each case, and prints the bytes of the results.
 fn program(cases: &[Case]) -> String {
-    let spelled = |ty: ValueType| ty.to_string().replace("f16", "half").replace("f32", "float").replace("f64", "double");
+    let spelled =
+        |ty: ValueType| ty.to_string().replace("f16", "half").replace("f32", "float").replace("f64", "double");
     let (mut printer, mut main) = (Printer::default(), String::new());
     for (number, case) in cases.iter().enumerate() {
         printer.fragment(&format!("f{number}"), &case.fragment, &[]);
         let argument = |input: &Node| {
-            let lanes = input.constant_lanes().unwrap().into_iter().map(|lane| format!("i{} {}", input.width(), lane.unwrap()));
+            let lanes =
+                input.constant_lanes().unwrap().into_iter().map(|lane| format!("i{} {}", input.width(), lane.unwrap()));
             let (lanes, ty) = (lanes.collect::<Vec<_>>().join(", "), spelled(input.ty));
             let bits = if input.ty.lanes == 0 { lanes } else { format!("{} <{lanes}>", input.ty.as_int()) };
             format!("{ty} bitcast ({bits} to {ty})")
         };
         let (args, ty) = (case.inputs.iter().map(argument).collect::<Vec<_>>().join(", "), spelled(case.fragment.ty()));
         writeln!(main, "  %r{number} = call {ty} @f{number}({args})").unwrap();
-        writeln!(main, "  store {ty} %r{number}, ptr getelementptr (i8, ptr @results, i64 {}), align 1", number * SLOT).unwrap();
+        writeln!(main, "  store {ty} %r{number}, ptr getelementptr (i8, ptr @results, i64 {}), align 1", number * SLOT)
+            .unwrap();
     }
     let size = cases.len() * SLOT;
     let print = format!("  call i64 @write(i32 1, ptr @results, i64 {size})\n  ret i32 0\n");
@@ -180,7 +190,8 @@ fn check_against_llvm(cases: &[Case], passes: &str) {
             let theirs = places.fold(0, |all, (bit, at)| all | u128::from(bytes[at / 8] >> (at % 8) & 1) << bit);
             let takes_either_zero = matches!(op.reduces_by().unwrap_or(op), Op::MinNum | Op::MaxNum);
             let free = if takes_either_zero { [Classes::NAN, Classes::ZERO] } else { [Classes::NAN; 2] };
-            let is_choice = op.chooses(Flags::empty()) && free.iter().any(|set| set.contains(class(ours) | class(theirs)));
+            let is_choice =
+                op.chooses(Flags::empty()) && free.iter().any(|set| set.contains(class(ours) | class(theirs)));
             assert!(ours == theirs || is_choice, "lane {lane} is {ours:#x}, not {theirs:#x}, in {case:?}");
         }
     }
@@ -192,7 +203,12 @@ fn comparable(mut cases: Vec<Case>) -> Vec<Case> {
     cases.retain(|case| {
         let op = case.fragment.graph[case.fragment.root].op().unwrap();
         let is_signalling = |input: &Node| {
-            input.constant_lanes().unwrap().iter().flatten().any(|&bits| FloatFormat::of(input.width()).class(bits) == Classes::SNAN)
+            input
+                .constant_lanes()
+                .unwrap()
+                .iter()
+                .flatten()
+                .any(|&bits| FloatFormat::of(input.width()).class(bits) == Classes::SNAN)
         };
         match op.reduces_by().unwrap_or(op) {
             Op::FMulAdd => false,

@@ -156,6 +156,12 @@ impl Body<'_> {
             let mask: Vec<Option<u128>> = (0..original.mask_length()).map(lane).collect();
             args.push(self.function.constant_of_lanes(&mask, mask_type(ty.value_type().expect("it is a vector"))));
         }
+        // The number of a lane may have any width. With one for all, one rule fits them all.
+        if let (Kind::Op(Op::Extract | Op::Insert, _), Some(index)) = (&self.function[value].kind, args.last_mut())
+            && let Some(lane @ ..=0xffff) = self.function.as_int(*index)
+        {
+            *index = self.function.int(lane, 64);
+        }
         args.into_iter().for_each(|arg| self.function.push_arg(value, arg));
         true
     }

@@ -24,24 +24,8 @@ pub struct Named<T> {
 impl Source {
     /// The function to search from: `@src`, or the only one.
     pub fn fragment(&mut self) -> Result<Named<Fragment>, Error> {
-        self.fragment_from(self.subject(None)?)
-    }
-
-    /// The x86 intrinsics that the function with this name may use, by the module's triple and its own `target-cpu` and
-    /// `target-features`. Without a name, it is the function of [`Source::fragment`].
-    pub fn simd_level(&self, name: Option<&str>) -> Result<Option<SimdLevel>, Error> {
-        self.subject(name).map(environment::simd_level)
-    }
-
-    /// Whether any of those three is there at all for the same function.
-    pub fn names_target(&self, name: Option<&str>) -> Result<bool, Error> {
-        self.subject(name).map(environment::names_target)
-    }
-
-    fn subject(&self, name: Option<&str>) -> Result<Val, Error> {
-        match (self.body(name.unwrap_or("src")), &self.bodies().collect::<Vec<_>>()[..]) {
-            (found, _) if name.is_some() => found,
-            (Ok(function), _) | (_, &[function]) => Ok(function),
+        match (self.body("src"), &self.bodies().collect::<Vec<_>>()[..]) {
+            (Ok(function), _) | (_, &[function]) => self.fragment_from(function),
             (_, bodies) => Err(Error::NoSubject { name: self.name.clone(), count: bodies.len() }),
         }
     }
@@ -61,7 +45,9 @@ impl Source {
         self.check_promises(&function, Role::Subject)?;
         let shared = source.sinks.into_iter().flat_map(|(.., args)| args).collect();
         let (graph, root, conditions) = (nodes.graph, source.result, source.requirements);
-        let (dominating, simd) = (source.dominating, function.environment.simd);
+        // A function that says nothing of its processor is a question, and may have any answer.
+        let simd = if environment::names_target(original) { function.environment.simd } else { Some(SimdLevel::Avx2) };
+        let dominating = source.dominating;
         Ok(Named {
             item: Fragment { graph, inputs, root, conditions, shared, dominating, simd, ..Fragment::default() },
             names,

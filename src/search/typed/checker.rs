@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pool::{Pool, is_rebuilt};
-use crate::ir::{Cost, Family, Flags, Fragment, Graph, Node, NodeId, NodeKind, Op, Rewrite, ValueType};
+use crate::ir::{Cost, Flags, Fragment, Graph, Node, NodeId, NodeKind, Op, Rewrite, ValueType};
 use crate::prove::row::LANES;
 use crate::prove::typed::{Column, TypedTests, Wrong};
 use crate::prove::{Prover, Verdict};
@@ -27,8 +27,7 @@ pub enum Expr {
     Op(Op, ValueType, Vec<Expr>),
 }
 
-/// Candidates are ordered by their instructions, then by cost. Last comes how much there is to wonder at: constants
-/// that the fragment does not have, and intrinsics, which later passes understand less than they do plain operations.
+/// Candidates are ordered by their instructions, then by cost. Last comes how much there is to wonder at in them.
 type Rank = (usize, Cost, usize);
 
 pub struct Checker<'a, W: Word> {
@@ -107,11 +106,7 @@ impl<'a, W: Word> Checker<'a, W> {
             }
         }
         let added = graph.nodes().skip(self.fragment.graph.len());
-        let oddness = added
-            .map(|node| {
-                pool.repertoire.oddness(node) + usize::from(node.op().is_some_and(|op| op.family() == Family::X86))
-            })
-            .sum();
+        let oddness = added.map(|node| pool.repertoire.oddness(node)).sum();
         self.hold(graph, copies[self.fragment.root.index()], oddness);
     }
 

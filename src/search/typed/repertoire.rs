@@ -166,9 +166,15 @@ impl<'a> Repertoire<'a> {
         all
     }
 
-    /// How many lanes of the constant `node` are not among the usual [`Repertoire::constants`].
+    /// How much a reader would wonder at `node`: a constant that is not among the usual [`Repertoire::constants`],
+    /// arithmetic on truth values, or an intrinsic, which later passes understand less than a plain operation.
     pub fn oddness(&self, node: &Node) -> usize {
         match node.kind {
+            NodeKind::Const(bits) if node.ty.has_floats() && bits == FloatFormat::of(node.width()).infinity() => 1,
+            NodeKind::Op(op, ..) if node.width() == 1 && op.shape() == Op::Add.shape() => {
+                usize::from(!matches!(op, Op::And | Op::Or | Op::Xor))
+            }
+            NodeKind::Op(op, ..) => usize::from(op.family() == Family::X86),
             NodeKind::Const(bits) => usize::from(!self.constants(node.ty).contains(&bits)),
             NodeKind::Vector(_) => 2,
             _ => 0,
