@@ -142,7 +142,8 @@ fn plain() -> Tactic {
 }
 
 /// The steps of Z3's own strategy for `QF_BV`. That one skips some when the whole process holds much memory, which
-/// would let one thread's work change another's verdict.
+/// would let one thread's work change another's verdict. It also simplifies the circuit before `aig`, which costs more
+/// than it saves here.
 fn thorough() -> Tactic {
     let with = |name: &str, switches: &[(&str, bool)], limits: &[(&str, u32)]| {
         let mut params = Params::new();
@@ -167,8 +168,6 @@ fn thorough() -> Tactic {
         simplify(&[("hoist_mul", true)], &[]),
         Tactic::new("max-bv-sharing"),
         Tactic::new("bit-blast"),
-        simplify(&[("local_ctx", true)], &[]),
-        Tactic::new("solve-eqs"),
         Tactic::new("aig"),
         Tactic::new("sat"),
     ])
