@@ -167,6 +167,7 @@ mod tests {
             ("srem(x, C) => urem(x, C) if nonneg(x) && nonneg(C) for i64", "proved"),
             ("udiv(zext(x), zext(y)) => zext(udiv(x, y)) for (x, zext) in (i32, i64)", "proved"),
             ("x - sdiv(x, y) * y => srem(x, y) for i64", "proved"),
+            ("let t = freeze(x); sdiv(x, y) * y => sub.nsw(t, srem(t, y)) for i64", "proved"),
             ("urem(x, y) <u y => true for i64", "proved"),
             ("urem(x, C) => x if x <u C for i64", "proved"),
             ("sdiv(sext(x), sext(y)) => sext(sdiv(x, y)) for (x, sext) in (i8, i16)", "refuted"),

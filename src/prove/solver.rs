@@ -15,8 +15,8 @@ use crate::ir::Graph;
 /// of the [`thorough`] strategy, whose rewriting pays off on the rest.
 const PLAIN_RESOURCES: u32 = 200_000;
 /// The work for a proof by the laws of division. It is the same under any limit: most such attempts end far sooner,
-/// and they are cheaper than even building a divider.
-const LOOSE_RESOURCES: u32 = 2_000_000;
+/// and they are cheaper than even building a divider. `sdiv(x, y) * y => x - srem(x, y)` at 64 bits can take 2.3 million.
+const LOOSE_RESOURCES: u32 = 6_000_000;
 
 /// Floats and vectors have this many times the limit, since their circuits take that much just to build.
 const TYPED_PATIENCE: u32 = 6;
