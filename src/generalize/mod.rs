@@ -98,18 +98,12 @@ impl Generalizer {
     /// The most general form of a rewrite of floats or vectors that can be proved, in each format where it can.
     fn generalize_typed(&self, rewrite: &Rewrite, prover: &mut Prover) -> Option<Rule> {
         let as_found = Rule::from_rewrite(rewrite).ok()?;
-        let quick = typed::reduce(&as_found, &mut typed::passes_tests).filter(|rule| self.is_proved(rule, prover));
-        let concrete = quick.or_else(|| {
-            let mut is_easy = |template: &Template| {
-                Rule::new(template).is_ok_and(|rule| prover.within(EASY_PROOF, |prover| self.is_proved(&rule, prover)))
-            };
-            typed::reduce(&as_found, &mut is_easy).filter(|rule| self.is_proved(rule, prover))
-        })?;
+        let concrete = self.edited(prover, true, |holds| typed::reduce(&as_found, holds))?;
         // A symbolic float makes a whole multiplier of what was a few adders.
         let resources = (prover.limits.resources / 2).max(EASY_PROOF);
         prover.within(resources, |prover| {
-            let rule =
-                typed::symbolic_forms(&concrete).find(|rule| self.is_proved(rule, prover)).unwrap_or(concrete.clone());
+            let symbolic = |free: Vec<_>| self.edited(prover, false, |holds| typed::symbolize(&concrete, &free, holds));
+            let rule = typed::free_constants(&concrete).find_map(symbolic).unwrap_or(concrete.clone());
             let mut template = rule.template();
             let others = typed::other_tuples(&rule).into_iter();
             template
@@ -117,6 +111,26 @@ impl Generalizer {
                 .extend(others.filter(|tuple| matches!(self.verdict(&rule, tuple, prover), RuleVerdict::Proved(_))));
             Rule::new(&template).ok()
         })
+    }
+
+    /// The proved rule that `edit` arrives at when tests judge its steps, or else when easy proofs do. Those are tried
+    /// where the tests missed a case, and if it `persists`, where the proof was too hard.
+    fn edited(
+        &self,
+        prover: &mut Prover,
+        persists: bool,
+        edit: impl Fn(&mut dyn FnMut(&Template) -> bool) -> Option<Rule>,
+    ) -> Option<Rule> {
+        let quick = edit(&mut typed::passes_tests)?;
+        match self.verdict(&quick, &quick.widths[0], prover) {
+            RuleVerdict::Proved(_) => return Some(quick),
+            RuleVerdict::Unknown(_) if !persists => return None,
+            _ => {}
+        }
+        let mut is_easy = |template: &Template| {
+            Rule::new(template).is_ok_and(|rule| prover.within(EASY_PROOF, |prover| self.is_proved(&rule, prover)))
+        };
+        edit(&mut is_easy).filter(|rule| self.is_proved(rule, prover))
     }
 
     fn is_proved(&self, rule: &Rule, prover: &mut Prover) -> bool {

@@ -112,14 +112,14 @@ pub fn reduce(rule: &Rule, holds: &mut dyn FnMut(&Template) -> bool) -> Option<R
     Rule::new(&editor.template).ok()
 }
 
-/// Forms of `rule` with symbolic constants that pass the tests: with all of its constants so, or else with each alone.
-pub fn symbolic_forms(rule: &Rule) -> impl Iterator<Item = Rule> {
+/// The sets of constants that may become symbolic: all of them, or else each alone.
+pub fn free_constants(rule: &Rule) -> impl Iterator<Item = Vec<Term>> {
     let mut constants: Vec<Term> = data_constants(rule, rule.pattern).map(|id| rule[id]).collect();
     constants.sort_unstable();
     constants.dedup();
     let singles: Vec<Vec<Term>> =
         constants.iter().filter(|_| constants.len() > 1).map(|&constant| vec![constant]).collect();
-    [constants].into_iter().filter(|all| !all.is_empty()).chain(singles).filter_map(|free| symbolize(rule, &free))
+    [constants].into_iter().filter(|all| !all.is_empty()).chain(singles)
 }
 
 /// The literals under `root` that its instructions compute with, as masks and the numbers of lanes are not.
@@ -203,8 +203,8 @@ impl Formulas<'_> {
     }
 }
 
-/// `rule` with a symbol for each of the `free` constants, and the weakest conditions found for which it passes the tests.
-fn symbolize(rule: &Rule, free: &[Term]) -> Option<Rule> {
+/// `rule` with a symbol for each of the `free` constants, and the weakest conditions found under which it `holds`.
+pub fn symbolize(rule: &Rule, free: &[Term], holds: &mut dyn FnMut(&Template) -> bool) -> Option<Rule> {
     // A class test needs a class of 32 bits.
     let widths: Vec<Width> = rule.widths[0].iter().copied().chain([32]).collect();
     let value = |term: &Term| {
@@ -236,8 +236,8 @@ fn symbolize(rule: &Rule, free: &[Term]) -> Option<Rule> {
         ..rule.map_roots(|id| copies[id.index()])
     };
     template.conditions.extend(atoms);
-    let mut editor = Editor { template, holds: &mut passes_tests };
-    passes_tests(&editor.template).then(|| editor.weaken_conditions())?;
+    let mut editor = Editor { template, holds };
+    (editor.holds)(&editor.template).then(|| editor.weaken_conditions())?;
     // Conditions that hold of one value alone would be no more general than the constant was.
     let bounds = |id: &&NodeId| matches!(editor.template[**id].op().map(Op::shape), Some(Shape::Predicate));
     (editor.template.conditions.iter().filter(bounds).count() <= symbols.len() + rule.conditions.len())

@@ -74,8 +74,8 @@ impl Entry {
 }
 
 /// The kinds of condition by which rules can be listed.
-pub const FACTS: [&str; 10] =
-    ["pow2", "mask", "nonneg", "nonzero", "bits", "equal", "range", "overflow", "noundef", "demanded"];
+pub const FACTS: [&str; 11] =
+    ["pow2", "mask", "nonneg", "nonzero", "bits", "equal", "range", "overflow", "class", "noundef", "demanded"];
 
 impl From<&Rule> for Entry {
     fn from(rule: &Rule) -> Entry {
@@ -115,6 +115,7 @@ fn fact(rule: &Rule, condition: NodeId) -> &'static str {
     let TermKind::Op(op, _, [a, b, _]) = rule[condition].kind else { return "equal" };
     let is_successor = |id: NodeId| rule[id].op() == Some(Op::Add) && rule[rule[id].args()[1]].int() == Some(1);
     match (op, rule[a].op(), rule[b].int()) {
+        (Op::IsFpClass | Op::FOrd | Op::FUno, ..) => "class",
         (Op::Eq, Some(Op::Ctpop), Some(1)) => "pow2",
         (Op::Eq, Some(Op::And), Some(0)) if is_successor(rule[a].args()[0]) => "mask",
         (Op::Sge, _, Some(0)) | (Op::Sgt, _, Some(-1)) => "nonneg",

@@ -55,8 +55,11 @@ pub const VERSION: u32 = 2;
 
 /// Looks for the cheapest replacement of the fragment's root. New operations carry no flags.
 pub fn search(fragment: &Fragment, options: &Options, prover: &mut Prover) -> Outcome {
+    let scalar = |fragment: &Fragment, options: &Options, prover: &mut Prover| {
+        threads::run(fragment, &Options { ops: options.ops.and(OpSet::INTEGER), ..options.clone() }, prover)
+    };
     match fragment.graph.is_integer() {
-        true => threads::run(fragment, options, prover),
-        false => typed::run(fragment, options, prover, threads::run),
+        true => scalar(fragment, options, prover),
+        false => typed::run(fragment, options, prover, scalar),
     }
 }

@@ -3,23 +3,25 @@
 use std::array;
 use std::str::FromStr;
 
-use crate::ir::Op;
+use crate::ir::{Family, Op};
 
 /// A set of operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OpSet([u64; WORDS]);
 
 /// A bit for each row of the table of operations.
-const WORDS: usize = Op::INTEGER.len().div_ceil(64);
+const WORDS: usize = Op::ALL.len().div_ceil(64);
 
 /// A word in a list of operations that names none.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is no operation; there are icmp, {names}", names = OpSet::ALL.iter().map(Op::name).collect::<Vec<_>>().join(", "))]
+#[error("`{0}` is no operation; there are icmp, fcmp, {names}", names = OpSet::ALL.iter().map(Op::name).collect::<Vec<_>>().join(", "))]
 pub struct UnknownOp(pub String);
 
 impl OpSet {
     /// Every operation that a search can introduce.
-    pub const ALL: OpSet = OpSet::of(Op::INTEGER).toggled(Op::Phi);
+    pub const ALL: OpSet = OpSet::of(Op::ALL).toggled(Op::Phi);
+    /// Those of them on scalar integers.
+    pub(super) const INTEGER: OpSet = OpSet::of(Op::INTEGER).toggled(Op::Phi);
     const EMPTY: OpSet = OpSet([0; WORDS]);
 
     /// The set of `ops`.
@@ -52,8 +54,7 @@ impl OpSet {
 
     /// The members, in the order of the table of operations.
     pub fn iter(self) -> impl Iterator<Item = Op> {
-        (0..WORDS)
-            .flat_map(move |word| super::kernels::set_bits(self.0[word]).map(move |bit| Op::INTEGER[64 * word + bit]))
+        (0..WORDS).flat_map(move |word| super::kernels::set_bits(self.0[word]).map(move |bit| Op::ALL[64 * word + bit]))
     }
 
     /// The members of both.
@@ -76,10 +77,13 @@ impl FromIterator<Op> for OpSet {
 impl FromStr for OpSet {
     type Err = UnknownOp;
 
-    /// Names with commas between. `icmp` stands for its ten predicates, and `uadd.sat` reads as `uadd_sat`.
+    /// Names with commas between. `icmp` and `fcmp` stand for their predicates, and `uadd.sat` reads as `uadd_sat`.
     fn from_str(list: &str) -> Result<OpSet, UnknownOp> {
         list.split(',').map(str::trim).try_fold(OpSet::EMPTY, |set, word| {
-            let named = |op: &Op| op.name() == word.replace('.', "_") || (word == "icmp" && op.is_comparison());
+            let named = |op: &Op| {
+                op.name() == word.replace('.', "_")
+                    || op.is_comparison() && word == if op.family() == Family::Float { "fcmp" } else { "icmp" }
+            };
             match OpSet::ALL.iter().filter(named).collect() {
                 OpSet::EMPTY => Err(UnknownOp(word.to_owned())),
                 ops => Ok(set.or(ops)),

@@ -54,7 +54,7 @@ impl Stage {
         let options = checker.options;
         let own = checker.fragment.graph.iter().filter_map(|(_, node)| node.op()).filter(|_| !options.from_scratch);
         let usual = options.ops.and(COMMON.or(own.filter(|&op| op != Op::Select).collect::<OpSet>()));
-        let is_restricted = options.ops != OpSet::ALL;
+        let is_restricted = options.ops != OpSet::INTEGER;
         let ops = if self.all_ops || is_restricted { options.ops } else { usual };
         // The last instruction needs a place too.
         let allowance = checker.bound.0.saturating_sub(site.base.0 + LEAST_COST);

@@ -63,6 +63,19 @@ fn an_intrinsic_is_used_only_where_the_function_has_it() {
 }
 
 #[test]
+fn the_operations_of_a_result_can_be_chosen() {
+    let folder = Folder::new();
+    folder.write(
+        "f.ll",
+        "define float @f(float noundef %x) { %a = fneg float %x %b = fmul float %a, -2.0 ret float %b }",
+    );
+    let rule = |ops: &str| folder.run(&["search", "f.ll", "--json", "--ops", ops], 0).json()[0]["rule"].to_string();
+    assert!(rule("fadd").contains("=> fadd(x, x)"), "{}", rule("fadd"));
+    assert!(rule("fmul,fcmp").contains("=> fmul(x, 2.0)"));
+    assert_eq!(rule("add"), "null");
+}
+
+#[test]
 fn a_nan_is_a_choice_except_through_moves() {
     for (text, expected) in [
         ("fmul(x, 1.0) => x for f16, f32, f64", "proved"),
