@@ -14,6 +14,8 @@ use crate::semantics::{Domain, Outcome, Smt, Val};
 
 /// After this many strategies the solver gets the quantifier.
 const MAX_STRATEGIES: usize = 40;
+/// With floats, each costs far more and the quantifier is hopeless, so this many are the end.
+const MAX_FLOAT_STRATEGIES: usize = 12;
 
 /// A term for each of a query's choices.
 type Strategy = Vec<BV>;
@@ -76,6 +78,9 @@ fn refine(query: &Query, fixed: &[(&BV, &BV)], strategies: &mut Vec<Strategy>, s
             Answer::Unknown => return Verdict::Unknown,
             Answer::Sat(reply) => query.choices.iter().map(|choice| imitate(choice, &reply)).collect(),
         };
+        if solver.has_floats && strategies.len() == MAX_FLOAT_STRATEGIES {
+            return Verdict::Unknown;
+        }
         defeated &= play(query, &strategy, violation);
         strategies.push(strategy);
     }

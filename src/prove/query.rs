@@ -83,6 +83,8 @@ struct Unsettled {
     frozen: bool,
     /// The pick that the replacement made at the same place in the same node.
     mirrored: Option<BV>,
+    /// The other NaNs and zeros that a float operation may give.
+    alternatives: Vec<BV>,
 }
 
 struct Encoder<'a> {
@@ -183,9 +185,13 @@ impl Variables<'_, '_> {
     fn fresh(&mut self, prefix: &str, width: Width, is_chosen: bool, frozen: bool) -> BV {
         let variable = BV::fresh_const(prefix, width.into());
         match is_chosen {
-            true => {
-                self.encoder.choices.push(Unsettled { variable: variable.clone(), input: None, frozen, mirrored: None })
-            }
+            true => self.encoder.choices.push(Unsettled {
+                variable: variable.clone(),
+                input: None,
+                frozen,
+                mirrored: None,
+                alternatives: Vec::new(),
+            }),
             false => self.encoder.arbitrary.push(Dynamic::from(&variable)),
         }
         variable
@@ -201,13 +207,17 @@ impl Chooser<Smt> for Variables<'_, '_> {
     fn one_of(&mut self, width: Width, matters: &Bool, usual: BV, others: impl FnOnce() -> Vec<BV>) -> BV {
         // An operation chooses once, however often an `undef` operand has it evaluated.
         let (is_chosen, known) = &self.encoder.floats[self.id.index()];
+        let (is_chosen, others) = (*is_chosen, others());
         if known.len() == self.made {
-            let variable = self.fresh("float", width, *is_chosen, false);
+            let variable = self.fresh("float", width, is_chosen, false);
+            if is_chosen && let Some(choice) = self.encoder.choices.last_mut() {
+                choice.alternatives = others.clone();
+            }
             self.encoder.floats[self.id.index()].1.push(variable);
         }
         let variable = &self.encoder.floats[self.id.index()].1[self.made];
         self.made += 1;
-        let is_allowed = others().iter().fold(Smt::truth(false), |any, other| Smt::either(&any, &variable.eq(other)));
+        let is_allowed = others.iter().fold(Smt::truth(false), |any, other| Smt::either(&any, &variable.eq(other)));
         Smt::both(matters, &is_allowed).ite(variable, &usual)
     }
 }
@@ -262,6 +272,7 @@ impl Encoder<'_> {
             let (pick, mirrored) = (fresh("pick"), self.mirror.map(|position| self.trail[position].clone()));
             self.mirror = self.mirror.map(|position| position + 1);
             self.choices.push(Unsettled {
+                alternatives: Vec::new(),
                 variable: pick.clone(),
                 input: Some((index, lane)),
                 frozen: reader.frozen,
@@ -288,7 +299,7 @@ impl Encoder<'_> {
             steady.flatten().map(|lane| Candidate { term: lane.bits.clone(), varies: false }).collect();
         let (ty, is_typed) = (rewrite.fragment.ty(), !self.graph.is_integer());
         let varies = self.varies[rewrite.replacement.index()];
-        let choice = |Unsettled { variable, input, frozen, mirrored }: &Unsettled| {
+        let choice = |Unsettled { variable, input, frozen, mirrored, alternatives }: &Unsettled| {
             let mut options: Vec<Candidate> = match *input {
                 // The first pick is a member that no use need see. Only a `freeze` may have nothing else to copy.
                 Some((index, lane)) => {
@@ -297,7 +308,12 @@ impl Encoder<'_> {
                 None => {
                     let hints = if is_typed { hints(variable, source, replacement, ty) } else { Vec::new() };
                     let others = steady.iter().filter(|other| other.term.get_size() == variable.get_size()).cloned();
-                    hints.into_iter().map(|term| Candidate { term, varies }).chain(others).collect()
+                    hints
+                        .into_iter()
+                        .chain(alternatives.clone())
+                        .map(|term| Candidate { term, varies })
+                        .chain(others)
+                        .collect()
                 }
             };
             options.sort_by_key(|option| (*frozen && option.varies, mirrored.as_ref() != Some(&option.term)));

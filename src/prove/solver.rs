@@ -39,7 +39,7 @@ pub(crate) enum Answer {
 pub(crate) struct Solver<'a> {
     prover: &'a mut Prover,
     /// Whether formulas may have floats, which are first turned into circuits on bits.
-    has_floats: bool,
+    pub has_floats: bool,
     /// The limit of each query.
     resources: u32,
 }

@@ -82,6 +82,7 @@ fn a_nan_is_a_choice_except_through_moves() {
         ("fsub(-0.0, x) => fneg(x) for f32", "proved"),
         ("fneg(fmul(x, -1.0)) => x for f16", "proved"),
         ("fptrunc(fpext(x)) => x for (f16, f32)", "proved"),
+        ("fptrunc(fpext(x)) => fptrunc(x) for (x, fpext, fptrunc) in (f32, f64, f16)", "proved"),
         ("fmul(x, 1.0) => x for <4 x f32>", "proved"),
         ("fadd(x, y) => fadd(fneg(fneg(y)), x) for f64", "proved"),
         ("fneg(x) => fsub(-0.0, x) for f32", "refuted"),

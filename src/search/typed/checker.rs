@@ -131,7 +131,8 @@ impl<'a, W: Word> Checker<'a, W> {
         let rewrite = Rewrite::new(Fragment { graph, ..source.clone() }, root);
         let (graph, rank) = (&rewrite.fragment.graph, (rewrite.size(), rewrite.cost()));
         let is_allowed = |id: NodeId| matches!(graph[id].kind, NodeKind::Op(op, ..) if options.ops.contains(op) || matches!(op, Op::Freeze | Op::Phi));
-        if (options.from_scratch || rank.1 < source.cost(source.root) && rank.0 <= source.size(source.root))
+        let own = (source.size(source.root), source.cost(source.root));
+        if (options.from_scratch || rank < own && rank.1 <= own.1)
             && self.best.as_ref().is_none_or(|best| rank < (best.size(), best.cost()))
             && (options.ops == OpSet::ALL || rewrite.fragment.own_operations(root).all(is_allowed))
             && !self.rejected.contains(&rewrite)
