@@ -1,6 +1,7 @@
 """`peepsmith search` and `learn`, beside the peers that are at hand.
 
-cvc5 is run if it is on the PATH. Souper's fragments and tests are other people's files, so their folders must be named.
+cvc5 is run if it is on the PATH. Souper's fragments and tests and Minotaur's tests are other people's files, so their
+folders must be named.
 """
 
 import re
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tooling import corpus
+from tooling.bench import minotaur as minotaur_tests
 from tooling.bench import souper_tests
 from tooling.generate import synthesis
 from tooling.process import run
@@ -25,6 +27,8 @@ def options(parser: ArgumentParser) -> None:
     parser.add_argument("--souper", type=Path, metavar="BINARY", help="souper-check")
     parser.add_argument("--souper-harvest", type=Path, metavar="FOLDER", help="fragments in Souper's format")
     parser.add_argument("--souper-tests", type=Path, metavar="FOLDER", help="the test folder of Souper's sources")
+    parser.add_argument("--minotaur", type=Path, metavar="PLUGIN", help="Minotaur's plugin for opt-22")
+    parser.add_argument("--minotaur-tests", type=Path, metavar="FOLDER", help="Minotaur's tests, with results.tsv")
     parser.add_argument("--dryadsynth", type=Path, metavar="BINARY", help="a command that takes a SyGuS 1 file")
     parser.add_argument("--no-cvc5", action="store_true", help="leave out cvc5, which takes some 9 minutes a seed")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="for the planted programs")
@@ -88,6 +92,11 @@ def hackers_delight(args: Namespace) -> None:
     pairs(ROOT / "corpus/hackers-delight")
 
 
+def typed(args: Namespace) -> None:
+    """Optimizations of vectors and floats that were reported missing from LLVM, 10 s each."""
+    pairs(ROOT / "tests/cases/typed")
+
+
 def sygus_size(answer: str) -> int | None:
     """The number of distinct operations in a SyGuS solver's answer."""
     if "define-fun" not in answer:
@@ -128,6 +137,13 @@ def tests(args: Namespace) -> None:
     souper_tests.check(args.souper_tests)
 
 
+def minotaur(args: Namespace) -> None:
+    """Minotaur's own tests, 20 s each."""
+    if not args.minotaur_tests:
+        return print("skipped: needs --minotaur-tests")
+    minotaur_tests.compare(args.minotaur_tests, args.minotaur)
+
+
 def rate(args: Namespace) -> None:
     """Candidates tested per second, in a deep search of a 32-bit hash that has no shorter form."""
     for name, options in [("every operation", []), (PLANTED_OPS, ["--ops", PLANTED_OPS])]:
@@ -147,4 +163,4 @@ def learn(args: Namespace) -> None:
     print(f"{len(rules[0].splitlines())} rules, {'the same' if len(set(rules)) == 1 else 'DIFFERENT'} each time")
 
 
-PARTS = [rate, harvest, missed, hackers_delight, planted, tests, learn]
+PARTS = [rate, harvest, missed, hackers_delight, typed, planted, tests, minotaur, learn]
