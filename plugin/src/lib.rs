@@ -17,7 +17,8 @@ use llvm_sys::core::{LLVMGetModuleContext, LLVMGetValueContext};
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef, LLVMValueRef};
 use peepsmith::formats::llvm::{HostedFunction, hosted_bitcode};
 use peepsmith::formats::write_output;
-use peepsmith::rewrite::{Applied, Cause, Options, RuleSet, rewrite};
+use peepsmith::passes::{Pass, finish};
+use peepsmith::rewrite::{Aim, Applied, Cause, Options, RuleSet, rewrite};
 use peepsmith::rules;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -38,6 +39,21 @@ unsafe extern "C" {
     fn peepsmith_register(builder: *mut c_void);
     fn peepsmith_remark(emitter: *mut c_void, function: LLVMValueRef, at: *mut c_void, text: *const u8, length: usize);
     fn peepsmith_diagnose(context: LLVMContextRef, is_error: bool, text: *const u8, length: usize);
+}
+
+/// What takes the code after this pass. As in register.cpp.
+#[derive(Clone, Copy)]
+#[repr(C)]
+#[expect(dead_code, reason = "the C++ makes them")]
+enum Next {
+    /// The pass was named in someone's own pipeline.
+    Unknown,
+    /// The rest of the optimizer.
+    Optimizer,
+    /// The optimizer has finished, and will run again at link time.
+    Linker,
+    /// Code generation.
+    BackEnd,
 }
 
 /// `llvm::PassPluginLibraryInfo`
@@ -70,7 +86,7 @@ extern "C" fn peepsmith_position() -> Position {
 
 /// Rewrites a function, and says whether it changed. `remarks` is null unless someone asked for them.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn peepsmith_rewrite(function: LLVMValueRef, remarks: *mut c_void) -> bool {
+unsafe extern "C" fn peepsmith_rewrite(function: LLVMValueRef, next: Next, remarks: *mut c_void) -> bool {
     // SAFETY: the pass manager passes a live function.
     let context = unsafe { LLVMGetValueContext(function) };
     guarded(context, |settings| {
@@ -84,7 +100,23 @@ unsafe extern "C" fn peepsmith_rewrite(function: LLVMValueRef, remarks: *mut c_v
         }
         // SAFETY: a function pass has a valid function with a body, and its context, to itself while it runs.
         let mut hosted = unsafe { HostedFunction::lift(function.cast()) };
-        let report = rewrite(&mut hosted.function, rules, &Options { limit });
+        let aim = settings.aim.unwrap_or_else(|| match next {
+            Next::Optimizer => Aim::SimplerIr,
+            Next::Unknown if !hosted.is_optimized() => Aim::SimplerIr,
+            Next::Unknown | Next::Linker | Next::BackEnd => Aim::MachineCode,
+        });
+        let options = Options { limit, aim, target: Some(hosted.target()), goal: hosted.goal() };
+        let (report, changed) = if aim == Aim::MachineCode {
+            // The passes shape code for instruction selection, which would only mislead an optimizer.
+            let passes = if matches!(next, Next::Optimizer | Next::Linker) { &[Pass::Rules] } else { Pass::ALL };
+            let outcome = finish(&mut hosted.function, rules, passes, &options);
+            let changed = outcome.changed();
+            (outcome.rewrites, changed)
+        } else {
+            let report = rewrite(&mut hosted.function, rules, &options);
+            let changed = report.changed();
+            (report, changed)
+        };
         made.iter_mut().for_each(|made| **made += report.applied.len());
         for (index, applied) in report.applied.iter().enumerate().filter(|_| !remarks.is_null()) {
             let number = earlier.map(|earlier| format!("rewrite {}: ", earlier + index + 1));
@@ -93,7 +125,7 @@ unsafe extern "C" fn peepsmith_rewrite(function: LLVMValueRef, remarks: *mut c_v
             // SAFETY: nothing has been written back, so the instruction is still there.
             unsafe { peepsmith_remark(remarks, function, at, text.as_ptr(), text.len()) };
         }
-        Ok(report.changed() && hosted.write_back()?)
+        Ok(changed && hosted.write_back()?)
     })
 }
 
@@ -139,7 +171,7 @@ fn load_rules(settings: &Settings, context: LLVMContextRef) -> Result<RuleSet> {
         );
         diagnose(context, false, &warning);
     }
-    Ok(RuleSet::new(loaded.rules))
+    Ok(RuleSet::new(loaded.rules).rated(loaded.verdicts))
 }
 
 fn describe(rules: &RuleSet, applied: &Applied) -> String {

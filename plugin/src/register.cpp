@@ -7,9 +7,11 @@ using namespace llvm;
 
 // As in settings.rs.
 enum Position { Peephole, ScalarLate, VectorizerStart, Last };
+// As in lib.rs.
+enum class Next { Unknown, Optimizer, Linker, BackEnd };
 
 extern "C" {
-bool peepsmith_rewrite(Function *, OptimizationRemarkEmitter *);
+bool peepsmith_rewrite(Function *, Next, OptimizationRemarkEmitter *);
 void peepsmith_save(Module *);
 Position peepsmith_position();
 }
@@ -17,11 +19,14 @@ Position peepsmith_position();
 namespace {
 
 struct PeepsmithPass : PassInfoMixin<PeepsmithPass> {
+  Next Follower;
+
+  explicit PeepsmithPass(Next Follower) : Follower(Follower) {}
   static StringRef name() { return "peepsmith"; }
 
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &AM) {
     bool Reports = OptimizationRemarkEmitter::allowExtraAnalysis(F, name());
-    if (!peepsmith_rewrite(&F, Reports ? &AM.getResult<OptimizationRemarkEmitterAnalysis>(F) : nullptr))
+    if (!peepsmith_rewrite(&F, Follower, Reports ? &AM.getResult<OptimizationRemarkEmitterAnalysis>(F) : nullptr))
       return PreservedAnalyses::all();
     return PreservedAnalyses::allInSet<CFGAnalyses>();
   }
@@ -36,10 +41,10 @@ struct SavePass : PassInfoMixin<SavePass> {
   }
 };
 
-void addAtEnd(ModulePassManager &PM, OptimizationLevel Level, bool Rewrites) {
+void addAtEnd(ModulePassManager &PM, OptimizationLevel Level, bool Rewrites, Next Follower) {
   PM.addPass(SavePass());
   if (Rewrites && Level != OptimizationLevel::O0)
-    PM.addPass(createModuleToFunctionPassAdaptor(PeepsmithPass()));
+    PM.addPass(createModuleToFunctionPassAdaptor(PeepsmithPass(Follower)));
 }
 
 } // namespace
@@ -48,21 +53,22 @@ extern "C" void peepsmith_register(PassBuilder &PB) {
   auto at = [](Position P) {
     return [P](FunctionPassManager &PM, OptimizationLevel Level) {
       if (peepsmith_position() == P && Level != OptimizationLevel::O0)
-        PM.addPass(PeepsmithPass());
+        PM.addPass(PeepsmithPass(Next::Optimizer));
     };
   };
   PB.registerPeepholeEPCallback(at(Peephole));
   PB.registerScalarOptimizerLateEPCallback(at(ScalarLate));
   PB.registerVectorizerStartEPCallback(at(VectorizerStart));
-  PB.registerOptimizerLastEPCallback([](ModulePassManager &PM, OptimizationLevel Level, ThinOrFullLTOPhase) {
-    addAtEnd(PM, Level, peepsmith_position() == Last);
+  PB.registerOptimizerLastEPCallback([](ModulePassManager &PM, OptimizationLevel Level, ThinOrFullLTOPhase Phase) {
+    bool IsLinked = Phase == ThinOrFullLTOPhase::ThinLTOPreLink || Phase == ThinOrFullLTOPhase::FullLTOPreLink;
+    addAtEnd(PM, Level, peepsmith_position() == Last, IsLinked ? Next::Linker : Next::BackEnd);
   });
   // Full LTO's pipeline lacks some of the positions.
   PB.registerFullLinkTimeOptimizationLastEPCallback(
-      [](ModulePassManager &PM, OptimizationLevel Level) { addAtEnd(PM, Level, true); });
+      [](ModulePassManager &PM, OptimizationLevel Level) { addAtEnd(PM, Level, true, Next::BackEnd); });
   PB.registerPipelineParsingCallback([](StringRef Name, FunctionPassManager &PM, auto) {
     if (Name == PeepsmithPass::name())
-      PM.addPass(PeepsmithPass());
+      PM.addPass(PeepsmithPass(Next::Unknown));
     return Name == PeepsmithPass::name();
   });
 }

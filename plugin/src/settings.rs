@@ -4,6 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use peepsmith::rewrite::Aim;
 
 /// Where in LLVM's standard pipelines the rules are applied. As in register.cpp.
 #[derive(Clone, Copy, Default)]
@@ -29,6 +30,8 @@ pub struct Settings {
     /// Where to save each module for `learn`.
     pub save: Option<PathBuf>,
     pub position: Position,
+    /// What to improve, if not what suits the place in the pipeline.
+    pub aim: Option<Aim>,
 }
 
 impl Settings {
@@ -46,6 +49,12 @@ impl Settings {
             },
             limit: limit.transpose()?,
             save: path("PEEPSMITH_SAVE"),
+            aim: match text("PEEPSMITH_AIM").as_deref() {
+                None => None,
+                Some("simpler-ir") => Some(Aim::SimplerIr),
+                Some("machine-code") => Some(Aim::MachineCode),
+                Some(other) => bail!("PEEPSMITH_AIM is `{other}`, not simpler-ir or machine-code"),
+            },
             position: match text("PEEPSMITH_POSITION").as_deref() {
                 None => Position::default(),
                 Some("peephole") => Position::Peephole,

@@ -4,6 +4,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use peepsmith::formats::{Input, llvm::Source};
+use peepsmith::price;
 use peepsmith::prove::Prover;
 use peepsmith::prove::rule::{RuleVerdict, prove_rule};
 use peepsmith::rules::{Entry, Rule, Store};
@@ -31,6 +32,7 @@ impl Project {
         let RuleVerdict::Proved(proof) = prove_rule(&mut Prover::default(), &rule) else { panic!("{rule} is wrong") };
         let store = Store::create(&folder.path().join("own.db")).unwrap();
         store.write(|writer| writer.add(&Entry::from(&rule), "test", &proof)).unwrap();
+        price::update(&store, price::Scope::All, |_, _| ()).unwrap();
         Project(folder)
     }
 
@@ -97,6 +99,20 @@ fn opt_runs_it_by_name() {
 }
 
 #[test]
+fn passes_for_the_back_end_run_only_just_before_it() {
+    let project = Project::new();
+    let chase = "int chase(int *next, int end) { int at = *next; do at = next[at]; while (at != end); return at; }";
+    fs::write(project.0.path().join("chase.c"), chase).unwrap();
+    let is_widened = |setting: &str, options: &str| {
+        let command = format!("{setting} {CLANG} --target=x86_64-linux {options} -S -emit-llvm -o - chase.c");
+        project.run(&command).contains("phi i64")
+    };
+    assert!(is_widened("", ""));
+    assert!(!is_widened("", "-flto=thin") && !is_widened("", "-Os"));
+    assert!(!is_widened("PEEPSMITH_AIM=simpler-ir", "") && !is_widened("PEEPSMITH_LIMIT=9", ""));
+}
+
+#[test]
 fn lld_runs_it_in_both_kinds_of_lto() {
     let project = Project::new();
     for kind in ["thin", "full"] {
@@ -128,6 +144,7 @@ fn a_bad_setting_fails_the_build_with_one_message() {
         ("PEEPSMITH_DB=missing.db", "missing.db"),
         ("PEEPSMITH_LIMIT=few", "PEEPSMITH_LIMIT is `few`"),
         ("PEEPSMITH_POSITION=first", "PEEPSMITH_POSITION is `first`"),
+        ("PEEPSMITH_AIM=fast", "PEEPSMITH_AIM is `fast`"),
         ("PEEPSMITH_SAVE=main.c/inside", "cannot make main.c/inside"),
     ] {
         let (succeeded, output) = project.attempt(&format!("{setting} {CLANG} -c halves.c"));

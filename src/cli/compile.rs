@@ -182,7 +182,7 @@ fn compile(args: &Args, rules: &RuleSet, machine_rules: &MachineRules, path: &Pa
 fn optimize_llvm(args: &Args, rules: &RuleSet, input: &Input) -> Result<Module> {
     let mut source = Source::parse(input)?;
     let mut module = source.lift_to_compile();
-    args.passes.optimize(&mut module, Lifted::Llvm(&source), rules, passes::Language::NATIVE)?;
+    args.passes.optimize(&mut module, Lifted::Llvm(&source), rules, passes::Options::new(passes::Language::NATIVE))?;
     // Freeing LLVM's module takes a tenth of the time, and only another input could use the memory.
     if args.inputs.len() == 1 {
         std::mem::forget(source);
@@ -193,6 +193,6 @@ fn optimize_llvm(args: &Args, rules: &RuleSet, input: &Input) -> Result<Module> 
 fn optimize_bril(args: &Args, rules: &RuleSet, input: &Input) -> Result<Module> {
     let program = Program::parse(input.text()?).context(input.name.clone())?;
     let mut module = program.lift_executable().context(input.name.clone())?;
-    args.passes.optimize(&mut module, Lifted::Bril(&program), rules, passes::Language::NATIVE)?;
+    args.passes.optimize(&mut module, Lifted::Bril(&program), rules, passes::Options::new(passes::Language::NATIVE))?;
     Ok(module)
 }

@@ -15,7 +15,8 @@ use peepsmith::formats::llvm::Source;
 use peepsmith::formats::{Format, Input, write_output};
 use peepsmith::ir::Module;
 use peepsmith::machine::{Assembly, HandWritten};
-use peepsmith::passes::Language;
+use peepsmith::passes::{Language, Options};
+use peepsmith::rewrite::Aim;
 
 /// Apply rules to a program until none applies, and write it in the format it came in
 #[derive(clap::Args)]
@@ -38,6 +39,9 @@ pub struct Args {
     /// Rewrite assembly whoever wrote it: no flag crosses a call or return, and nothing relies on the code's bytes
     #[arg(long)]
     assume_compiled: bool,
+    /// What to improve in LLVM IR [default: machine-code if it has been through LLVM's optimizer, else simpler-ir]
+    #[arg(long, value_enum)]
+    aim: Option<Aim>,
     #[command(flatten)]
     passes: PassArgs,
     #[command(flatten)]
@@ -105,11 +109,19 @@ fn optimize_bril(args: &Args, input: &Input) -> Result<Vec<u8>> {
 fn optimize(args: &Args, module: &mut Module, lifted: Lifted) -> Result<()> {
     let start = ProcessTime::now();
     let rules = args.rules.load()?;
-    let (language, rules) = match lifted {
-        Lifted::Llvm(_) => (Language::LLVM, rules),
-        Lifted::Bril(_) => (bril::LANGUAGE, rules.limited_to(|op, width, _| bril::can_write(op, width))),
+    let (options, rules) = match lifted {
+        Lifted::Llvm(source) => {
+            let usual = || if source.is_optimized() { Aim::MachineCode } else { Aim::SimplerIr };
+            let aim = args.aim.or(args.passes.implied_aim()).unwrap_or_else(usual);
+            if args.passes.stats {
+                say!("aiming at {}", if aim == Aim::SimplerIr { "simpler IR" } else { "better machine code" });
+            }
+            (Options { aim, ..Options::new(Language::LLVM) }, rules)
+        }
+        Lifted::Bril(_) if args.aim == Some(Aim::MachineCode) => bail!("--aim machine-code is only for LLVM IR"),
+        Lifted::Bril(_) => (Options::new(bril::LANGUAGE), rules.limited_to(|op, width, _| bril::can_write(op, width))),
     };
-    args.passes.optimize(module, lifted, &rules, language)?;
+    args.passes.optimize(module, lifted, &rules, options)?;
     if args.passes.stats {
         let time = start.elapsed().as_secs_f64() * 1e3;
         say!("{time:.1} ms of CPU to load and apply {} rules and the passes", rules.rules().len());

@@ -10,8 +10,8 @@ use super::rule_args::warn_of_stops;
 use peepsmith::bril::{Program, Syntax};
 use peepsmith::formats::llvm::Source;
 use peepsmith::ir::{Module, Origin};
-use peepsmith::passes::{Language, Options, Outcome, Pass, optimize};
-use peepsmith::rewrite::{Applied, Cause, RuleSet};
+use peepsmith::passes::{Options, Outcome, Pass, optimize};
+use peepsmith::rewrite::{Aim, Applied, Cause, RuleSet};
 
 #[derive(clap::Args)]
 pub struct PassArgs {
@@ -47,9 +47,20 @@ pub enum Lifted<'a> {
 }
 
 impl PassArgs {
-    /// Optimizes `module`, and reports as asked.
-    pub fn optimize(&self, module: &mut Module, lifted: Lifted, rules: &RuleSet, language: Language) -> Result<()> {
-        let mut options = Options { limit: self.limit, ..Options::new(language) };
+    /// The aim that the chosen passes imply, if they all serve only one.
+    pub fn implied_aim(&self) -> Option<Aim> {
+        let serve = |aim| self.passes.iter().flatten().filter_map(|choice| choice.0).all(|pass| pass.serves(aim));
+        match (serve(Aim::SimplerIr), serve(Aim::MachineCode)) {
+            (true, true) => None,
+            (true, false) => Some(Aim::SimplerIr),
+            (false, _) => Some(Aim::MachineCode),
+        }
+    }
+
+    /// Optimizes `module`, and reports as asked. `usual` is what holds where no argument says otherwise.
+    pub fn optimize(&self, module: &mut Module, lifted: Lifted, rules: &RuleSet, usual: Options) -> Result<()> {
+        let (language, aim) = (usual.language, usual.aim);
+        let mut options = Options { limit: self.limit, ..usual };
         if let Some(chosen) = &self.passes {
             options.passes = chosen.iter().filter_map(|choice| choice.0).collect();
         }
@@ -60,6 +71,8 @@ impl PassArgs {
                 "is only for `opt` on LLVM IR"
             };
             ensure!(pass.suits(language), "--passes: `{pass}` {reason}");
+            let other = if aim == Aim::SimplerIr { "machine-code" } else { "simpler-ir" };
+            ensure!(self.passes.is_none() || pass.serves(aim), "--passes: `{pass}` runs only with `--aim {other}`");
         }
         let count = |module: &Module| module.functions.iter().map(|it| it.all_insts().count()).sum::<usize>();
         let before = self.stats.then(|| count(module));
@@ -110,7 +123,7 @@ fn explain(module: &Module, lifted: Lifted, rules: &RuleSet, outcomes: &[Outcome
 
 fn print_passes(options: &Options, outcomes: &[Outcome]) {
     say!("pass     changes");
-    for &pass in Pass::ALL.iter().filter(|pass| options.passes.contains(pass)) {
+    for &pass in Pass::ALL.iter().filter(|pass| options.runs(**pass)) {
         let total: usize = outcomes.iter().map(|outcome| outcome.changes[pass as usize]).sum();
         say!("{pass:8} {total:7}  {}", pass.counts());
     }

@@ -29,7 +29,9 @@ pub struct RuleArgs {
 impl RuleArgs {
     /// The chosen rules, with a warning if some are left out for want of a proof.
     pub fn load(&self) -> Result<RuleSet> {
-        Ok(RuleSet::new(self.choose(rules::load(self.db.as_deref(), !self.no_shipped_rules)?)?))
+        let mut loaded = rules::load(self.db.as_deref(), !self.no_shipped_rules)?;
+        let verdicts = std::mem::take(&mut loaded.verdicts);
+        Ok(RuleSet::new(self.choose(loaded)?).rated(verdicts))
     }
 
     /// The same for the rules over machine code.

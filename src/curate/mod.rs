@@ -2,6 +2,7 @@
 
 mod any;
 mod check;
+mod evidence;
 mod find;
 mod import;
 mod merge;
@@ -10,6 +11,7 @@ mod second;
 
 pub use any::{AnyRule, Judgement};
 pub use check::{Check, Checked, check};
+pub use evidence::Measurements;
 pub use find::{Found, find};
 pub use import::{ReadError, Stated, as_rule, import, read_rules};
 pub use merge::{Merged, merge};

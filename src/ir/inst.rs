@@ -286,6 +286,15 @@ impl Kind {
         }
     }
 
+    /// Whether it is a call that can return a second time, as `setjmp` does.
+    pub fn returns_twice(&self) -> bool {
+        match self {
+            Kind::Call(call) => call.returns_twice,
+            Kind::Opaque(opaque) => opaque.returns_twice,
+            _ => false,
+        }
+    }
+
     /// Its description, if it is empty inline assembly.
     pub fn barrier(&self) -> Option<&Barrier> {
         match self {

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use super::{Aggregate, AggregateId, Block, Function, Placement, Record, Startup, Target};
+use super::{Aggregate, AggregateId, Block, Function, Goal, Placement, Record, Startup, Target};
 
 /// A [`Symbol`] of a module.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -144,6 +144,8 @@ pub struct Symbol {
     pub cpu: String,
     /// The processor features that this function may use, as LLVM lists them: `+bmi,+popcnt,-avx`.
     pub features: String,
+    /// What this function asks to have made small.
+    pub goal: Goal,
     /// How often a profile saw this function called.
     pub entry_count: Option<u64>,
     /// What else code generation would have to honour, such as a calling convention, as a message names it.
@@ -170,6 +172,7 @@ impl Symbol {
             never_optimize: false,
             cpu: String::new(),
             features: String::new(),
+            goal: Goal::Speed,
             entry_count: None,
             unmodelled: None,
         }

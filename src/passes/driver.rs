@@ -10,12 +10,12 @@ use super::body::Body;
 use super::inline::{self, Callee};
 use super::references::References;
 use super::{
-    Language, Options, Pass, address, cfg, copy, dce, dse, fold, gvn, licm, promote, rotate, sccp, select, sink, tail,
-    thread,
+    Language, Options, Pass, address, cfg, copy, dce, dse, finish, fold, gvn, licm, promote, rotate, sccp, select,
+    sink, tail, thread,
 };
 use crate::analysis::{Globals, Purity, Summary};
 use crate::ir::{Block, Function, Kind, Module, SymbolId};
-use crate::rewrite::{self, Report, RuleSet};
+use crate::rewrite::{self, Aim, Report, RuleSet};
 
 /// The most rounds of all the passes on one function, which keeps the time linear. Real code needs up to eight.
 const MAX_ROUNDS: usize = 16;
@@ -37,9 +37,24 @@ pub struct Outcome {
     pub rewrites: Report,
 }
 
+impl Outcome {
+    pub(super) fn new(symbol: SymbolId) -> Outcome {
+        Outcome { symbol, changes: Default::default(), rewrites: Report::default() }
+    }
+
+    /// Whether any pass changed the function.
+    pub fn changed(&self) -> bool {
+        self.changes.iter().any(|&count| count > 0)
+    }
+}
+
 /// Optimizes `module`, and tells what was done to each function that it had, in their order. Internal functions
 /// that inlining leaves unused go.
 pub fn optimize(module: &mut Module, rules: &RuleSet, options: &Options) -> Vec<Outcome> {
+    let rewriting: Vec<_> = module.functions.iter().map(|function| rewriting(module, function, options)).collect();
+    if options.aim == Aim::MachineCode {
+        return finish_module(module, rules, options, rewriting);
+    }
     let mut globals = Globals::new(&module.symbols);
     for &(symbol, builtin) in options.language.builtins {
         globals.builtins[SymbolId::new(symbol)] = Some(builtin);
@@ -68,8 +83,12 @@ pub fn optimize(module: &mut Module, rules: &RuleSet, options: &Options) -> Vec<
         } else {
             waiting.partition_point(|&(index, _)| levels[index] > levels[last])
         };
-        let level: Vec<Done> =
-            waiting.par_drain(start..).map(|(index, function)| driver.function(index, function, limit)).collect();
+        let level: Vec<Done> = waiting
+            .par_drain(start..)
+            .map(|(index, function)| {
+                driver.function(index, function, &rewrite::Options { limit, ..rewriting[index].clone() })
+            })
+            .collect();
         for done in level {
             limit = limit.map(|limit| limit - done.outcome.rewrites.applied.len());
             done.summary.iter().for_each(|summary| driver.purity.refine(summary));
@@ -85,6 +104,34 @@ pub fn optimize(module: &mut Module, rules: &RuleSet, options: &Options) -> Vec<
         references.drop_unused(module);
     }
     outcomes
+}
+
+/// How to apply the rules to `function`. No back end has a say where the code is interpreted.
+fn rewriting(module: &Module, function: &Function, options: &Options) -> rewrite::Options {
+    let target = (!options.language.counts_instructions).then(|| module.target_of(function));
+    rewrite::Options { limit: None, aim: options.aim, target, goal: module.symbols[function.symbol].goal }
+}
+
+fn finish_module(module: &mut Module, rules: &RuleSet, options: &Options, each: Vec<rewrite::Options>) -> Vec<Outcome> {
+    let one =
+        |function: &mut Function, rewriting: rewrite::Options| match module.symbols[function.symbol].never_optimize {
+            true => Outcome::new(function.symbol),
+            false => finish(function, rules, &options.passes, &rewriting),
+        };
+    let Some(mut left) = options.limit else {
+        return module
+            .functions
+            .par_iter_mut()
+            .zip(each)
+            .map(|(function, rewriting)| one(function, rewriting))
+            .collect();
+    };
+    let next = |(function, rewriting)| {
+        let outcome = one(function, rewrite::Options { limit: Some(left), ..rewriting });
+        left -= outcome.rewrites.applied.len();
+        outcome
+    };
+    module.functions.iter_mut().zip(each).map(next).collect()
 }
 
 /// For each function, a level above that of each callee, but for the calls that close a cycle.
@@ -132,19 +179,19 @@ struct Driver<'a> {
 }
 
 impl Driver<'_> {
-    fn function(&self, index: usize, mut function: Function, limit: Option<usize>) -> Done {
+    fn function(&self, index: usize, mut function: Function, rewriting: &rewrite::Options) -> Done {
         let (id, symbol) = (function.symbol, &self.globals.symbols[function.symbol]);
-        let mut outcome = Outcome { symbol: id, changes: Default::default(), rewrites: Report::default() };
+        let mut outcome = Outcome::new(id);
         let pinned = self.references.pinned(&function);
         let mut depth = 0;
         if !symbol.never_optimize {
             self.purity.annotate(&mut function);
-            depth = self.fixpoint(&mut function, &pinned, &mut outcome, limit);
+            depth = self.fixpoint(&mut function, &pinned, &mut outcome, rewriting);
         }
         let is_called = self.references.is_named(id);
         let can_inline = is_called && self.options.runs(Pass::Inline) && pinned.is_empty();
         let size = can_inline.then(|| inline::size(&function, &self.globals)).flatten();
-        let is_news = is_called && !symbol.replaceable && outcome.changes.iter().any(|&count| count > 0);
+        let is_news = is_called && !symbol.replaceable && outcome.changed();
         let summary = is_news.then(|| Summary::new(&function, &self.globals));
         Done { index, function, outcome, size, depth, summary }
     }
@@ -155,21 +202,15 @@ impl Driver<'_> {
         function: &mut Function,
         pinned: &[Block],
         outcome: &mut Outcome,
-        limit: Option<usize>,
+        rewriting: &rewrite::Options,
     ) -> usize {
         let (mut returns_twice, mut language) = (false, self.options.language);
         let has_edges = |value| function.block(value).is_some_and(|block| !function.successors(block).is_empty());
         for value in function.values() {
-            match &function[value].kind {
-                Kind::Call(call) => returns_twice |= call.returns_twice,
-                Kind::Opaque(opaque) => {
-                    returns_twice |= opaque.returns_twice;
-                    // Its edges have rules of their own, so they are left as they are for LLVM.
-                    if opaque.terminator && has_edges(value) {
-                        language = Language::LLVM;
-                    }
-                }
-                _ => {}
+            returns_twice |= function[value].kind.returns_twice();
+            // Its edges have rules of their own, so they are left as they are for LLVM.
+            if matches!(&function[value].kind, Kind::Opaque(opaque) if opaque.terminator) && has_edges(value) {
+                language = Language::LLVM;
             }
         }
         // A second return is an edge that the graph lacks, so there nothing may move and memory stays as it is.
@@ -187,7 +228,7 @@ impl Driver<'_> {
                 Pass::Copy => copy::run(&mut body),
                 Pass::Cfg => cfg::run(&mut body),
                 Pass::Gvn => gvn::run(&mut body),
-                Pass::Rules => self.rewrite(body.function, &mut outcome.rewrites, limit),
+                Pass::Rules => self.rewrite(body.function, &mut outcome.rewrites, rewriting),
                 Pass::Dse => dse::run(&mut body),
                 Pass::Dce => dce::run(&mut body),
                 Pass::Address => address::run(&mut body),
@@ -199,7 +240,7 @@ impl Driver<'_> {
                 Pass::Licm => licm::run(&mut body),
                 // The calls that an inlined body brings were turned down in the callee.
                 Pass::Inline if turn < passes.len() => self.inline(&mut body, &mut depth),
-                Pass::Inline => 0,
+                Pass::Inline | Pass::Widen => 0,
             };
             outcome.changes[pass as usize] += count;
             // The rules run to a fixpoint of their own.
@@ -214,9 +255,9 @@ impl Driver<'_> {
         depth
     }
 
-    fn rewrite(&self, function: &mut Function, all: &mut Report, limit: Option<usize>) -> usize {
-        let limit = limit.map(|limit| limit - all.applied.len());
-        let report = rewrite::rewrite(function, self.rules, &rewrite::Options { limit });
+    fn rewrite(&self, function: &mut Function, all: &mut Report, options: &rewrite::Options) -> usize {
+        let limit = options.limit.map(|limit| limit - all.applied.len());
+        let report = rewrite::rewrite(function, self.rules, &rewrite::Options { limit, ..options.clone() });
         let count = report.applied.len() + report.dead;
         all.applied.extend(report.applied);
         all.cycles.extend(report.cycles);

@@ -12,6 +12,7 @@ mod driver;
 mod dse;
 mod duplicate;
 mod edit;
+mod finish;
 mod float;
 mod fold;
 mod gvn;
@@ -26,10 +27,15 @@ mod select;
 mod sink;
 mod tail;
 mod thread;
+mod widen;
+mod worth;
 
 use std::fmt;
 
+use crate::rewrite::Aim;
+
 pub use driver::{Outcome, optimize};
+pub use finish::finish;
 pub use language::Language;
 
 macro_rules! passes {
@@ -72,6 +78,7 @@ passes! {
     Dce     "dce"     "dead instructions removed"  "Removes unused instructions, pure calls and finite loops";
     Address "address" "addresses split"            "Takes the constant parts out of an indexed address";
     Sink    "sink"    "operations sunk"            "Does once, after a phi, what each of its edges did";
+    Widen   "widen"   "extensions removed"         "Keeps values extended from where they are made";
     Thread  "thread"  "jumps threaded"             "Sends an edge past a branch whose outcome it decides";
     Select  "select"  "branches made selects"      "Turns a branch around little or nothing into a choice of values";
     Tail    "tail"    "tail calls made jumps"      "Turns tail recursion into a loop";
@@ -83,11 +90,26 @@ passes! {
 impl Pass {
     /// Whether it can run for `language`. In place, control flow stays, and only there do two passes shorten the code.
     pub const fn suits(self, language: Language) -> bool {
-        use Pass::{Address, Cfg, Inline, Rotate, Select, Sink, Tail, Thread};
+        use Pass::{Address, Cfg, Inline, Rotate, Select, Sink, Tail, Thread, Widen};
         if language.edits_in_place {
             !matches!(self, Cfg | Thread | Select | Tail | Rotate | Inline)
         } else {
-            !matches!(self, Address | Sink)
+            !matches!(self, Address | Sink | Widen)
+        }
+    }
+}
+
+impl Pass {
+    /// Whether it makes the machine code better after an optimizer. The others then find little, and disturb more.
+    pub const fn finishes(self) -> bool {
+        matches!(self, Pass::Copy | Pass::Rules | Pass::Dce | Pass::Address | Pass::Sink | Pass::Widen)
+    }
+
+    /// Whether it runs for `aim`.
+    pub const fn serves(self, aim: Aim) -> bool {
+        match aim {
+            Aim::SimplerIr => !matches!(self, Pass::Widen),
+            Aim::MachineCode => self.finishes(),
         }
     }
 }
@@ -103,7 +125,9 @@ impl fmt::Display for Pass {
 pub struct Options {
     /// What for.
     pub language: Language,
-    /// The passes to run, in any order. Those that do not suit the language are left out.
+    /// What to improve. Machine code is an aim only for [`Language::LLVM`].
+    pub aim: Aim,
+    /// The passes to run, in any order. Those that do not suit the language or serve the aim are left out.
     pub passes: Vec<Pass>,
     /// Apply at most this many rewrites in the whole module.
     pub limit: Option<usize>,
@@ -115,10 +139,11 @@ impl Options {
     pub fn new(language: Language) -> Options {
         let is_usual = |pass: &Pass| !language.edits_in_place || !matches!(pass, Pass::Promote | Pass::Licm);
         let passes = Pass::ALL.iter().copied().filter(|pass| pass.suits(language)).filter(is_usual).collect();
-        Options { language, passes, limit: None }
+        Options { language, aim: Aim::SimplerIr, passes, limit: None }
     }
 
-    fn runs(&self, pass: Pass) -> bool {
-        pass.suits(self.language) && self.passes.contains(&pass)
+    /// Whether `pass` is to run.
+    pub fn runs(&self, pass: Pass) -> bool {
+        pass.suits(self.language) && pass.serves(self.aim) && self.passes.contains(&pass)
     }
 }

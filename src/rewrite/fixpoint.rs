@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::matcher::Matcher;
 use super::replacement::{MAX_USERS, Replacement, dying};
-use super::{Applied, Cause, Report, RuleSet, Stop, fold, view};
+use super::{Aim, Applied, Cause, Options, Report, RuleSet, Stop, fold, surroundings, verdict, view};
 use crate::analysis::Facts;
 use crate::ir::{Function, Kind, Module, Value};
 use crate::rules::RuleId;
@@ -24,13 +24,6 @@ const MAX_GENERATIONS: usize = 12;
 const MAX_PASSES: usize = 16;
 /// How far along a chain of only users a rule is sought that frees a shared value.
 const LOOKAHEAD: usize = 3;
-
-/// How to rewrite.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// Stop after this many rewrites. Each is sound alone, so this bisects a suspected miscompile.
-    pub limit: Option<usize>,
-}
 
 /// Applies `rules` to the reachable code of `function`, with constant folding and the removal of what dies.
 /// No block or edge changes.
@@ -46,7 +39,7 @@ pub fn rewrite_module(module: &mut Module, rules: &RuleSet, options: &Options) -
         return module.functions.par_iter_mut().map(|function| rewrite(function, rules, options)).collect();
     };
     let next = |function| {
-        let report = rewrite(function, rules, &Options { limit: Some(left) });
+        let report = rewrite(function, rules, &Options { limit: Some(left), ..options.clone() });
         left -= report.applied.len();
         report
     };
@@ -58,6 +51,7 @@ pub(super) fn rewrite_with(function: &mut Function, facts: Facts, rules: &RuleSe
         function,
         facts,
         rules,
+        options,
         limit: options.limit.unwrap_or(usize::MAX),
         matcher: Matcher::default(),
         made_by: FxHashMap::default(),
@@ -72,6 +66,7 @@ struct Rewriter<'a> {
     function: &'a mut Function,
     facts: Facts,
     rules: &'a RuleSet,
+    options: &'a Options,
     limit: usize,
     matcher: Matcher,
     /// For an instruction that a rewrite without a saving made, that rewrite's index in the report.
@@ -195,6 +190,11 @@ impl Rewriter<'_> {
             if offer.saving > 0 || offer.saving == 0 && !is_in_cycle() {
                 offers.push(offer);
             }
+        });
+        offers.retain(|offer| {
+            verdict::allows(self.rules, offer, self.options)
+                && (self.options.aim == Aim::SimplerIr
+                    || offer.saving > 0 && surroundings::suit(self.function, &self.facts, root, offer))
         });
         offers.sort_by_key(|offer| Reverse(offer.rank()));
         let best = offers.into_iter().find(|offer| offer.saving > 0 || self.is_progress(offer));

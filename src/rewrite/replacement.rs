@@ -128,6 +128,17 @@ impl Replacement {
         })
     }
 
+    /// Whether it is a constant, or a value that is there already.
+    pub fn adds_nothing(&self) -> bool {
+        self.new.is_empty()
+    }
+
+    /// Whether an instruction that stays would lose a flag.
+    pub fn drops_flags(&self, function: &Function) -> bool {
+        let has_flags = |&user: &Value| matches!(function[user].kind, Kind::Op(_, flags) if !flags.is_empty());
+        !self.weakened.is_empty() || self.affected.iter().flatten().any(has_flags)
+    }
+
     /// Orders replacements from worst to best: by saving, and then by how much they leave known.
     pub fn rank(&self) -> impl Ord + use<> {
         let flags: u32 = self.new.iter().map(|inst| inst.flags.bits().count_ones()).sum();

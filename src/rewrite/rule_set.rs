@@ -6,7 +6,7 @@ use super::Instance;
 use super::index::Index;
 use super::plan::Plan;
 use crate::ir::{Op, Rewrite, Width};
-use crate::rules::{self, Rule, RuleId, StoreError};
+use crate::rules::{self, Rule, RuleId, StoreError, Verdicts};
 
 type Filter = Box<dyn Fn(&Rule, &[Width]) -> bool + Send + Sync>;
 
@@ -17,6 +17,7 @@ pub struct RuleSet {
     /// One for each [`family`] of root operations.
     indexes: Vec<OnceLock<Index>>,
     filter: Option<Filter>,
+    verdicts: Verdicts,
 }
 
 impl RuleSet {
@@ -24,12 +25,19 @@ impl RuleSet {
     pub fn new(mut rules: Vec<(RuleId, Rule)>) -> RuleSet {
         rules.sort_by_key(|&(id, _)| id);
         let plans = rules.iter().map(|_| OnceLock::new()).collect();
-        RuleSet { rules, plans, indexes: Op::ALL.iter().map(|_| OnceLock::new()).collect(), filter: None }
+        let indexes = Op::ALL.iter().map(|_| OnceLock::new()).collect();
+        RuleSet { rules, plans, indexes, filter: None, verdicts: Verdicts::default() }
+    }
+
+    /// The same rules, with what the back end said of them. That counts wherever [`Options`](super::Options) name a target.
+    pub fn rated(self, verdicts: Verdicts) -> RuleSet {
+        RuleSet { verdicts, ..self }
     }
 
     /// The rules that are built into the library.
     pub fn shipped() -> Result<RuleSet, StoreError> {
-        Ok(RuleSet::new(rules::shipped()?.0))
+        let (rules, verdicts) = rules::shipped()?;
+        Ok(RuleSet::new(rules).rated(verdicts))
     }
 
     /// For a compiler that lacks some operations: keeps each rule only at the widths at which `has` accepts every
@@ -54,7 +62,7 @@ impl RuleSet {
             Some(earlier) => Box::new(move |rule, widths| earlier(rule, widths) && allowed(rule, widths)),
             None => Box::new(allowed),
         };
-        RuleSet { filter: Some(filter), ..RuleSet::new(self.rules) }
+        RuleSet { filter: Some(filter), verdicts: self.verdicts, ..RuleSet::new(self.rules) }
     }
 
     /// The rules, in order of id.
@@ -70,6 +78,10 @@ impl RuleSet {
     /// The concrete rewrite that `instance` stands for, if its rule is in this set.
     pub fn instantiate(&self, instance: &Instance) -> Option<Rewrite> {
         Some(instance.specialize(self.get(instance.rule)?).0)
+    }
+
+    pub(super) fn verdicts(&self) -> &Verdicts {
+        &self.verdicts
     }
 
     pub(super) fn index(&self, root: Op) -> &Index {

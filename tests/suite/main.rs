@@ -14,6 +14,8 @@ mod llvm_files;
 mod llvm_format;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod machine;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod machine_code;
 #[cfg(target_os = "linux")]
 mod memory;
 mod motion;

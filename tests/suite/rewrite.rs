@@ -23,7 +23,7 @@ fn parse(body: &str) -> Source {
 fn run(rules: &RuleSet, body: &str, limit: Option<usize>) -> (String, Report) {
     let mut source = parse(body);
     let mut module = source.lift();
-    let report = rewrite(&mut module.functions[0], rules, &Options { limit });
+    let report = rewrite(&mut module.functions[0], rules, &Options { limit, ..Options::default() });
     source.write_back(module).unwrap();
     (source.to_text(), report)
 }

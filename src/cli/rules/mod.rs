@@ -4,6 +4,7 @@ mod check;
 mod edit;
 mod export;
 mod list;
+mod measure;
 mod price;
 mod show;
 mod stats;
@@ -45,6 +46,7 @@ enum Command {
     Merge(edit::MergeArgs),
     Check(check::Args),
     Price(price::Args),
+    Measure(measure::Args),
     Hold(edit::HoldArgs),
     Remove(edit::RemoveArgs),
     Prune(edit::PruneArgs),
@@ -70,6 +72,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Command::Merge(args) => edit::merge(args, context),
         Command::Check(args) => check::run(args, context),
         Command::Price(args) => price::run(args, context).map(done),
+        Command::Measure(args) => measure::run(args, context).map(done),
         Command::Hold(args) => edit::hold(args, context).map(done),
         Command::Remove(args) => edit::remove(args, context).map(done),
         Command::Prune(args) => edit::prune(args, context).map(done),

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::handle::{Attr, Ty, Val};
 use super::native;
-use crate::ir::{Classes, Effects, MemoryEffect};
+use crate::ir::{Classes, Effects, Goal, MemoryEffect};
 
 /// The place of the result's attributes. Those of parameter `n` are at `n + 1`.
 pub const RESULT: u32 = 0;
@@ -58,6 +58,10 @@ bitflags::bitflags! {
         const ELEMENTTYPE = 1 << 44;
         const NOCF_CHECK = 1 << 45;
         const NODUPLICATE = 1 << 46;
+        const NOFREE = 1 << 60;
+        const NOSYNC = 1 << 61;
+        const OPTSIZE = 1 << 62;
+        const MINSIZE = 1 << 63;
     }
 }
 
@@ -77,6 +81,11 @@ impl Marks {
         let name = self.iter_names().map(|(name, _)| name.to_lowercase()).collect::<String>();
         // SAFETY: the name has this length.
         unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
+    }
+
+    /// What a function with these marks asks to have made small.
+    pub fn goal(self) -> Goal {
+        if self.intersects(Marks::OPTSIZE | Marks::MINSIZE) { Goal::Size } else { Goal::Speed }
     }
 
     /// What to call the first of these that is not modelled.

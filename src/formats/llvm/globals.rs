@@ -163,6 +163,7 @@ impl Lifter {
         // A naked function, or one with a prologue, runs code that its body does not show.
         symbol.never_optimize =
             whole.intersects(Marks::OPTNONE | Marks::PRESPLITCOROUTINE | Marks::NAKED) || function.has_prologue();
+        symbol.goal = whole.goal();
         symbol.cpu = String::from_utf8_lossy(function.string_attribute("target-cpu").unwrap_or(b"")).into();
         symbol.features = String::from_utf8_lossy(function.string_attribute("target-features").unwrap_or(b"")).into();
         symbol.entry_count = self.entry_count(function);

@@ -273,6 +273,7 @@ impl Val {
         next_ifunc() -> Option<Val> = LLVMGetNextGlobalIFunc;
         value_type() -> Ty = LLVMGlobalGetValueType;
         is_declaration() -> bool = LLVMIsDeclaration;
+        unnamed_address() -> LLVMUnnamedAddr = LLVMGetUnnamedAddress;
         linkage() -> LLVMLinkage = LLVMGetLinkage;
         visibility() -> LLVMVisibility = LLVMGetVisibility;
         raw_section() -> *const c_char = LLVMGetSection;

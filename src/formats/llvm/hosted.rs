@@ -4,10 +4,11 @@ use std::ffi::c_void;
 
 use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
 
-use super::Error;
+use super::attributes::{Attributes, FUNCTION};
 use super::globals::Lifter;
-use super::handle::{Mod, Val, owned_bytes};
-use crate::ir::{Function, Origin};
+use super::handle::{Mod, Val, borrowed_text, owned_bytes};
+use super::{Error, optimized};
+use crate::ir::{Function, Goal, Origin, Target};
 
 /// A function of the host compiler, lifted so that it can be edited.
 pub struct HostedFunction {
@@ -28,6 +29,22 @@ impl HostedFunction {
         let original = Val(function.cast());
         let mut lifter = Lifter::new(original.module());
         HostedFunction { function: lifter.function(original), original, lifter }
+    }
+
+    /// The target for which it is compiled.
+    pub fn target(&self) -> Target {
+        let text = |name| String::from_utf8_lossy(self.original.string_attribute(name).unwrap_or_default());
+        Target::of(&borrowed_text(self.original.module().raw_triple()), &text("target-cpu"), &text("target-features"))
+    }
+
+    /// What it asks to have made small.
+    pub fn goal(&self) -> Goal {
+        Attributes::of_function(self.original, FUNCTION).marks.goal()
+    }
+
+    /// Whether it has been through LLVM's optimizer, at `-O1` or above.
+    pub fn is_optimized(&self) -> bool {
+        optimized::is_function_optimized(self.original)
     }
 
     /// The `llvm::Instruction` behind an origin, for the host's diagnostics.

@@ -28,6 +28,7 @@ mod instruction;
 mod layout;
 mod native;
 mod operation;
+mod optimized;
 mod pair;
 mod parse;
 mod print;

@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 use std::sync::Mutex;
 
+use llvm_sys::core::LLVMDisposeModule;
 use llvm_sys::error_handling::{LLVMInstallFatalErrorHandler, LLVMResetFatalErrorHandler};
 use llvm_sys::prelude::LLVMMemoryBufferRef;
 
@@ -45,6 +46,8 @@ unsafe extern "C" {
     fn peepsmith_salvage_debug_records(instruction: Val);
     fn peepsmith_weaken_to_replace(old: Val, new: Val);
     fn peepsmith_forget_block(instruction: Val);
+
+    fn peepsmith_extract_function(function: Val) -> Mod;
 
     fn peepsmith_enable_recovery();
     fn peepsmith_disable_recovery();
@@ -118,6 +121,16 @@ pub fn weaken_to_replace(old: Val, new: Val) {
 pub fn forget_block(instruction: Val) {
     // SAFETY: the instruction is live.
     unsafe { peepsmith_forget_block(instruction) }
+}
+
+/// The bitcode of a module that defines `function` alone, and declares what that uses.
+pub fn extracted_bitcode(function: Val) -> Vec<u8> {
+    // SAFETY: the function is live.
+    let module = unsafe { peepsmith_extract_function(function) };
+    let bitcode = write_bitcode(&[FileModule { module, has_summary: false }]);
+    // SAFETY: nothing else holds the copy.
+    unsafe { LLVMDisposeModule(module.0) };
+    bitcode
 }
 
 thread_local! {

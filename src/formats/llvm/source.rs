@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use super::globals::Lifter;
 use super::handle::{Mod, Val, owned_text};
 use super::native::{self, FileModule};
-use super::{Error, codegen, layout, parse, wide};
+use super::{Error, codegen, layout, optimized, parse, wide};
 use crate::analysis::Cfg;
 use crate::formats::Input;
 use crate::ir::{Block, Function, Module, Origin};
@@ -143,6 +143,16 @@ impl Source {
     pub fn joined_bitcode(sources: &[Source]) -> Vec<u8> {
         let written = |source: &Source| FileModule { module: source.module(), has_summary: source.has_summary };
         native::write_bitcode(&sources.iter().map(written).collect::<Vec<_>>())
+    }
+
+    /// Whether the module has been through LLVM's optimizer, at `-O1` or above.
+    pub fn is_optimized(&self) -> bool {
+        optimized::is_module_optimized(self.module())
+    }
+
+    /// The bitcode of a module that defines only `function`, as it was when it was lifted from this one.
+    pub fn extract(&self, function: &Function) -> Input {
+        Input::new(&self.name, native::extracted_bitcode(self.lifter.globals[function.symbol]))
     }
 
     /// The name of the file that the module was compiled from.

@@ -2,6 +2,7 @@
 
 mod generate;
 mod interpret;
+mod variables;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -11,9 +12,9 @@ use fastrand::Rng;
 use interpret::{Set, Verdict, compare};
 use peepsmith::analysis::Facts;
 use peepsmith::formats::{Input, llvm::Source};
-use peepsmith::ir::{Function, Value};
-use peepsmith::passes::{self, Language, optimize};
-use peepsmith::rewrite::{Options, RuleSet, Stop, rewrite};
+use peepsmith::ir::{Function, Module, Value};
+use peepsmith::passes::{self, Language, Pass, optimize};
+use peepsmith::rewrite::{Aim, Options, Report, RuleSet, Stop, rewrite};
 use peepsmith::rules::{self, Rule, RuleId};
 use rustc_hash::FxHashSet;
 
@@ -53,18 +54,30 @@ fn input(function: &Function, param: Value, constants: &[u128], rng: &mut Rng) -
 
 /// Checks one function for each seed. Saves those that changed in `keep`, as `@src` and `@tgt`.
 fn check(rules: &RuleSet, seeds: Range<u64>, keep: Option<&Path>) -> Tally {
-    let (mut tally, patterns) = (Tally::default(), rules.rules().iter().map(|(_, rule)| rule).collect::<Vec<_>>());
+    let patterns: Vec<_> = rules.rules().iter().map(|(_, rule)| rule).collect();
+    let all_passes = |aim| passes::Options { aim, ..passes::Options::new(Language::LLVM) };
+    let change = |seed: u64, module: &mut Module| match seed % 8 {
+        0 | 4 => optimize(module, rules, &all_passes(Aim::SimplerIr)).remove(0).rewrites,
+        1 => optimize(module, rules, &all_passes(Aim::MachineCode)).remove(0).rewrites,
+        _ => rewrite(&mut module.functions[0], rules, &Options::default()),
+    };
+    check_with(seeds, keep, |seed| generate::function(seed, &patterns), change)
+}
+
+fn check_with(
+    seeds: Range<u64>,
+    keep: Option<&Path>,
+    generate: impl Fn(u64) -> String,
+    mut change: impl FnMut(u64, &mut Module) -> Report,
+) -> Tally {
+    let mut tally = Tally::default();
     for seed in seeds {
-        let text = generate::function(seed, &patterns);
+        let text = generate(seed);
         let mut file =
             Source::parse(&Input::new("random.ll", &*text)).unwrap_or_else(|error| panic!("{error}\n{text}"));
         let mut module = file.lift();
         let source = module.functions[0].clone();
-        // One in four goes through all of `opt`'s passes.
-        let report = match seed % 4 {
-            0 => optimize(&mut module, rules, &passes::Options::new(Language::LLVM)).remove(0).rewrites,
-            _ => rewrite(&mut module.functions[0], rules, &Options::default()),
-        };
+        let report = change(seed, &mut module);
         assert_eq!(report.stop, Stop::Fixpoint, "{text}");
         file.write_back(module).unwrap_or_else(|error| panic!("{error}\n{text}"));
         let (target, facts, mut rng) = (file.lift().functions.remove(0), Facts::new(&source), Rng::with_seed(seed));
@@ -118,6 +131,19 @@ fn trap_rules_keep_random_functions_right() {
 fn shipped_rules_keep_random_functions_right() {
     let rules = rules::load(None, true).unwrap().rules.into_iter().chain(trap_rules());
     check(&RuleSet::new(rules.collect()), 0..2000, None).assert_clean();
+}
+
+#[test]
+fn widening_keeps_random_loops_right() {
+    let (rules, mut removed) = (RuleSet::new(Vec::new()), 0);
+    let options = passes::Options { aim: Aim::MachineCode, ..passes::Options::new(Language::LLVM) };
+    let tally = check_with(0..600, None, variables::function, |_, module| {
+        let outcome = optimize(module, &rules, &options).remove(0);
+        removed += outcome.changes[Pass::Widen as usize];
+        outcome.rewrites
+    });
+    tally.assert_clean();
+    assert!(removed > 300, "{removed}");
 }
 
 #[test]

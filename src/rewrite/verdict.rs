@@ -1,0 +1,35 @@
+//! Whether a rule is worth applying, by what the back end said of it when it was priced and measured.
+
+use super::replacement::Replacement;
+use super::{Aim, Options, RuleSet};
+use crate::ir::Goal;
+use crate::rules::{Evidence, Verdict};
+
+/// In real code, a rule must make this many functions better for each that it makes worse.
+const BETTER_FOR_EACH_WORSE: u32 = 3;
+
+/// Whether what is on record lets `offer` be made. Without a target, nothing is.
+pub(super) fn allows(rules: &RuleSet, offer: &Replacement, options: &Options) -> bool {
+    let Some(target) = &options.target else { return true };
+    let (rule, rating) = (rules.get(offer.instance.rule), rules.verdicts().rating(offer.instance.rule, target));
+    let verdict = |goal| rating?.verdict(rule?, &offer.instance.widths, goal);
+    let evidence = rating.and_then(|rating| rating.evidence);
+    match (options.aim, verdict(options.goal)) {
+        // Nothing after this is sure to undo a rule that costs both time and bytes.
+        (Aim::SimplerIr, _) => [Goal::Speed, Goal::Size].map(verdict) != [Some(Verdict::Worse); 2],
+        (Aim::MachineCode, Some(Verdict::Worse)) => false,
+        (Aim::MachineCode, Some(Verdict::Better)) => evidence.is_none_or(|it| !has_lost(it)),
+        // The back end does as much by itself in one block, but in real code it may lack the facts.
+        (Aim::MachineCode, Some(Verdict::Same)) => evidence.is_some_and(has_won),
+        // On any machine, no instruction is as good as some.
+        (Aim::MachineCode, None) => offer.adds_nothing(),
+    }
+}
+
+fn has_lost(evidence: Evidence) -> bool {
+    evidence.better < evidence.worse * BETTER_FOR_EACH_WORSE
+}
+
+fn has_won(evidence: Evidence) -> bool {
+    evidence.better > 0 && evidence.saved > 0 && !has_lost(evidence)
+}
