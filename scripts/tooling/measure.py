@@ -36,6 +36,20 @@ def text_bytes(objects: Iterable[Path]) -> int:
     return sum(int(size) for size in re.findall(r"^\.text\S*\s+(\d+)", sections, re.MULTILINE))
 
 
+def function_sizes(objects: Iterable[Path]) -> dict[tuple[str, str], dict[str, int]]:
+    """The `bytes` of each function, and its `instructions` without padding, by the name of its file and its own."""
+    sizes = {}
+    for path in objects:
+        symbols = re.findall(r"^\S+ (\S+) [tTW] (\S+)$", run(["nm", "-S", path]).stdout, re.MULTILINE)
+        listing = run(["objdump", "-d", "--no-show-raw-insn", path]).stdout
+        bodies = dict(re.findall(r"^\S+ <(\S+)>:\n((?:.+\n)*)", listing, re.MULTILINE))
+        for size, name in symbols:
+            lines = bodies.get(name, "").splitlines()
+            instructions = sum(not re.search(r"\bnop|xchg +%ax,%ax", line) for line in lines)
+            sizes[path.name, name] = {"bytes": int(size, 16), "instructions": instructions}
+    return sizes
+
+
 class Ratios:
     """A table that is printed row by row. None stands for a figure that was not taken."""
 

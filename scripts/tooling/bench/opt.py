@@ -4,6 +4,7 @@ PEEPSMITH_DB names more rules to apply.
 """
 
 import re
+import shutil
 import statistics
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -12,17 +13,23 @@ from tooling import corpus, measure
 from tooling.bench import scaling
 from tooling.generate import rewritable
 from tooling.process import Command, Run, require, run
-from tooling.project import ONE_THREAD, cargo, peepsmith
+from tooling.project import ONE_THREAD, cargo, peepsmith, plugin
 
 INSTCOMBINE = "instcombine<no-verify-fixpoint>"
 CLEAN_UP = "early-cse,adce"
 MODES = {"opt": [], "rules alone": ["--passes", "rules"]}
 WORKLOAD_SCALE = "0.05"
 REPEATS = 5
+FLAVOURS = {"v3": ["-O2", "-march=x86-64-v3"], "O2": ["-O2"]}
+# A row of the table of passes that `opt --stats` prints.
+SOME_PASS_CHANGED = re.compile(r"^[a-z]+ +[1-9]", re.MULTILINE)
 
 
 def options(parser: ArgumentParser) -> None:
     parser.add_argument("--programs", nargs="+", choices=corpus.C_PROGRAMS, default=corpus.C_PROGRAMS)
+    parser.add_argument("--flavour", choices=FLAVOURS, default="v3", help="for `code`: x86-64-v3, or the baseline")
+    parser.add_argument("--plugin", action="store_true", help="for `code`: use clang and the plugin, not opt and llc")
+    parser.add_argument("--learn", metavar="EFFORT", help="for `code`: also apply rules learned from the program")
     scaling.options(parser)
 
 
@@ -30,10 +37,6 @@ def count(module: Path, passes: str = "verify") -> int:
     """The number of instructions that are left after LLVM's `passes`."""
     text = run(["opt-22", f"-passes={passes}", "-S", module]).stdout
     return len(re.findall(r"^  [%a-z]", text, re.MULTILINE))
-
-
-def change(before: int, after: int) -> str:
-    return f"{before:>12,} {after - before:>+10,} {(after - before) / before:>+9.3%}"
 
 
 def rewritten(args: Namespace, module: Path, *options: str) -> Path:
@@ -49,35 +52,61 @@ def apply(args: Namespace, module: Path, *options: str) -> tuple[float, Run]:
 
 
 def removed(args: Namespace) -> None:
-    """Instructions removed from lightly optimized IR, and from IR after -O2."""
-    print(f"{'':8}{'light':>9}{'InstCombine':>13}{'opt':>14}{'rules alone':>14}{'after -O2':>12}{'opt':>8}{'alone':>8}")
+    """Instructions removed from lightly optimized IR."""
+    print(f"{'':8}{'light':>9}{'InstCombine':>13}{'opt':>14}{'rules alone':>14}")
     for program in args.programs:
-        light, optimized = (corpus.joined(flavour, program, args.scratch) for flavour in ["light", "O2"])
-        size, optimized_size = count(light), count(optimized)
+        light = corpus.joined("light", program, args.scratch)
+        size = count(light)
         theirs = count(light, f"{INSTCOMBINE},{CLEAN_UP}") - size
         ours = [count(rewritten(args, light, *options), CLEAN_UP) - size for options in MODES.values()]
-        after = [count(rewritten(args, optimized, *options)) - optimized_size for options in MODES.values()]
-        print(f"{program:8}{size:9,}{theirs:13,}", *(f"{it:9,}{it / theirs:5.0%}" for it in ours), sep="", end="")
-        print(f"{optimized_size:12,}", *(f"{gain:+8,}" for gain in after), sep="", flush=True)
+        print(f"{program:8}{size:9,}{theirs:13,}", *(f"{it:9,}{it / theirs:5.0%}" for it in ours), sep="", flush=True)
+
+
+def objects_by_opt(args: Namespace, program: str, old: Path, new: Path, env: dict[str, str]) -> None:
+    for module in corpus.files(args.flavour, program):
+        before, after, better = old / f"{module.stem}.o", new / f"{module.stem}.o", args.scratch / "better.bc"
+        run(corpus.llc(module, before))
+        said = run([peepsmith(), "opt", module, "--stats", "-o", better], env=env).stderr
+        if SOME_PASS_CHANGED.search(said):
+            run(corpus.llc(better, after))
+        else:
+            shutil.copy(before, after)
+
+
+def objects_by_plugin(args: Namespace, program: str, old: Path, new: Path, env: dict[str, str]) -> None:
+    clang = ["clang-22", "-c", *FLAVOURS[args.flavour]]
+    for compiler, outputs in [(clang, old), ([*clang, f"-fpass-plugin={plugin()}"], new)]:
+        for command in corpus.compilations(program, compiler, outputs):
+            run(command, env=env)
 
 
 def code(args: Namespace) -> None:
-    """.text and instructions executed, after -O2 and llc, with and without the rules."""
-
-    def with_rules(module: Path, output: Path) -> Command:
-        return corpus.llc(rewritten(args, module), output)
-
-    print(f"{'':8}{'.text':>12}{'':21}{'executed':>14}")
-    totals = [0, 0, 0, 0]
+    """Instructions executed after -O2, and the functions that shrink and grow, with and without peepsmith."""
+    table = measure.Ratios(["executed", ".text", "shrink : grow"])
     for program in args.programs:
-        modules = corpus.files("O2", program)
-        old = corpus.Build(program, modules, corpus.llc, args.scratch / "old")
-        new = corpus.Build(program, modules, with_rules, args.scratch / "new")
-        require(old.printed(WORKLOAD_SCALE) == new.printed(WORKLOAD_SCALE), f"{program} prints something else")
-        row = [old.text_bytes, new.text_bytes, old.executed(WORKLOAD_SCALE), new.executed(WORKLOAD_SCALE)]
-        totals = [total + figure for total, figure in zip(totals, row, strict=True)]
-        print(f"{program:8}{change(*row[:2])}  {change(*row[2:])}", flush=True)
-    print(f"{'total':8}{change(*totals[:2])}  {change(*totals[2:])}")
+        folders = [args.scratch / program / side for side in ["old", "new"]]
+        for folder in folders:
+            folder.mkdir(parents=True)
+        env = {}
+        if args.learn:
+            env["PEEPSMITH_DB"] = str(args.scratch / f"{program}.db")
+            run([peepsmith(), "learn", "--effort", args.learn, corpus.folder(args.flavour, program)], env=env)
+        (objects_by_plugin if args.plugin else objects_by_opt)(args, program, folders[0], folders[1], env)
+
+        objects = [sorted(folder.glob("*.o")) for folder in folders]
+        commands: list[Command] = [
+            [corpus.link(program, its, folder / program), WORKLOAD_SCALE]
+            for its, folder in zip(objects, folders, strict=True)
+        ]
+        require(run(commands[0]).stdout == run(commands[1]).stdout, f"{program} prints something else")
+        executed, text = list(map(measure.instructions, commands)), list(map(measure.text_bytes, objects))
+        old, new = map(measure.function_sizes, objects)
+        note = ""
+        for unit in ["instructions", "bytes"]:
+            changes = [new[name][unit] - size[unit] for name, size in old.items()]
+            note += f"  {sum(it < 0 for it in changes)} : {sum(it > 0 for it in changes)} in {unit}"
+        table.add(program, [executed[1] / executed[0], text[1] / text[0]], note)
+    table.add_mean()
 
 
 def time(args: Namespace) -> None:
