@@ -4,7 +4,6 @@ PEEPSMITH_DB names more rules to apply.
 """
 
 import re
-import shutil
 import statistics
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -21,8 +20,6 @@ MODES = {"opt": [], "rules alone": ["--passes", "rules"]}
 WORKLOAD_SCALE = "0.05"
 REPEATS = 5
 FLAVOURS = {"v3": ["-O2", "-march=x86-64-v3"], "O2": ["-O2"]}
-# A row of the table of passes that `opt --stats` prints.
-SOME_PASS_CHANGED = re.compile(r"^[a-z]+ +[1-9]", re.MULTILINE)
 
 
 def options(parser: ArgumentParser) -> None:
@@ -63,14 +60,10 @@ def removed(args: Namespace) -> None:
 
 
 def objects_by_opt(args: Namespace, program: str, old: Path, new: Path, env: dict[str, str]) -> None:
-    for module in corpus.files(args.flavour, program):
-        before, after, better = old / f"{module.stem}.o", new / f"{module.stem}.o", args.scratch / "better.bc"
-        run(corpus.llc(module, before))
-        said = run([peepsmith(), "opt", module, "--stats", "-o", better], env=env).stderr
-        if SOME_PASS_CHANGED.search(said):
-            run(corpus.llc(better, after))
-        else:
-            shutil.copy(before, after)
+    module, better = corpus.joined(args.flavour, program, args.scratch), args.scratch / "better.bc"
+    run([peepsmith(), "opt", module, "-o", better], env=env)
+    run(corpus.llc(module, old / "whole.o"))
+    run(corpus.llc(better, new / "whole.o"))
 
 
 def objects_by_plugin(args: Namespace, program: str, old: Path, new: Path, env: dict[str, str]) -> None:
