@@ -2,8 +2,8 @@
 
 use super::replacement::Replacement;
 use super::{Aim, Options, RuleSet};
-use crate::ir::Goal;
-use crate::rules::{Evidence, Verdict};
+use crate::ir::{Goal, Op};
+use crate::rules::{Evidence, Rule, Verdict};
 
 /// In real code, a rule must make this many functions better for each that it makes worse.
 const BETTER_FOR_EACH_WORSE: u32 = 3;
@@ -15,8 +15,10 @@ pub(super) fn allows(rules: &RuleSet, offer: &Replacement, options: &Options) ->
     let verdict = |goal| rating?.verdict(rule?, &offer.instance.widths, goal);
     let evidence = rating.and_then(|rating| rating.evidence);
     match (options.aim, verdict(options.goal)) {
-        // Nothing after this is sure to undo a rule that costs both time and bytes.
-        (Aim::SimplerIr, _) => [Goal::Speed, Goal::Size].map(verdict) != [Some(Verdict::Worse); 2],
+        // An optimizer moves casts about again as it likes, but keeps a funnel shift or a minimum that it is given.
+        (Aim::SimplerIr, _) => {
+            [Goal::Speed, Goal::Size].map(verdict) != [Some(Verdict::Worse); 2] || !rule.is_some_and(changes_operations)
+        }
         (Aim::MachineCode, Some(Verdict::Worse)) => false,
         (Aim::MachineCode, Some(Verdict::Better)) => evidence.is_none_or(|it| !has_lost(it)),
         // The back end does as much by itself in one block, but in real code it may lack the facts.
@@ -24,6 +26,12 @@ pub(super) fn allows(rules: &RuleSet, offer: &Replacement, options: &Options) ->
         // On any machine, no instruction is as good as some.
         (Aim::MachineCode, None) => offer.adds_nothing(),
     }
+}
+
+/// Whether the replacement has an operation, other than a cast, that the pattern lacks.
+fn changes_operations(rule: &Rule) -> bool {
+    let is_new = |op: Op| !op.is_cast() && rule.instructions(rule.pattern).all(|(_, old)| old != op);
+    rule.instructions(rule.replacement).any(|(_, op)| is_new(op))
 }
 
 fn has_lost(evidence: Evidence) -> bool {

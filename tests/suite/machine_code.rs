@@ -103,6 +103,8 @@ fn verdicts_and_evidence_decide_after_an_optimizer() {
         assert_eq!(applies(HALVES, rating.clone(), Aim::MachineCode, HALVES_BODY), for_machine, "{rating:?}");
         assert_eq!(applies(HALVES, rating.clone(), Aim::SimplerIr, HALVES_BODY), for_ir, "{rating:?}");
     }
+    let gathered = "%a = add i32 %x, 1; %r = add i32 %a, 2";
+    assert!(applies("(x + C1) + C2 => x + (C1 + C2) for i32", rating(Verdict::Worse, None), Aim::SimplerIr, gathered));
     let undone = "%a = add i32 %x, %y; %r = sub i32 %a, %y";
     assert!(applies("(x + y) - y => x for i32", None, Aim::MachineCode, undone));
 }
