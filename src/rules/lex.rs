@@ -1,12 +1,12 @@
-//! The words and operators of the text form.
+//! The words, numbers and operators of the text of rules, of either kind.
 
 use crate::ir::Op;
 
 /// How tightly an infix operator binds. As in Rust, `&` and `|` bind tighter than comparisons.
-pub(super) type Precedence = u8;
+pub(crate) type Precedence = u8;
 
 /// That of `&&`, which also separates conditions.
-pub(super) const CONJUNCTION: Precedence = 2;
+pub(crate) const CONJUNCTION: Precedence = 2;
 /// That of comparisons.
 pub(super) const COMPARISON: Precedence = 3;
 /// That of `+` and `-`.
@@ -41,12 +41,25 @@ pub(super) const INFIX: &[(&str, Op, Precedence)] = &[
     ("%s", Op::SRem, 9),
 ];
 
+/// Why a line is no rule.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("column {column}: {message}")]
+pub struct ParseError {
+    /// The place, in characters from 1.
+    pub column: usize,
+    /// The cause.
+    pub message: String,
+}
+
+pub(crate) type Parsed<T> = Result<T, ParseError>;
+
 fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
 /// A position in a line of text, always at the start of a token.
-pub(super) struct Cursor<'a> {
+#[derive(Clone, Copy)]
+pub(crate) struct Cursor<'a> {
     line: &'a str,
     rest: &'a str,
 }
@@ -61,9 +74,25 @@ impl<'a> Cursor<'a> {
         self.line.len() - self.rest.len()
     }
 
-    /// The column, from 1, of the character at `offset`.
-    pub fn column(&self, offset: usize) -> usize {
-        self.line[..offset].chars().count() + 1
+    pub fn error_at(&self, offset: usize, message: impl ToString) -> ParseError {
+        ParseError { column: self.line[..offset].chars().count() + 1, message: message.to_string() }
+    }
+
+    /// The error that the next token is not `what`.
+    pub fn expected(&self, what: &str) -> ParseError {
+        let message = match self.peek() {
+            None => format!("expected {what}, but the line ends"),
+            Some('%') if self.sees_llvm_name() => "write names without `%`, and operations as `add(x, y)`".into(),
+            Some(found) => match ["<=", ">=", ">>", "<", ">", "/", "%"].iter().find(|sign| self.sees(sign)) {
+                Some(sign) if self.infix().is_none() => {
+                    format!("say whether this is signed or unsigned: `{sign}s` or `{sign}u`, with a space after it")
+                }
+                _ if self.sees("=>") => format!("expected {what}, found `=>`"),
+                _ if is_word(found) => format!("expected {what}, found `{}`", self.next_word()),
+                _ => format!("expected {what}, found `{}`", found.escape_debug()),
+            },
+        };
+        self.error_at(self.offset(), message)
     }
 
     /// The next character, unless the line ends or a comment starts.
@@ -89,11 +118,38 @@ impl<'a> Cursor<'a> {
         seen
     }
 
-    /// Passes a name or a number, if one comes next.
-    pub fn word(&mut self) -> Option<&'a str> {
-        let (word, rest) = self.rest.split_at(self.rest.find(|c| !is_word(c)).unwrap_or(self.rest.len()));
-        self.rest = rest.trim_start();
-        Some(word).filter(|word| !word.is_empty())
+    pub fn expect(&mut self, token: &str) -> Parsed<()> {
+        if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
+    }
+
+    /// The name or number that comes next, or an empty string.
+    pub fn next_word(&self) -> &'a str {
+        &self.rest[..self.rest.bytes().position(|byte| !is_word(byte.into())).unwrap_or(self.rest.len())]
+    }
+
+    /// Passes the next word, and gives what `read` makes of it. `what` says which words it accepts.
+    pub fn take<T>(&mut self, what: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Parsed<T> {
+        let word = self.next_word();
+        let value = read(word).ok_or_else(|| self.expected(what))?;
+        self.rest = self.rest[word.len()..].trim_start();
+        Ok(value)
+    }
+
+    /// Passes any word.
+    pub fn word(&mut self, what: &str) -> Parsed<&'a str> {
+        self.take(what, |word| Some(word).filter(|word| !word.is_empty()))
+    }
+
+    pub fn sees_number(&self) -> bool {
+        self.rest.strip_prefix('-').map_or(self.rest, str::trim_start).starts_with(|c: char| c.is_ascii_digit())
+    }
+
+    /// Passes an integer with its sign, in decimal or hexadecimal.
+    pub fn number(&mut self) -> Parsed<i128> {
+        let (at, sign, word) = (self.offset(), if self.eat("-") { -1 } else { 1 }, self.word("a number")?);
+        let magnitude = word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u128::from_str_radix(hex, 16));
+        let magnitude = magnitude.map_err(|_| self.error_at(at, format!("`{word}` is no number of up to 128 bits")))?;
+        Ok(magnitude.cast_signed().wrapping_mul(sign))
     }
 
     /// Passes a float with its sign, if one comes next: `1.5`, `-2e-3`, `inf`, `nan` or `nan(0x1)`.
@@ -122,7 +178,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Whether a name comes next as LLVM writes it, where no operand ends that `%` could take the remainder of.
-    pub fn sees_llvm_name(&self) -> bool {
+    fn sees_llvm_name(&self) -> bool {
         let before = self.line[..self.offset()].trim_end();
         self.rest.strip_prefix('%').is_some_and(|name| name.starts_with(is_word))
             && !before.ends_with(|c| is_word(c) || c == ')')

@@ -12,6 +12,7 @@
 mod canonical;
 mod columns;
 mod entry;
+mod expression;
 mod fault;
 mod infer;
 mod instance;
@@ -29,8 +30,10 @@ mod template;
 mod tests;
 
 pub use entry::{Entry, FACTS, Kind, Occurrence, Proof};
+pub(crate) use expression::{Expressions, Suffix};
 pub use fault::{Fault, SCHEMA_VERSION, StoreError};
-pub use parse::ParseError;
+pub use lex::ParseError;
+pub(crate) use lex::{CONJUNCTION, Cursor, Parsed};
 pub use prices::{Appraisal, ByGoal, Change, Evidence, Price, Pricing, Rating, Standing, Summary, Verdict, Verdicts};
 pub use rule::{Defect, Malformed, Rule, RuleId};
 pub(crate) use shipped::shipped;

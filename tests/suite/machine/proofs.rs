@@ -2,6 +2,7 @@
 
 use peepsmith::machine::{Flaw, MachineRule};
 use peepsmith::prove::{Prover, Verdict};
+use peepsmith::rules::{Kind, load_texts};
 
 fn rule(text: &str) -> MachineRule {
     let text = format!("x86: {text}");
@@ -101,11 +102,40 @@ fn errors_name_the_column() {
         ("x86: lea a32, [b*3] => nothing", 18, "expected a scale of 1, 2, 4 or 8, found `3`"),
         ("x86: lea a64, [m0], [b + c] => nothing", 21, "an instruction has at most one address"),
         ("x86: mov a32, é", 15, "expected a register such as `a32`, memory or a constant, found `é`"),
-        ("x86: mov a32, b32", 18, "expected `=>`, found the end of the line"),
+        ("x86: mov a32, b32", 18, "expected `=>`, but the line ends"),
+        (
+            "x86: mov a32, add(1, 2) => nothing",
+            15,
+            "expected a register such as `a32`, memory or a constant, found `add`",
+        ),
+        ("x86: mov a32, C0 => mov a32, zext(C0)", 30, "`zext` needs the width of its result, such as `.i8`"),
+        ("x86: mov a32, C0 => mov a32, add.nuw(C0, 1)", 30, "`add` takes no flag in a machine rule"),
+        ("x86: mov a64, 0x8000000000000000 => nothing", 15, "this is no signed 64-bit number"),
     ] {
         let error = text.parse::<MachineRule>().unwrap_err();
         assert_eq!((error.column, error.message.as_str()), (column, message), "{text}");
     }
     let deep = format!("x86: mov a32, C0 => mov a32, {}C0{}", "abs(".repeat(100_000), ")".repeat(100_000));
-    assert_eq!(deep.parse::<MachineRule>().unwrap_err().message, "the rule is too long");
+    let long = format!("x86: mov a32, C0 => mov a32, C0{}", " + 1".repeat(100_000));
+    for text in [deep, long] {
+        assert_eq!(text.parse::<MachineRule>().unwrap_err().message, "the rule is too large");
+    }
+}
+
+#[test]
+fn constants_take_the_operators_of_other_rules() {
+    let rule: MachineRule =
+        "x86: add a32, C0; add a32, C1 => lea a32, [a + C0 + C1] if C0 != -C1 && ~C0 & 0xf == 0".parse().unwrap();
+    let text = "x86: add a32, C0; add a32, C1 => lea a32, [a + add(C0, C1)] if ne(C0, sub(0, C1)) && eq(and(xor(C0, -1), 15), 0)";
+    assert_eq!(rule.to_string(), text);
+}
+
+#[test]
+fn shipped_rules_print_as_they_are_stored() {
+    let stored = load_texts(Kind::X86, None, true).unwrap().rules;
+    assert!(!stored.is_empty());
+    for (id, text) in stored {
+        let rule: MachineRule = text.parse().unwrap();
+        assert_eq!((rule.id(), rule.to_string()), (id, text));
+    }
 }
