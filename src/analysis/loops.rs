@@ -1,7 +1,7 @@
 //! Natural loops and their nesting. A cycle with several entries is no loop here.
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
 use super::{Cfg, Dominators};
 use crate::ir::Block;
@@ -109,11 +109,6 @@ impl Loops {
     /// The blocks of `of` that are in no loop inside it, in reverse postorder.
     pub fn own_blocks(&self, of: Loop) -> &[Block] {
         &self.loops[of].own_blocks
-    }
-
-    /// All the blocks of `of`, those of inner loops first.
-    pub fn blocks(&self, of: Loop) -> impl Iterator<Item = Block> {
-        (self.loops[of].first.index()..=of.index()).flat_map(|inner| self.own_blocks(Loop::new(inner))).copied()
     }
 
     /// The smallest loop around `block`.

@@ -8,10 +8,16 @@ mod input;
 pub mod llvm;
 #[cfg(feature = "llvm")]
 mod output;
+#[doc(hidden)]
 pub mod souper;
 
 #[cfg(feature = "llvm")]
+#[doc(hidden)]
 pub use build::{find_programs, unpack};
-pub use input::{Format, Input, InputError, application_id};
+pub(crate) use input::application_id;
+pub use input::{Format, Input, InputError};
 #[cfg(feature = "llvm")]
-pub use output::{OutputError, replace_file, write_output};
+pub(crate) use output::replace_file;
+#[cfg(feature = "llvm")]
+#[doc(hidden)]
+pub use output::{OutputError, write_output};

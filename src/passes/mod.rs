@@ -1,6 +1,6 @@
 //! The classical optimizations, run with the rules to a common fixpoint.
 //!
-//! Each pass is one file. It takes a [`Body`](body::Body), and gives the number of changes that it made. No pass
+//! Each pass is one file. It takes a `Body`, and gives the number of changes that it made. No pass
 //! holds an algebraic identity: those are rules.
 
 mod address;

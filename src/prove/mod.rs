@@ -17,6 +17,7 @@ pub(crate) mod typed;
 
 use std::time::{Duration, Instant};
 
+#[doc(hidden)]
 pub use context::thread_time;
 pub(crate) use context::{isolated, release_freed_memory};
 pub use counterexample::{Counterexample, Failure, InputValue};

@@ -1,7 +1,7 @@
 //! Applies rules to functions, without a solver.
 //!
 //! A [`RuleSet`] indexes rules by their patterns. [`rewrite`] runs it on a [`Function`](crate::ir::Function) to a
-//! fixpoint, [`simplify`] does the same for one expression, and [`matches`] only says where rules hold.
+//! fixpoint, [`simplify`] does the same for one expression, and [`matches()`] only says where rules hold.
 //!
 //! ```
 //! use peepsmith::ir::{Definedness, Fragment, Op};

@@ -29,17 +29,23 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+#[doc(hidden)]
 pub use entry::{Entry, FACTS, Kind, Occurrence, Proof};
 pub(crate) use expression::{Expressions, Suffix};
 pub use fault::{Fault, SCHEMA_VERSION, StoreError};
 pub use lex::ParseError;
 pub(crate) use lex::{CONJUNCTION, Cursor, Parsed};
-pub use prices::{Appraisal, ByGoal, Change, Evidence, Price, Pricing, Rating, Standing, Summary, Verdict, Verdicts};
+#[doc(hidden)]
+pub use prices::{Appraisal, Change, Price, Pricing, Standing, Summary};
+pub use prices::{ByGoal, Evidence, Rating, Verdict, Verdicts};
 pub use rule::{Defect, Malformed, Rule, RuleId};
 pub(crate) use shipped::shipped;
 #[cfg(feature = "database")]
+#[doc(hidden)]
 pub use store::{
-    Added, DEFAULT_PATH, Loaded, Order, Places, ProgramTotal, Query, Record, Searched, SecondOpinion, Stats, Store,
-    Writer, load, load_texts,
+    Added, DEFAULT_PATH, Order, Places, ProgramTotal, Query, Record, Searched, SecondOpinion, Stats, Store, Writer,
+    load_texts,
 };
+#[cfg(feature = "database")]
+pub use store::{Loaded, load};
 pub use template::{Class, Dependence, Literal, Symbolic, Template, Term, TermKind, Terms, USUAL_WIDTHS, Widths};

@@ -7,19 +7,19 @@
 //! x = 12 5 7    y = 10 3 7    wanted = 8 1 7
 //! ```
 //!
-//! 1. The [`site`] is the value to replace, and says what a replacement may be built from: `x`, `y`, `x | y`, `x ^ y`.
-//!    Its values on the tests are the [`goal`].
-//! 2. A [`bank`] holds small expressions over those, built from the bottom up, one for each list of values.
-//! 3. The [`descent`] works from the top down. Every set bit of the goal is set in `x`, so the last operation may be
+//! 1. The `site` is the value to replace, and says what a replacement may be built from: `x`, `y`, `x | y`, `x ^ y`.
+//!    Its values on the tests are the `goal`.
+//! 2. A `bank` holds small expressions over those, built from the bottom up, one for each list of values.
+//! 3. The `descent` works from the top down. Every set bit of the goal is set in `x`, so the last operation may be
 //!    `x & ?`. That leaves a weaker goal for `?`, which `y` in the bank meets.
-//! 4. The [`checker`] runs `x & y` on hundreds more tests and then asks the solver. A counterexample becomes a test, and
+//! 4. The `checker` runs `x & y` on hundreds more tests and then asks the solver. A counterexample becomes a test, and
 //!    the search starts again. A proof lowers the cost to beat.
 //!
-//! A [`stage`] is one such pass, over programs of one size and shape; [`sharing`] lets them use a value twice. [`steps`]
-//! lists the stages in order, among [`edit`]s of the fragment and the solver's own [`synthesis`]. [`turns`] takes the steps
-//! within a [`budget`], and [`threads`] divides them.
+//! A `stage` is one such pass, over programs of one size and shape; `sharing` lets them use a value twice. `steps`
+//! lists the stages in order, among `edit`s of the fragment and the solver's own `synthesis`. `turns` takes the steps
+//! within a `budget`, and `threads` divides them.
 //!
-//! All that is for scalar integers. A fragment with floats or vectors goes to the [`typed`] search.
+//! All that is for scalar integers. A fragment with floats or vectors goes to the `typed` search.
 
 mod bank;
 mod budget;

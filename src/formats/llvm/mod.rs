@@ -41,8 +41,11 @@ mod types;
 mod wide;
 mod write;
 
+#[doc(hidden)]
 pub use hosted::{HostedFunction, hosted_bitcode};
+#[doc(hidden)]
 pub use pair::Named;
+#[doc(hidden)]
 pub use print::{Printer, fold_with_llvm, print_rewrite};
 pub use source::{Location, Source};
 
