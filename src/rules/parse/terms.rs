@@ -1,11 +1,11 @@
 //! The terms of a rule: what its names, constants and functions stand for.
 
 use super::Parser;
-use crate::ir::{Flags, FloatFormat, NodeId, Op};
+use crate::ir::{Flags, FloatFormat, NodeId, Op, ValueType};
 use crate::rules::expression::{Expressions, Suffix};
 use crate::rules::lex::{Cursor, Parsed};
 use crate::rules::rule::MAX_TERMS;
-use crate::rules::{Class, Literal, Symbolic, Term, TermKind};
+use crate::rules::{Class, Defect, Literal, Symbolic, Term, TermKind};
 
 /// Small terms are written out at each use, so a rule's text may have several times its terms.
 const MAX_WRITTEN_TERMS: usize = 16 * MAX_TERMS;
@@ -65,6 +65,10 @@ impl<'a> Expressions<'a> for Parser<'a> {
             Flags::from_word(word).ok_or_else(|| self.cursor.error_at(at, format!("`{word}` is no flag")))
         };
         let flags = suffixes.iter().map(flag).collect::<Parsed<_>>()?;
+        // The type is not yet known. At a float, an operation takes every flag that it ever does.
+        if !op.flags_at(ValueType::float(64)).contains(flags) {
+            return Err(self.cursor.error_at(at, Defect::BadFlag(op)));
+        }
         Ok(self.push(at, Term::new(op, flags, args, Class::BOOL).kind))
     }
 
