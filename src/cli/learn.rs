@@ -83,6 +83,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         functions: args.functions,
         program: args.program,
         target: args.priced_for,
+        goal: args.target.target()?.goal,
         shard: args.shard.unwrap_or(Shard::WHOLE),
         memory,
         ..usual

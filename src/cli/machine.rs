@@ -20,7 +20,7 @@ pub struct TargetArgs {
     /// The oldest processor to run on; an LLVM function may also use the features that it names
     #[arg(long, default_value = "x86-64", value_parser = ["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "native"])]
     cpu: String,
-    /// What machine rules should save
+    /// What rules should save
     #[arg(long, value_enum, default_value_t)]
     goal: Goal,
 }

@@ -16,8 +16,10 @@ use super::memory::Memory;
 use peepsmith::curate::as_rule;
 use peepsmith::formats::llvm::{self, Named, Source};
 use peepsmith::formats::{Format, Input, souper, write_output};
-use peepsmith::ir::{Fragment, Rewrite};
+use peepsmith::ir::{Costs, Fragment, Goal, Rewrite, Target};
+use peepsmith::price::{Choice, Finalist, Pricer};
 use peepsmith::prove::{Limits, Prover, thread_time};
+use peepsmith::rules::{Change, Verdict};
 use peepsmith::search::{Effort, Limit, OpSet, Options, Outcome, RuledOut, search};
 
 /// Find the cheapest equivalent of a function or a Souper fragment, and prove it
@@ -45,6 +47,12 @@ pub struct Args {
     /// Take only the input's behaviour and constants, and give the shortest program even if it is no cheaper
     #[arg(long)]
     from_scratch: bool,
+    #[arg(long, alias = "cpu", value_name = "NAME", value_parser = super::target::parse)]
+    #[arg(help = format!("{} [default: that of the function]", super::target::NAMES))]
+    target: Option<Target>,
+    /// What the result should save
+    #[arg(long, value_enum, default_value_t)]
+    goal: Goal,
     #[command(flatten)]
     memory: Memory,
     /// Write what is found in the input's format: to this file, or under the input's name if it is a folder
@@ -67,6 +75,7 @@ struct Record {
     insts_after: Option<usize>,
     cost_before: Option<u32>,
     cost_after: Option<u32>,
+    machine: Option<Machine>,
     rule: Option<String>,
     /// What was ruled out, or what is not supported.
     reason: Option<String>,
@@ -76,6 +85,17 @@ struct Record {
     /// The rewrite in the input's format.
     #[serde(skip)]
     text: String,
+}
+
+/// What a result does to the machine code.
+#[derive(Serialize)]
+struct Machine {
+    target: Target,
+    /// For the goal, over all contexts.
+    verdict: Verdict,
+    /// For the function as it stands.
+    #[serde(flatten)]
+    change: Change,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -144,17 +164,22 @@ impl Args {
         };
         let unsupported = |what: String| Record { status: "unsupported", reason: Some(what), ..Record::default() };
         match input.format()? {
-            Format::LlvmText | Format::LlvmBitcode => Ok(vec![finish(match Source::parse(input)?.fragment() {
-                Ok(Named { item, names }) => {
-                    self.search(&item, options, limits, |found| llvm::print_rewrite(found, &names))
-                }
-                Err(llvm::Error::Unsupported { what, .. }) => unsupported(what),
-                Err(error) => return Err(error.into()),
-            })]),
+            Format::LlvmText | Format::LlvmBitcode => {
+                let mut source = Source::parse(input)?;
+                let target = self.target.clone().or(source.target()?);
+                Ok(vec![finish(match source.fragment() {
+                    Ok(Named { item, names }) => {
+                        self.search(&item, target, options, limits, |found| llvm::print_rewrite(found, &names))
+                    }
+                    Err(llvm::Error::Unsupported { what, .. }) => unsupported(what),
+                    Err(error) => return Err(error.into()),
+                })])
+            }
             Format::Souper => {
                 let records = souper::parse(input)?.into_iter().map(|problem| match problem {
                     Ok(problem) => {
-                        let record = self.search(&problem.fragment, options, limits, |found| problem.print_with(found));
+                        let print = |found: &Rewrite| problem.print_with(found);
+                        let record = self.search(&problem.fragment, self.target.clone(), options, limits, print);
                         Ok(finish(Record { line: Some(problem.line), ..record }))
                     }
                     Err(souper::Error::Unsupported { line, what, .. }) => {
@@ -171,14 +196,30 @@ impl Args {
     fn search(
         &self,
         fragment: &Fragment,
+        target: Option<Target>,
         options: &Options,
         limits: Limits,
         print: impl Fn(&Rewrite) -> String,
     ) -> Record {
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let mut prover = Prover::new(Limits { deadline, ..limits });
-        let outcome = search(fragment, options, &mut prover);
-        let (insts, cost) = (Some(fragment.size(fragment.root)), Some(fragment.cost(fragment.root).0));
+        // From scratch, the shortest program is wanted on any target.
+        let costs = Costs::of(target.as_ref().filter(|_| !self.from_scratch), self.goal);
+        let options = &Options { costs, ..options.clone() };
+        let (mut outcome, mut machine) = (search(fragment, options, &mut prover), None);
+        if let Outcome::Found(rewrite) = &mut outcome {
+            // IR that is for no target is priced for x86-64, but gets no longer for that one's sake.
+            let longest = if target.is_some() { usize::MAX } else { rewrite.size() };
+            let choice = Choice { options, goal: self.goal, admits: &|other| other.size() <= longest };
+            let target = target.unwrap_or_default();
+            match choice.best(fragment, rewrite, &mut Pricer::new(&target), &mut prover) {
+                Ok(Finalist { rewrite: best, verdict, changes }) => {
+                    (*rewrite, machine) = (best, Some(Machine { target, verdict, change: changes[0].1 }))
+                }
+                Err(error) => say!("warning: {error}"),
+            }
+        }
+        let (insts, cost) = (Some(fragment.size(fragment.root)), Some(fragment.cost_by(costs, fragment.root).0));
         let record = Record {
             insts_before: insts,
             insts_after: insts.filter(|_| !self.from_scratch),
@@ -196,7 +237,8 @@ impl Args {
                     status: "found",
                     reason: is_short_of_memory.then(|| MEMORY_REACHED.to_owned()),
                     insts_after: Some(rewrite.size()),
-                    cost_after: Some(rewrite.cost().0),
+                    cost_after: Some(rewrite.cost_by(costs).0),
+                    machine,
                     rule: Some(as_rule(&rewrite, &mut prover).map_or_else(|| print(&rewrite), |rule| rule.to_string())),
                     text: if self.output.is_some() { print(&rewrite) } else { String::new() },
                     ..record
@@ -253,10 +295,13 @@ impl Record {
         let [before, after] = [self.insts_before, self.insts_after].map(Option::unwrap_or_default);
         let [cost_before, cost_after] = [self.cost_before, self.cost_after].map(Option::unwrap_or_default);
         let (reason, time) = (self.reason.as_deref().unwrap_or_default(), self.cpu_seconds);
+        let machine = self.machine.as_ref().map_or(String::new(), |Machine { target, verdict, change }| {
+            format!("\non {target}: {}; {change}", verdict.name())
+        });
         match (&self.rule, self.status) {
             (Some(rule), _) => format!(
                 "{place}: found: instructions {before} to {after}, cost {cost_before} to {cost_after} ({time:.3} s)\n  {}",
-                format!("{}\n{reason}", rule.trim_end()).trim_end().replace('\n', "\n  ")
+                format!("{}{machine}\n{reason}", rule.trim_end()).trim_end().replace('\n', "\n  ")
             ),
             (None, "unsupported") => format!("{place}: unsupported: {reason}"),
             (None, status) => format!("{place}: {status} ({time:.3} s)\n  {reason}"),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Fact, Graph, Node, NodeId, NodeKind, Op, SimdLevel, ValueType, Width, bits};
+use super::{Cost, Costs, Fact, Graph, Node, NodeId, NodeKind, Op, SimdLevel, ValueType, Width, bits};
 
 /// What an input can be besides an ordinary value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -137,9 +137,14 @@ impl Fragment {
         self.graph.iter().filter(own).map(|(id, _)| id)
     }
 
-    /// The cost of [`Fragment::own_operations`].
+    /// The [portable](Costs::PORTABLE) cost of [`Fragment::own_operations`].
     pub fn cost(&self, value: NodeId) -> Cost {
-        self.own_operations(value).map(|id| self.graph.cost(id)).sum()
+        self.cost_by(Costs::PORTABLE, value)
+    }
+
+    /// Their cost by the table `costs`.
+    pub fn cost_by(&self, costs: &Costs, value: NodeId) -> Cost {
+        self.own_operations(value).map(|id| costs.node(&self.graph, id)).sum()
     }
 
     /// The number of [`Fragment::own_operations`], leaving out `freeze`.
@@ -169,6 +174,11 @@ impl Rewrite {
     /// What the replacement costs.
     pub fn cost(&self) -> Cost {
         self.fragment.cost(self.replacement)
+    }
+
+    /// What it costs by the table `costs`.
+    pub fn cost_by(&self, costs: &Costs) -> Cost {
+        self.fragment.cost_by(costs, self.replacement)
     }
 
     /// The replacement's number of instructions, leaving out `freeze`.

@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Flags, Measure, Op, Shape, ValueType, Vector, Width, bits};
+use super::{Flags, Measure, Op, Shape, ValueType, Vector, Width, bits};
 
 /// A node's position in its [`Graph`]. Operands come before their users.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -287,16 +287,6 @@ impl Graph {
     /// The greatest width of any node.
     pub fn widest(&self) -> Width {
         self.nodes().map(Node::width).max().unwrap_or(1)
-    }
-
-    /// The cost of one node; nothing for a leaf.
-    pub fn cost(&self, id: NodeId) -> Cost {
-        match (self[id].op(), self[id].args().last()) {
-            (Some(op), Some(&last)) => {
-                Cost::of(op, matches!(self[last].kind, NodeKind::Const(_) | NodeKind::Vector(_)))
-            }
-            _ => Cost(0),
-        }
     }
 
     /// The expression under `root` as nested calls, for messages. Input `n` reads `xn`.

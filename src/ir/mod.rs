@@ -5,6 +5,7 @@
 
 pub mod bits;
 mod cost;
+mod costs;
 mod environment;
 mod fact;
 mod flags;
@@ -25,6 +26,7 @@ mod vector;
 
 pub use bits::Width;
 pub use cost::Cost;
+pub use costs::Costs;
 pub use environment::Environment;
 pub use fact::Fact;
 pub use flags::Flags;

@@ -25,14 +25,13 @@ struct Row {
     shape: Shape,
     swapped: Option<Op>,
     flags: Flags,
-    latency: u32,
 }
 
 macro_rules! operations {
     (@swapped _) => { None };
     (@swapped $op:ident) => { Some(Op::$op) };
     ($($family:ident {
-        $($op:ident $name:literal $shape:ident $swapped:tt [$($flag:ident)*] $latency:literal $doc:literal;)*
+        $($op:ident $name:literal $shape:ident $swapped:tt [$($flag:ident)*] $doc:literal;)*
     })*) => {
         /// A pure operation, with LLVM's meaning.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -51,164 +50,163 @@ macro_rules! operations {
             shape: Shape::$shape,
             swapped: operations!(@swapped $swapped),
             flags: Flags::empty()$(.union(Flags::$flag))*,
-            latency: $latency,
         },)*)*];
     };
 }
 
 operations! {
-//  variant      name            shape     swapped      flags      latency
+//  variant      name            shape     swapped      flags      meaning
 Integer {
-    Add          "add"           Binary    Add          [NUW NSW]  1  "Wrapping sum.";
-    Sub          "sub"           Binary    _            [NUW NSW]  1  "Wrapping difference.";
-    Mul          "mul"           Binary    Mul          [NUW NSW]  3  "Wrapping product.";
-    UDiv         "udiv"          Binary    _            [EXACT]    14 "Unsigned quotient.";
-    SDiv         "sdiv"          Binary    _            [EXACT]    15 "Signed quotient, rounded toward zero.";
-    URem         "urem"          Binary    _            []         14 "Unsigned remainder.";
-    SRem         "srem"          Binary    _            []         15 "Signed remainder, with the dividend's sign.";
-    And          "and"           Binary    And          []         1  "Bitwise and.";
-    Or           "or"            Binary    Or           [DISJOINT] 1  "Bitwise or.";
-    Xor          "xor"           Binary    Xor          []         1  "Bitwise exclusive or.";
-    Shl          "shl"           Binary    _            [NUW NSW]  1  "Left shift.";
-    LShr         "lshr"          Binary    _            [EXACT]    1  "Right shift, filling with zeros.";
-    AShr         "ashr"          Binary    _            [EXACT]    1  "Right shift, filling with the sign.";
-    Eq           "eq"            Predicate Eq           [SAMESIGN] 1  "Equal.";
-    Ne           "ne"            Predicate Ne           [SAMESIGN] 1  "Not equal.";
-    Ult          "ult"           Predicate Ugt          [SAMESIGN] 1  "Unsigned less than.";
-    Ugt          "ugt"           Predicate Ult          [SAMESIGN] 1  "Unsigned greater than.";
-    Ule          "ule"           Predicate Uge          [SAMESIGN] 1  "Unsigned at most.";
-    Uge          "uge"           Predicate Ule          [SAMESIGN] 1  "Unsigned at least.";
-    Slt          "slt"           Predicate Sgt          [SAMESIGN] 1  "Signed less than.";
-    Sgt          "sgt"           Predicate Slt          [SAMESIGN] 1  "Signed greater than.";
-    Sle          "sle"           Predicate Sge          [SAMESIGN] 1  "Signed at most.";
-    Sge          "sge"           Predicate Sle          [SAMESIGN] 1  "Signed at least.";
-    ZExt         "zext"          Extend    _            [NNEG]     1  "Widens with zeros.";
-    SExt         "sext"          Extend    _            []         1  "Widens with the sign.";
-    Trunc        "trunc"         Truncate  _            [NUW NSW]  1  "Keeps the low bits.";
-    Select       "select"        Choice    _            []         2  "The second operand if the first is set, else the third.";
-    Phi          "phi"           Choice    _            []         0  "In graphs only: a `select` whose other arm never ran.";
-    Freeze       "freeze"        Unary     _            []         0  "Turns poison or `undef` into one arbitrary value.";
-    UMin         "umin"          Binary    UMin         []         2  "Unsigned minimum.";
-    UMax         "umax"          Binary    UMax         []         2  "Unsigned maximum.";
-    SMin         "smin"          Binary    SMin         []         2  "Signed minimum.";
-    SMax         "smax"          Binary    SMax         []         2  "Signed maximum.";
-    Abs          "abs"           Unary     _            [NSW]      2  "Wrapping magnitude.";
-    Ctpop        "ctpop"         Unary     _            []         3  "Number of set bits.";
-    Ctlz         "ctlz"          Unary     _            [NONZERO]  3  "Number of leading zeros.";
-    Cttz         "cttz"          Unary     _            [NONZERO]  3  "Number of trailing zeros.";
-    Bswap        "bswap"         Unary     _            []         1  "Reverses an even number of bytes.";
-    Bitreverse   "bitreverse"    Unary     _            []         10 "Reverses the bits.";
-    Fshl         "fshl"          Ternary   _            []         3  "High half of two joined operands, shifted left modulo the width.";
-    Fshr         "fshr"          Ternary   _            []         3  "Low half of two joined operands, shifted right modulo the width.";
-    UAddSat      "uadd_sat"      Binary    UAddSat      []         5  "Unsigned sum, clamped.";
-    SAddSat      "sadd_sat"      Binary    SAddSat      []         7  "Signed sum, clamped.";
-    USubSat      "usub_sat"      Binary    _            []         5  "Unsigned difference, clamped.";
-    SSubSat      "ssub_sat"      Binary    _            []         7  "Signed difference, clamped.";
-    UShlSat      "ushl_sat"      Binary    _            []         4  "Unsigned left shift, clamped.";
-    SShlSat      "sshl_sat"      Binary    _            []         5  "Signed left shift, clamped.";
-    UAddOverflow "uadd_overflow" Predicate UAddOverflow []         2  "Whether the unsigned sum wraps.";
-    SAddOverflow "sadd_overflow" Predicate SAddOverflow []         2  "Whether the signed sum wraps.";
-    USubOverflow "usub_overflow" Predicate _            []         2  "Whether the unsigned difference wraps.";
-    SSubOverflow "ssub_overflow" Predicate _            []         2  "Whether the signed difference wraps.";
-    UMulOverflow "umul_overflow" Predicate UMulOverflow []         5  "Whether the unsigned product wraps.";
-    SMulOverflow "smul_overflow" Predicate SMulOverflow []         4  "Whether the signed product wraps.";
-    UCmp         "ucmp"          ThreeWay  _            []         6  "-1, 0 or 1, by unsigned order.";
-    SCmp         "scmp"          ThreeWay  _            []         6  "-1, 0 or 1, by signed order.";
+    Add          "add"           Binary    Add          [NUW NSW]  "Wrapping sum.";
+    Sub          "sub"           Binary    _            [NUW NSW]  "Wrapping difference.";
+    Mul          "mul"           Binary    Mul          [NUW NSW]  "Wrapping product.";
+    UDiv         "udiv"          Binary    _            [EXACT]    "Unsigned quotient.";
+    SDiv         "sdiv"          Binary    _            [EXACT]    "Signed quotient, rounded toward zero.";
+    URem         "urem"          Binary    _            []         "Unsigned remainder.";
+    SRem         "srem"          Binary    _            []         "Signed remainder, with the dividend's sign.";
+    And          "and"           Binary    And          []         "Bitwise and.";
+    Or           "or"            Binary    Or           [DISJOINT] "Bitwise or.";
+    Xor          "xor"           Binary    Xor          []         "Bitwise exclusive or.";
+    Shl          "shl"           Binary    _            [NUW NSW]  "Left shift.";
+    LShr         "lshr"          Binary    _            [EXACT]    "Right shift, filling with zeros.";
+    AShr         "ashr"          Binary    _            [EXACT]    "Right shift, filling with the sign.";
+    Eq           "eq"            Predicate Eq           [SAMESIGN] "Equal.";
+    Ne           "ne"            Predicate Ne           [SAMESIGN] "Not equal.";
+    Ult          "ult"           Predicate Ugt          [SAMESIGN] "Unsigned less than.";
+    Ugt          "ugt"           Predicate Ult          [SAMESIGN] "Unsigned greater than.";
+    Ule          "ule"           Predicate Uge          [SAMESIGN] "Unsigned at most.";
+    Uge          "uge"           Predicate Ule          [SAMESIGN] "Unsigned at least.";
+    Slt          "slt"           Predicate Sgt          [SAMESIGN] "Signed less than.";
+    Sgt          "sgt"           Predicate Slt          [SAMESIGN] "Signed greater than.";
+    Sle          "sle"           Predicate Sge          [SAMESIGN] "Signed at most.";
+    Sge          "sge"           Predicate Sle          [SAMESIGN] "Signed at least.";
+    ZExt         "zext"          Extend    _            [NNEG]     "Widens with zeros.";
+    SExt         "sext"          Extend    _            []         "Widens with the sign.";
+    Trunc        "trunc"         Truncate  _            [NUW NSW]  "Keeps the low bits.";
+    Select       "select"        Choice    _            []         "The second operand if the first is set, else the third.";
+    Phi          "phi"           Choice    _            []         "In graphs only: a `select` whose other arm never ran.";
+    Freeze       "freeze"        Unary     _            []         "Turns poison or `undef` into one arbitrary value.";
+    UMin         "umin"          Binary    UMin         []         "Unsigned minimum.";
+    UMax         "umax"          Binary    UMax         []         "Unsigned maximum.";
+    SMin         "smin"          Binary    SMin         []         "Signed minimum.";
+    SMax         "smax"          Binary    SMax         []         "Signed maximum.";
+    Abs          "abs"           Unary     _            [NSW]      "Wrapping magnitude.";
+    Ctpop        "ctpop"         Unary     _            []         "Number of set bits.";
+    Ctlz         "ctlz"          Unary     _            [NONZERO]  "Number of leading zeros.";
+    Cttz         "cttz"          Unary     _            [NONZERO]  "Number of trailing zeros.";
+    Bswap        "bswap"         Unary     _            []         "Reverses an even number of bytes.";
+    Bitreverse   "bitreverse"    Unary     _            []         "Reverses the bits.";
+    Fshl         "fshl"          Ternary   _            []         "High half of two joined operands, shifted left modulo the width.";
+    Fshr         "fshr"          Ternary   _            []         "Low half of two joined operands, shifted right modulo the width.";
+    UAddSat      "uadd_sat"      Binary    UAddSat      []         "Unsigned sum, clamped.";
+    SAddSat      "sadd_sat"      Binary    SAddSat      []         "Signed sum, clamped.";
+    USubSat      "usub_sat"      Binary    _            []         "Unsigned difference, clamped.";
+    SSubSat      "ssub_sat"      Binary    _            []         "Signed difference, clamped.";
+    UShlSat      "ushl_sat"      Binary    _            []         "Unsigned left shift, clamped.";
+    SShlSat      "sshl_sat"      Binary    _            []         "Signed left shift, clamped.";
+    UAddOverflow "uadd_overflow" Predicate UAddOverflow []         "Whether the unsigned sum wraps.";
+    SAddOverflow "sadd_overflow" Predicate SAddOverflow []         "Whether the signed sum wraps.";
+    USubOverflow "usub_overflow" Predicate _            []         "Whether the unsigned difference wraps.";
+    SSubOverflow "ssub_overflow" Predicate _            []         "Whether the signed difference wraps.";
+    UMulOverflow "umul_overflow" Predicate UMulOverflow []         "Whether the unsigned product wraps.";
+    SMulOverflow "smul_overflow" Predicate SMulOverflow []         "Whether the signed product wraps.";
+    UCmp         "ucmp"          ThreeWay  _            []         "-1, 0 or 1, by unsigned order.";
+    SCmp         "scmp"          ThreeWay  _            []         "-1, 0 or 1, by signed order.";
 }
 Float {
-    FAdd         "fadd"          Binary    FAdd         [FLOAT]    4  "Sum, rounded to nearest with ties to even, as all float arithmetic is.";
-    FSub         "fsub"          Binary    _            [FLOAT]    4  "Difference.";
-    FMul         "fmul"          Binary    FMul         [FLOAT]    4  "Product.";
-    FDiv         "fdiv"          Binary    _            [FLOAT]    11 "Quotient.";
-    Fma          "fma"           Ternary   _            [FLOAT]    4  "Product plus the third operand, rounded once.";
-    FMulAdd      "fmuladd"       Ternary   _            [FLOAT]    4  "The same, rounded once or twice as the compiler chooses.";
-    Sqrt         "sqrt"          Unary     _            [FLOAT]    12 "Square root.";
-    FNeg         "fneg"          Unary     _            [FLOAT]    1  "Flips the sign bit.";
-    FAbs         "fabs"          Unary     _            [FLOAT]    1  "Clears the sign bit.";
-    CopySign     "copysign"      Binary    _            [FLOAT]    3  "The first operand with the sign bit of the second.";
-    MinNum       "minnum"        Binary    MinNum       [FLOAT]    6  "Minimum that ignores a NaN. Of two zeros it may give either.";
-    MaxNum       "maxnum"        Binary    MaxNum       [FLOAT]    6  "Maximum that ignores a NaN. Of two zeros it may give either.";
-    Minimum      "minimum"       Binary    Minimum      [FLOAT]    10 "Minimum that passes on a NaN, with -0 below +0.";
-    Maximum      "maximum"       Binary    Maximum      [FLOAT]    10 "Maximum that passes on a NaN, with -0 below +0.";
-    MinimumNum   "minimumnum"    Binary    MinimumNum   [FLOAT]    10 "Minimum that ignores a NaN, with -0 below +0.";
-    MaximumNum   "maximumnum"    Binary    MaximumNum   [FLOAT]    10 "Maximum that ignores a NaN, with -0 below +0.";
-    Floor        "floor"         Unary     _            [FLOAT]    8  "Rounds down to an integer.";
-    Ceil         "ceil"          Unary     _            [FLOAT]    8  "Rounds up to an integer.";
-    FTrunc       "ftrunc"        Unary     _            [FLOAT]    8  "Rounds toward zero to an integer.";
-    Round        "round"         Unary     _            [FLOAT]    14 "Rounds to the nearest integer, ties away from zero.";
-    RoundEven    "roundeven"     Unary     _            [FLOAT]    8  "Rounds to the nearest integer, ties to even.";
-    Rint         "rint"          Unary     _            [FLOAT]    8  "The same, since the rounding mode is the default one.";
-    NearbyInt    "nearbyint"     Unary     _            [FLOAT]    8  "The same again.";
-    FOeq         "foeq"          Predicate FOeq         [FLOAT]    3  "Ordered and equal.";
-    FOne         "fone"          Predicate FOne         [FLOAT]    3  "Ordered and not equal.";
-    FOlt         "folt"          Predicate FOgt         [FLOAT]    3  "Ordered and less.";
-    FOgt         "fogt"          Predicate FOlt         [FLOAT]    3  "Ordered and greater.";
-    FOle         "fole"          Predicate FOge         [FLOAT]    3  "Ordered and at most.";
-    FOge         "foge"          Predicate FOle         [FLOAT]    3  "Ordered and at least.";
-    FOrd         "ford"          Predicate FOrd         [FLOAT]    3  "Neither is a NaN.";
-    FUeq         "fueq"          Predicate FUeq         [FLOAT]    3  "Unordered or equal.";
-    FUne         "fune"          Predicate FUne         [FLOAT]    3  "Unordered or not equal.";
-    FUlt         "fult"          Predicate FUgt         [FLOAT]    3  "Unordered or less.";
-    FUgt         "fugt"          Predicate FUlt         [FLOAT]    3  "Unordered or greater.";
-    FUle         "fule"          Predicate FUge         [FLOAT]    3  "Unordered or at most.";
-    FUge         "fuge"          Predicate FUle         [FLOAT]    3  "Unordered or at least.";
-    FUno         "funo"          Predicate FUno         [FLOAT]    3  "One is a NaN.";
-    IsFpClass    "is_fpclass"    ClassTest _            []         4  "Whether it is in one of the [`Classes`](super::Classes) of an immediate.";
-    FpExt        "fpext"         Extend    _            [FLOAT]    4  "Widens a float.";
-    FpTrunc      "fptrunc"       Truncate  _            [FLOAT]    4  "Rounds to a narrower float.";
-    FpToSi       "fptosi"        ToInt     _            []         6  "Rounds toward zero to a signed integer; poison if that does not fit.";
-    FpToUi       "fptoui"        ToInt     _            []         6  "The same, to an unsigned integer.";
-    FpToSiSat    "fptosi_sat"    ToInt     _            []         14 "The same as `fptosi`, but clamped, and zero for a NaN.";
-    FpToUiSat    "fptoui_sat"    ToInt     _            []         14 "The same as `fptoui`, but clamped, and zero for a NaN.";
-    SiToFp       "sitofp"        FromInt   _            []         5  "The nearest float to a signed integer.";
-    UiToFp       "uitofp"        FromInt   _            [NNEG]     6  "The nearest float to an unsigned integer.";
+    FAdd         "fadd"          Binary    FAdd         [FLOAT]    "Sum, rounded to nearest with ties to even, as all float arithmetic is.";
+    FSub         "fsub"          Binary    _            [FLOAT]    "Difference.";
+    FMul         "fmul"          Binary    FMul         [FLOAT]    "Product.";
+    FDiv         "fdiv"          Binary    _            [FLOAT]    "Quotient.";
+    Fma          "fma"           Ternary   _            [FLOAT]    "Product plus the third operand, rounded once.";
+    FMulAdd      "fmuladd"       Ternary   _            [FLOAT]    "The same, rounded once or twice as the compiler chooses.";
+    Sqrt         "sqrt"          Unary     _            [FLOAT]    "Square root.";
+    FNeg         "fneg"          Unary     _            [FLOAT]    "Flips the sign bit.";
+    FAbs         "fabs"          Unary     _            [FLOAT]    "Clears the sign bit.";
+    CopySign     "copysign"      Binary    _            [FLOAT]    "The first operand with the sign bit of the second.";
+    MinNum       "minnum"        Binary    MinNum       [FLOAT]    "Minimum that ignores a NaN. Of two zeros it may give either.";
+    MaxNum       "maxnum"        Binary    MaxNum       [FLOAT]    "Maximum that ignores a NaN. Of two zeros it may give either.";
+    Minimum      "minimum"       Binary    Minimum      [FLOAT]    "Minimum that passes on a NaN, with -0 below +0.";
+    Maximum      "maximum"       Binary    Maximum      [FLOAT]    "Maximum that passes on a NaN, with -0 below +0.";
+    MinimumNum   "minimumnum"    Binary    MinimumNum   [FLOAT]    "Minimum that ignores a NaN, with -0 below +0.";
+    MaximumNum   "maximumnum"    Binary    MaximumNum   [FLOAT]    "Maximum that ignores a NaN, with -0 below +0.";
+    Floor        "floor"         Unary     _            [FLOAT]    "Rounds down to an integer.";
+    Ceil         "ceil"          Unary     _            [FLOAT]    "Rounds up to an integer.";
+    FTrunc       "ftrunc"        Unary     _            [FLOAT]    "Rounds toward zero to an integer.";
+    Round        "round"         Unary     _            [FLOAT]    "Rounds to the nearest integer, ties away from zero.";
+    RoundEven    "roundeven"     Unary     _            [FLOAT]    "Rounds to the nearest integer, ties to even.";
+    Rint         "rint"          Unary     _            [FLOAT]    "The same, since the rounding mode is the default one.";
+    NearbyInt    "nearbyint"     Unary     _            [FLOAT]    "The same again.";
+    FOeq         "foeq"          Predicate FOeq         [FLOAT]    "Ordered and equal.";
+    FOne         "fone"          Predicate FOne         [FLOAT]    "Ordered and not equal.";
+    FOlt         "folt"          Predicate FOgt         [FLOAT]    "Ordered and less.";
+    FOgt         "fogt"          Predicate FOlt         [FLOAT]    "Ordered and greater.";
+    FOle         "fole"          Predicate FOge         [FLOAT]    "Ordered and at most.";
+    FOge         "foge"          Predicate FOle         [FLOAT]    "Ordered and at least.";
+    FOrd         "ford"          Predicate FOrd         [FLOAT]    "Neither is a NaN.";
+    FUeq         "fueq"          Predicate FUeq         [FLOAT]    "Unordered or equal.";
+    FUne         "fune"          Predicate FUne         [FLOAT]    "Unordered or not equal.";
+    FUlt         "fult"          Predicate FUgt         [FLOAT]    "Unordered or less.";
+    FUgt         "fugt"          Predicate FUlt         [FLOAT]    "Unordered or greater.";
+    FUle         "fule"          Predicate FUge         [FLOAT]    "Unordered or at most.";
+    FUge         "fuge"          Predicate FUle         [FLOAT]    "Unordered or at least.";
+    FUno         "funo"          Predicate FUno         [FLOAT]    "One is a NaN.";
+    IsFpClass    "is_fpclass"    ClassTest _            []         "Whether it is in one of the [`Classes`](super::Classes) of an immediate.";
+    FpExt        "fpext"         Extend    _            [FLOAT]    "Widens a float.";
+    FpTrunc      "fptrunc"       Truncate  _            [FLOAT]    "Rounds to a narrower float.";
+    FpToSi       "fptosi"        ToInt     _            []         "Rounds toward zero to a signed integer; poison if that does not fit.";
+    FpToUi       "fptoui"        ToInt     _            []         "The same, to an unsigned integer.";
+    FpToSiSat    "fptosi_sat"    ToInt     _            []         "The same as `fptosi`, but clamped, and zero for a NaN.";
+    FpToUiSat    "fptoui_sat"    ToInt     _            []         "The same as `fptoui`, but clamped, and zero for a NaN.";
+    SiToFp       "sitofp"        FromInt   _            []         "The nearest float to a signed integer.";
+    UiToFp       "uitofp"        FromInt   _            [NNEG]     "The nearest float to an unsigned integer.";
 }
 Vector {
-    Bitcast      "bitcast"       Bitcast   _            []         0  "The same bits as another type, lane 0 lowest. Poison spreads to each lane that it touches.";
-    Shuffle      "shuffle"       Shuffle   _            []         1  "The lanes of two vectors that an immediate numbers.";
-    Extract      "extract"       Extract   _            []         3  "One lane; poison if there is no such lane.";
-    Insert       "insert"        Insert    _            []         3  "The vector with one lane replaced; poison if there is no such lane.";
-    ReduceAdd    "reduce_add"    Reduce    _            []         9  "The sum of the lanes.";
-    ReduceMul    "reduce_mul"    Reduce    _            []         20 "Their product.";
-    ReduceAnd    "reduce_and"    Reduce    _            []         7  "Their `and`.";
-    ReduceOr     "reduce_or"     Reduce    _            []         7  "Their `or`.";
-    ReduceXor    "reduce_xor"    Reduce    _            []         7  "Their `xor`.";
-    ReduceUMin   "reduce_umin"   Reduce    _            []         9  "Their unsigned minimum.";
-    ReduceUMax   "reduce_umax"   Reduce    _            []         9  "Their unsigned maximum.";
-    ReduceSMin   "reduce_smin"   Reduce    _            []         9  "Their signed minimum.";
-    ReduceSMax   "reduce_smax"   Reduce    _            []         9  "Their signed maximum.";
-    ReduceFMin   "reduce_fmin"   Reduce    _            [FLOAT]    20 "Their `minnum`.";
-    ReduceFMax   "reduce_fmax"   Reduce    _            [FLOAT]    20 "Their `maxnum`.";
-    ReduceFMinimum "reduce_fminimum" Reduce    _            [FLOAT]    30 "Their `minimum`.";
-    ReduceFMaximum "reduce_fmaximum" Reduce    _            [FLOAT]    30 "Their `maximum`.";
-    ReduceFAdd   "reduce_fadd"   Fold      _            [FLOAT]    20 "Adds each lane in turn to a scalar.";
-    ReduceFMul   "reduce_fmul"   Fold      _            [FLOAT]    20 "Multiplies a scalar by each lane in turn.";
+    Bitcast      "bitcast"       Bitcast   _            []         "The same bits as another type, lane 0 lowest. Poison spreads to each lane that it touches.";
+    Shuffle      "shuffle"       Shuffle   _            []         "The lanes of two vectors that an immediate numbers.";
+    Extract      "extract"       Extract   _            []         "One lane; poison if there is no such lane.";
+    Insert       "insert"        Insert    _            []         "The vector with one lane replaced; poison if there is no such lane.";
+    ReduceAdd    "reduce_add"    Reduce    _            []         "The sum of the lanes.";
+    ReduceMul    "reduce_mul"    Reduce    _            []         "Their product.";
+    ReduceAnd    "reduce_and"    Reduce    _            []         "Their `and`.";
+    ReduceOr     "reduce_or"     Reduce    _            []         "Their `or`.";
+    ReduceXor    "reduce_xor"    Reduce    _            []         "Their `xor`.";
+    ReduceUMin   "reduce_umin"   Reduce    _            []         "Their unsigned minimum.";
+    ReduceUMax   "reduce_umax"   Reduce    _            []         "Their unsigned maximum.";
+    ReduceSMin   "reduce_smin"   Reduce    _            []         "Their signed minimum.";
+    ReduceSMax   "reduce_smax"   Reduce    _            []         "Their signed maximum.";
+    ReduceFMin   "reduce_fmin"   Reduce    _            [FLOAT]    "Their `minnum`.";
+    ReduceFMax   "reduce_fmax"   Reduce    _            [FLOAT]    "Their `maxnum`.";
+    ReduceFMinimum "reduce_fminimum" Reduce    _            [FLOAT]    "Their `minimum`.";
+    ReduceFMaximum "reduce_fmaximum" Reduce    _            [FLOAT]    "Their `maximum`.";
+    ReduceFAdd   "reduce_fadd"   Fold      _            [FLOAT]    "Adds each lane in turn to a scalar.";
+    ReduceFMul   "reduce_fmul"   Fold      _            [FLOAT]    "Multiplies a scalar by each lane in turn.";
 }
 X86 {
-    PAvg         "pavg"          Binary    PAvg         []         1  "Unsigned average, rounded up.";
-    PMulH        "pmulh"         Binary    PMulH        []         4  "High half of the signed product.";
-    PMulHU       "pmulhu"        Binary    PMulHU       []         4  "High half of the unsigned product.";
-    PMulHRS      "pmulhrs"       Binary    PMulHRS      []         4  "Signed product over 2^15, rounded.";
-    PSign        "psign"         Binary    _            []         1  "The first operand, negated or cleared where the second is negative or zero.";
-    PSllV        "psllv"         Binary    _            []         1  "Left shift of each lane by its own amount. One of the width or more shifts all out.";
-    PSrlV        "psrlv"         Binary    _            []         1  "The same, to the right with zeros.";
-    PSraV        "psrav"         Binary    _            []         1  "The same, to the right with the sign.";
-    PSll         "psll"          Shift     _            []         2  "Left shift of every lane by one amount, which may be the width or more.";
-    PSrl         "psrl"          Shift     _            []         2  "The same, to the right with zeros.";
-    PSra         "psra"          Shift     _            []         2  "The same, to the right with the sign.";
-    PackSS       "packss"        Pack      _            []         1  "The lanes of both operands at half the width, clamped to the signed range.";
-    PackUS       "packus"        Pack      _            []         1  "The same, clamped to the unsigned range.";
-    PMAddWD      "pmaddwd"       Pairs     PMAddWD      []         4  "Sums of the signed products of neighbouring lanes.";
-    PMAddUBSW    "pmaddubsw"     Pairs     _            []         4  "Clamped sums of neighbouring products, unsigned by signed.";
-    PSadBW       "psadbw"        Octets    PSadBW       []         3  "Sums of the absolute differences of eight bytes.";
-    PHAdd        "phadd"         Binary    _            []         3  "Sums of neighbouring lanes, of one operand and then the other.";
-    PHSub        "phsub"         Binary    _            []         3  "Their differences.";
-    PHAddS       "phadds"        Binary    _            []         3  "Their clamped sums.";
-    PHSubS       "phsubs"        Binary    _            []         3  "Their clamped differences.";
-    PShufB       "pshufb"        Binary    _            []         1  "The bytes that the second operand numbers; zero where it is negative.";
-    PermD        "permd"         Binary    _            []         3  "The lanes that the second operand numbers, across both halves.";
-    BlendV       "blendv"        Ternary   _            []         2  "The second operand where the third has its sign bit set, else the first.";
-    MovMsk       "movmsk"        Mask      _            []         3  "The sign bits of the lanes.";
+    PAvg         "pavg"          Binary    PAvg         []         "Unsigned average, rounded up.";
+    PMulH        "pmulh"         Binary    PMulH        []         "High half of the signed product.";
+    PMulHU       "pmulhu"        Binary    PMulHU       []         "High half of the unsigned product.";
+    PMulHRS      "pmulhrs"       Binary    PMulHRS      []         "Signed product over 2^15, rounded.";
+    PSign        "psign"         Binary    _            []         "The first operand, negated or cleared where the second is negative or zero.";
+    PSllV        "psllv"         Binary    _            []         "Left shift of each lane by its own amount. One of the width or more shifts all out.";
+    PSrlV        "psrlv"         Binary    _            []         "The same, to the right with zeros.";
+    PSraV        "psrav"         Binary    _            []         "The same, to the right with the sign.";
+    PSll         "psll"          Shift     _            []         "Left shift of every lane by one amount, which may be the width or more.";
+    PSrl         "psrl"          Shift     _            []         "The same, to the right with zeros.";
+    PSra         "psra"          Shift     _            []         "The same, to the right with the sign.";
+    PackSS       "packss"        Pack      _            []         "The lanes of both operands at half the width, clamped to the signed range.";
+    PackUS       "packus"        Pack      _            []         "The same, clamped to the unsigned range.";
+    PMAddWD      "pmaddwd"       Pairs     PMAddWD      []         "Sums of the signed products of neighbouring lanes.";
+    PMAddUBSW    "pmaddubsw"     Pairs     _            []         "Clamped sums of neighbouring products, unsigned by signed.";
+    PSadBW       "psadbw"        Octets    PSadBW       []         "Sums of the absolute differences of eight bytes.";
+    PHAdd        "phadd"         Binary    _            []         "Sums of neighbouring lanes, of one operand and then the other.";
+    PHSub        "phsub"         Binary    _            []         "Their differences.";
+    PHAddS       "phadds"        Binary    _            []         "Their clamped sums.";
+    PHSubS       "phsubs"        Binary    _            []         "Their clamped differences.";
+    PShufB       "pshufb"        Binary    _            []         "The bytes that the second operand numbers; zero where it is negative.";
+    PermD        "permd"         Binary    _            []         "The lanes that the second operand numbers, across both halves.";
+    BlendV       "blendv"        Ternary   _            []         "The second operand where the third has its sign bit set, else the first.";
+    MovMsk       "movmsk"        Mask      _            []         "The sign bits of the lanes.";
 }
 }
 
@@ -277,10 +275,6 @@ impl Op {
     /// The flags that it can carry at any type. See also [`Op::flags_at`].
     pub const fn allowed_flags(self) -> Flags {
         self.row().flags
-    }
-
-    pub(super) const fn latency(self) -> u32 {
-        self.row().latency
     }
 
     /// Whether some operands make it undefined behaviour, so that it may not run where it did not.

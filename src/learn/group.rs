@@ -39,7 +39,7 @@ pub(super) struct Learner<'a> {
 impl Learner<'_> {
     pub fn new(options: &Options) -> Learner<'_> {
         let shares = Shares::of(options.memory);
-        let (improver, generalizer) = (Improver::new(options.effort, &shares), Generalizer::new(shares.cache));
+        let (improver, generalizer) = (Improver::new(options, &shares), Generalizer::new(shares.cache));
         Learner { options, improver, generalizer, abandoned: AtomicBool::new(false) }
     }
 

@@ -6,10 +6,12 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::Options;
 use super::memory::Shares;
 use crate::analysis::{Known, transfer};
 use crate::harvest::{Code, canonical};
-use crate::ir::{Definedness, Fragment, Input, Node, NodeId, NodeKind, Op, Rewrite};
+use crate::ir::{Costs, Definedness, Fragment, Goal, Input, Node, NodeId, NodeKind, Op, Rewrite, Target};
+use crate::price::{Choice, Pricer};
 use crate::prove::Prover;
 use crate::search::{self, Effort, Outcome, search};
 
@@ -18,6 +20,9 @@ const PART_BYTES: u64 = 64;
 
 pub(super) struct Improver {
     effort: Effort,
+    /// `None` if the inputs name none.
+    target: Option<Target>,
+    goal: Goal,
     /// The memory for one search.
     memory: usize,
     /// Whether each part, or a part of it, can be improved.
@@ -26,9 +31,11 @@ pub(super) struct Improver {
 }
 
 impl Improver {
-    pub fn new(effort: Effort, shares: &Shares) -> Improver {
+    pub fn new(options: &Options, shares: &Shares) -> Improver {
         Improver {
-            effort,
+            effort: options.effort,
+            target: options.target.clone(),
+            goal: options.goal,
             memory: shares.bank,
             parts: Mutex::default(),
             capacity: (shares.cache / PART_BYTES) as usize,
@@ -47,7 +54,14 @@ impl Improver {
         }
         let rewrite = self.find(fragment, self.effort, prover)?;
         let is_whole = !parts(fragment, true).any(|part| self.is_improvable(&part, prover));
-        is_whole.then_some(rewrite)
+        is_whole.then(|| self.best_finalist(fragment, rewrite, prover))
+    }
+
+    /// `first`, unless the back end prefers another. A target that has no back end is reported when rules are priced.
+    fn best_finalist(&self, fragment: &Fragment, first: Rewrite, prover: &mut Prover) -> Rewrite {
+        let Some(target) = &self.target else { return first };
+        let choice = Choice { options: &self.search_options(self.effort), goal: self.goal, admits: &is_applicable };
+        choice.best(fragment, &first, &mut Pricer::new(target), prover).map_or(first, |best| best.rewrite)
     }
 
     fn has_improvable_part(&self, fragment: &Fragment, prover: &mut Prover) -> bool {
@@ -73,12 +87,27 @@ impl Improver {
         improvable
     }
 
+    fn search_options(&self, effort: Effort) -> search::Options {
+        let costs = Costs::of(self.target.as_ref(), self.goal);
+        search::Options { memory: self.memory, costs, ..search::Options::new(effort) }
+    }
+
+    /// The cheapest replacement on the target or, if the rewriter would not make that one, the cheapest that it would.
     fn find(&self, fragment: &Fragment, effort: Effort, prover: &mut Prover) -> Option<Rewrite> {
-        match search(fragment, &search::Options { memory: self.memory, ..search::Options::new(effort) }, prover) {
+        let mut run = |options: &search::Options| match search(fragment, options, prover) {
             Outcome::Found(rewrite) => Some(rewrite),
             _ => None,
-        }
+        };
+        let options = self.search_options(effort);
+        Some(run(&options)?)
+            .filter(is_applicable)
+            .or_else(|| run(&search::Options { costs: Costs::PORTABLE, ..options }))
     }
+}
+
+/// Whether it lowers the portable cost. The rewriter asks that of every rewrite on any target, so that it ends.
+fn is_applicable(rewrite: &Rewrite) -> bool {
+    rewrite.cost() < rewrite.fragment.cost(rewrite.fragment.root)
 }
 
 /// The operations under the root, the root included.

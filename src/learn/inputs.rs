@@ -174,7 +174,9 @@ impl Reader<'_> {
             let name = &module.symbols[function.symbol].name;
             let wanted = self.options.functions.iter().zip(&self.seen).filter(|(pattern, _)| fits(pattern, name));
             if wanted.inspect(|(_, seen)| seen.store(true, Ordering::Relaxed)).count() > 0 || self.seen.is_empty() {
-                crop.add_target(module.target_of(function));
+                if !module.triple.is_empty() {
+                    crop.add_target(module.target_of(function));
+                }
                 crop.add(name, function, |value| locate(&function[value]));
             }
         }

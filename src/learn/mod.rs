@@ -25,7 +25,7 @@ pub(crate) use inputs::{fits, list};
 use crate::formats::{OutputError, replace_file};
 use crate::generalize::drop_subsumed;
 use crate::harvest::{Harvest, HarvestError, Shard};
-use crate::ir::Target;
+use crate::ir::{Goal, Target};
 use crate::price::{self, Scope};
 use crate::prove::{Limits, Prover, release_freed_memory, solver_name};
 use crate::rules::{Store, StoreError};
@@ -44,8 +44,10 @@ pub struct Options {
     pub functions: Vec<String>,
     /// The program to credit occurrences to. By default it is the folder that each file is in.
     pub program: Option<String>,
-    /// The target to price the rules for, in place of those of the inputs.
+    /// The target to search and to price the rules for, in place of those of the inputs.
     pub target: Option<Target>,
+    /// What rules should save.
+    pub goal: Goal,
     /// The part of the work to do.
     pub shard: Shard,
     /// The most bytes for the modules being read, the harvest, the caches, the searches and the solver together.
@@ -66,6 +68,7 @@ impl Options {
             functions: Vec::new(),
             program: None,
             target: None,
+            goal: Goal::Speed,
             shard: Shard::WHOLE,
             memory: 4 << 30,
         }
@@ -147,27 +150,27 @@ pub fn learn(
     let mut funnel = inputs::harvest(paths, Shard::WHOLE, options, &harvest, notify)?;
     release_freed_memory();
     notify(Event::Searching(funnel.distinct));
-    schedule::search(&harvest, store, options, &mut funnel, notify)?;
+    let targets = options.target.clone().map_or_else(|| harvest.targets(), |target| Ok(vec![target]))?;
+    // A fragment is searched once, wherever it occurs. Of several targets, a baseline comes first by name.
+    let searching = Options { target: targets.iter().min().cloned(), ..options.clone() };
+    schedule::search(&harvest, store, &searching, &mut funnel, notify)?;
     if options.shard == Shard::WHOLE {
         let mut prover = options.prover(Limits::BRIEF);
         funnel.subsumed = timed(&mut funnel.seconds.generalize, || drop_subsumed(store, &mut prover))? as u64;
         funnel.solver_calls += prover.statistics.solver_calls;
     }
     let start = ProcessTime::now();
-    funnel.priced = price_rules(&harvest, store, options, notify)? as u64;
+    funnel.priced = price_rules(store, targets, notify)? as u64;
     funnel.seconds.price = start.elapsed().as_secs_f64();
     Ok(funnel)
 }
 
 /// Prices the rules that are new, or were seen with new constants, and gives their number. It comes last, so that no
 /// rule is priced only to be dropped for a more general one.
-fn price_rules(
-    harvest: &Harvest,
-    store: &Store,
-    options: &Options,
-    notify: &mut dyn FnMut(Event),
-) -> Result<usize, Error> {
-    let mut targets = options.target.clone().map_or_else(|| harvest.targets(), |target| Ok(vec![target]))?;
+fn price_rules(store: &Store, mut targets: Vec<Target>, notify: &mut dyn FnMut(Event)) -> Result<usize, Error> {
+    if targets.is_empty() {
+        targets.push(Target::default());
+    }
     targets.retain(|target| price::check_target(target).map_err(|error| notify(Event::Unpriceable(error))).is_ok());
     if targets.is_empty() {
         return Ok(0);

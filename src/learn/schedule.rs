@@ -3,10 +3,13 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use xxhash_rust::xxh3::xxh3_128;
+
 use super::funnel::timed;
 use super::group::{Finding, Learner};
 use super::{Error, Event, Funnel, Options, record_key};
 use crate::harvest::{Code, Group, Harvest};
+use crate::ir::Target;
 use crate::price::pattern_text;
 use crate::prove::solver_name;
 use crate::rules::{Added, Entry, Occurrence, Proof, RuleId, Searched, Store, StoreError, Writer};
@@ -25,7 +28,8 @@ pub(super) fn search(
     notify: &mut dyn FnMut(Event),
 ) -> Result<(), Error> {
     let learner = Learner::new(options);
-    let mut recorder = Recorder { harvest, store, effort: options.effort as u32, funnel, notify };
+    let aim = xxh3_128(format!("{:?} {:?}", options.target.as_ref().map(Target::name), options.goal).as_bytes());
+    let mut recorder = Recorder { harvest, store, effort: options.effort as u32, aim, funnel, notify };
     rayon::in_place_scope(|scope| {
         let (sender, findings) = mpsc::channel();
         let (mut sender, mut last_shape, mut in_hand) = (Some(sender), None, 0);
@@ -71,6 +75,8 @@ struct Recorder<'a> {
     harvest: &'a Harvest,
     store: &'a Store,
     effort: u32,
+    /// A hash of the target and the goal. A search for another may find something else, so each has its own record.
+    aim: u128,
     funnel: &'a mut Funnel,
     notify: &'a mut dyn FnMut(Event),
 }
@@ -78,7 +84,7 @@ struct Recorder<'a> {
 impl Recorder<'_> {
     /// What is left of `groups` once the fragments that were searched before have been counted.
     fn new_work(&mut self, mut groups: Vec<Group>) -> Result<Vec<Group>, Error> {
-        let (mut known, mut improved) = (0, Vec::new());
+        let (mut known, mut improved, aim) = (0, Vec::new(), self.aim);
         timed(&mut self.funnel.seconds.store, || {
             // One transaction takes the file's lock once, where each look-up would take it anew.
             self.store.write(|writer| {
@@ -86,7 +92,7 @@ impl Recorder<'_> {
                     for code in std::mem::take(&mut group.codes) {
                         match writer
                             .store()
-                            .searched(record_key(code.key()))?
+                            .searched(record_key(code.key() ^ aim))?
                             .filter(|searched| searched.effort >= self.effort)
                         {
                             Some(Searched { rule: Some(_), .. }) => improved.push((group.shape, code)),
@@ -97,8 +103,10 @@ impl Recorder<'_> {
                 }
                 Ok(())
             })?;
-            let sites =
-                occurrences(self.harvest, improved.iter().map(|(shape, code)| (*shape, code, record_key(code.key()))))?;
+            let sites = occurrences(
+                self.harvest,
+                improved.iter().map(|(shape, code)| (*shape, code, record_key(code.key() ^ aim))),
+            )?;
             // The rule is looked up here, since another process may have passed its fragments to another meanwhile.
             self.store.write(|writer| {
                 sites.iter().try_for_each(|(key, site)| match writer.store().searched(*key)? {
@@ -140,9 +148,9 @@ impl Recorder<'_> {
                     new_rules += u64::from(writer.add(&Entry::from(rule), "learned", &proof)? == Added::New);
                 }
                 sites.iter().try_for_each(|(rule, site)| site.record(writer, *rule))?;
-                let effort = self.effort;
+                let (effort, aim) = (self.effort, self.aim);
                 fragments().try_for_each(|(_, code, rule)| {
-                    writer.remember(record_key(code.key()), Searched { effort, rule })
+                    writer.remember(record_key(code.key() ^ aim), Searched { effort, rule })
                 })?;
                 Ok(new_rules)
             })?;

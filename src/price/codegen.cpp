@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csetjmp>
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -22,6 +23,7 @@
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/MC/MCAsmInfo.h"
 #include "llvm/MC/MCCodeEmitter.h"
+#include "llvm/MC/MCExpr.h"
 #include "llvm/MC/MCFixup.h"
 #include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/MCInstrAnalysis.h"
@@ -66,6 +68,18 @@ struct Request {
 
 // The models do not know the callee. This is what llvm-mca assumes.
 constexpr unsigned CALL_LATENCY = 100;
+
+// When a constant in memory is ready. It depends on no input, so a processor has loaded it by the time it is needed.
+constexpr int LONG_AGO = -1000;
+
+// Whether `inst` leaves for another function. A tail call has become a plain jump, to a symbol that is no local label.
+bool is_call(const MCInst &inst, const MCInstrDesc &description) {
+  auto is_function = [](const MCOperand &operand) {
+    auto *reference = operand.isExpr() ? dyn_cast<MCSymbolRefExpr>(operand.getExpr()) : nullptr;
+    return reference && !reference->getSymbol().isTemporary();
+  };
+  return description.isCall() || (description.isBranch() && any_of(inst, is_function));
+}
 
 // Stands where the assembler would, and prices the instructions of one function after another.
 class Meter final : public MCStreamer {
@@ -174,28 +188,30 @@ private:
       const MCOperand &operand = inst.getOperand(at);
       (at < description.getNumDefs() ? written : read).push_back(operand.isReg() ? operand.getReg() : MCRegister());
     }
-    append_range(read, description.implicit_uses());
+    // Of the implicit ones, one that nothing has written is no input: it holds a mode, such as that of rounding.
+    for (MCRegister reg : description.implicit_uses())
+      read.push_back(any_of(registers.regunits(reg), [&](MCRegUnit unit) { return writes.count(unit); }) ? reg : MCRegister());
     append_range(written, description.implicit_defs());
     APInt independent;
     if (analysis && analysis->isZeroIdiom(inst, independent, processor.getSchedModel().getProcessorID()))
       read.clear();
 
-    int start = 0;
+    bool calls = is_call(inst, description);
+    bool names_constant = !calls && !description.isBranch() && any_of(inst, std::mem_fn(&MCOperand::isExpr));
+    int start = names_constant ? LONG_AGO : 0;
     for (auto [at, reg] : enumerate(read)) {
-      if (!reg || registers.isConstant(reg))
+      if (!reg || registers.isConstant(reg) || reg == registers.getProgramCounter())
         continue;
       for (MCRegUnit unit : registers.regunits(reg)) {
         const Write &write = writes[unit];
         start = std::max(start, write.cycle - (model ? processor.getReadAdvanceCycles(model, at, write.kind) : 0));
       }
     }
-    int latency = description.isCall() ? CALL_LATENCY
-                  : model              ? std::max(0, MCSchedModel::computeInstrLatency(processor, *model))
-                                       : 1;
+    int latency = calls ? CALL_LATENCY : model ? std::max(0, MCSchedModel::computeInstrLatency(processor, *model)) : 1;
     price.latency = std::max<int>(price.latency, start + latency);
     for (auto [at, reg] : enumerate(written)) {
       Write write{start + latency};
-      if (model && at < model->NumWriteLatencyEntries) {
+      if (model && !calls && at < model->NumWriteLatencyEntries) {
         const MCWriteLatencyEntry *entry = processor.getWriteLatencyEntry(model, at);
         write = {start + entry->Cycles, entry->WriteResourceID};
       }
@@ -289,7 +305,9 @@ void serve(const Request &request) {
   } else if (module->getTargetTriple().empty()) {
     module->setTargetTriple(Triple("x86_64-unknown-linux-gnu"));
   }
-  TargetMachine *machine = machine_for(module->getTargetTriple(), request.cpu.get(), request.features.get());
+  // LLVM's own default for x86-64 has no scheduling model.
+  StringRef cpu = !is_named && module->getTargetTriple().getArch() == Triple::x86_64 ? "x86-64" : request.cpu.get();
+  TargetMachine *machine = machine_for(module->getTargetTriple(), cpu, request.features.get());
   if (!machine)
     return;
   module->setDataLayout(machine->createDataLayout());

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::pricer::appraisal;
+use super::pricer::{appraisal, if_compiled};
 use super::{Code, Context, Error, Pricer, codegen, compile, instance_text};
 use crate::formats::Input;
 use crate::formats::llvm::{self, Source, VERSION, print_rewrite};
@@ -53,12 +53,17 @@ struct Side {
 
 impl Comparison {
     /// Compiles both sides of `instance`, with `-O2` and without. The optimizer is told the rule's conditions.
-    pub fn new(rule: &Rule, instance: &Instance, pricer: &mut Pricer) -> Result<Comparison, Error> {
+    /// `None` if the target's back end cannot compile them.
+    pub fn new(rule: &Rule, instance: &Instance, pricer: &mut Pricer) -> Result<Option<Comparison>, Error> {
+        if_compiled(Comparison::compile(rule, instance, pricer), rule, pricer.target())
+    }
+
+    fn compile(rule: &Rule, instance: &Instance, pricer: &mut Pricer) -> Result<Comparison, Error> {
         let (rewrite, target) = (instance.specialize(rule).0, pricer.target());
+        let contexts = pricer.changes(std::slice::from_ref(&rewrite))?.concat();
         let pair = for_target(&print_rewrite(&rewrite, &rule.variable_names()), target);
         let optimized = codegen::optimize(&pair, target)?;
         let ([src, tgt], [left, kept]) = (sides(&pair, target)?, sides(&optimized, target)?);
-        let contexts = pricer.changes(&[rewrite])?.concat();
         let verdict = appraisal(contexts.iter()).map_or(Verdict::Same, |appraisal| appraisal.verdicts.speed);
 
         let llvm = standing(verdict, [&src, &tgt], [&left, &kept]);

@@ -15,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod choose;
 mod codegen;
 mod compare;
 mod context;
@@ -26,6 +27,7 @@ mod seen;
 mod tests;
 mod update;
 
+pub use choose::{Choice, Finalist};
 pub use codegen::{Code, check_target, compile};
 pub use compare::{Comparison, InContext};
 pub use context::{Context, Operands, Use};

@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::context::Expression;
 use super::{Context, Error, codegen};
-use crate::ir::{Goal, Rewrite, Target};
-use crate::rules::{Appraisal, ByGoal, Change, Price};
+use crate::ir::{Family, Goal, Rewrite, Target};
+use crate::rules::{Appraisal, ByGoal, Change, Price, Rule};
 
 /// Prices code for one target. It remembers each function that it has compiled.
 pub struct Pricer<'a> {
@@ -26,6 +26,10 @@ impl<'a> Pricer<'a> {
 
     /// For each of `rewrites`, how the price changes in each context. The first context is the plain function.
     pub fn changes(&mut self, rewrites: &[Rewrite]) -> Result<Vec<Vec<(Context, Change)>>, Error> {
+        let mut ops = rewrites.iter().flat_map(|rewrite| rewrite.fragment.graph.nodes()).filter_map(|node| node.op());
+        if !self.target.for_llvm()[0].starts_with("x86_64") && ops.any(|op| op.family() == Family::X86) {
+            return Err(Error::Refused { target: self.target.to_string(), cause: "it has no x86 intrinsics".into() });
+        }
         let functions = |Rewrite { fragment, replacement, .. }: &Rewrite| {
             let sides = [fragment.root, *replacement].map(|root| Expression::new(fragment, root));
             sides[0].contexts().map(|context| (context, sides.each_ref().map(|side| side.function(context)))).collect()
@@ -61,4 +65,13 @@ pub(super) fn appraisal<'a>(changes: impl Iterator<Item = &'a (Context, Change)>
     let verdict = |goal| changes.clone().map(|change| change.verdict(goal)).max();
     let verdicts = ByGoal { speed: verdict(Goal::Speed)?, size: verdict(Goal::Size)? };
     Some(Appraisal { verdicts, change: changes.find(|change| change.verdict(Goal::Speed) == verdicts.speed)? })
+}
+
+/// `None` in place of a refusal that is to be expected: a processor may lack an intrinsic, and a small architecture's
+/// back end a width. Integer code must compile for the standard targets.
+pub(super) fn if_compiled<T>(result: Result<T, Error>, rule: &Rule, target: &Target) -> Result<Option<T>, Error> {
+    match result {
+        Err(Error::Refused { .. }) if !rule.is_integer() || !Target::STANDARD.contains(target) => Ok(None),
+        result => result.map(Some),
+    }
 }

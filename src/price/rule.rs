@@ -2,12 +2,12 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::pricer::appraisal;
+use super::pricer::if_compiled;
 use super::{Comparison, Error, Pricer, examples, examples_at, instance_text, seen};
 use crate::formats::llvm::VERSION;
 use crate::ir::{Rewrite, Target};
 use crate::rewrite::Instance;
-use crate::rules::{Entry, Pricing, Rule, Standing, Store, StoreError};
+use crate::rules::{Entry, Pricing, Rule, Standing, Store, StoreError, Widths};
 
 /// Raise this when a change here would give other verdicts, so that stored ones are worked out again.
 const METHOD: u32 = 1;
@@ -62,7 +62,7 @@ impl Subject {
         let instances = if self.seen.is_empty() { &examples(&self.rule, INSTANCES) } else { &self.seen };
         let mut first = None;
         for instance in instances.iter().take(INSTANCES) {
-            let comparison = Comparison::new(&self.rule, instance, pricer)?;
+            let Some(comparison) = Comparison::new(&self.rule, instance, pricer)? else { continue };
             // Where the optimizer does the rule for one plain constant, it does it for the others.
             if comparison.missed || first.is_none() && self.seen.is_empty() && comparison.summary.llvm == Standing::Done
             {
@@ -73,30 +73,25 @@ impl Subject {
         Ok(first)
     }
 
-    /// Its prices on each of `targets`; none if no constants were found that meet its conditions.
+    /// Its prices on each of `targets`; none where it does not compile, or if no constants were found that meet its
+    /// conditions.
     pub fn price(&self, targets: &[&Target]) -> Result<Vec<Pricing>, Error> {
-        let (mut tuples, mut rewrites): (Vec<usize>, Vec<Rewrite>) = Default::default();
-        for (tuple, widths) in self.rule.widths.iter().enumerate() {
+        let rewrites = |widths: &Widths| -> Vec<Rewrite> {
             let seen: Vec<Instance> = self.seen.iter().filter(|instance| instance.widths == *widths).cloned().collect();
-            for instance in if seen.is_empty() { examples_at(&self.rule, widths, 1) } else { seen } {
-                tuples.push(tuple);
-                rewrites.push(instance.specialize(&self.rule).0);
-            }
-        }
-        let on = |target: &Target| {
+            let instances = if seen.is_empty() { examples_at(&self.rule, widths, 1) } else { seen };
+            instances.iter().map(|instance| instance.specialize(&self.rule).0).collect()
+        };
+        let (tuples, mut pricings): (Vec<_>, _) = (self.rule.widths.iter().map(rewrites).collect(), Vec::new());
+        for &target in targets {
             let mut pricer = Pricer::new(target);
-            let changes = pricer.changes(&rewrites)?;
-            let at =
-                |tuple| appraisal(tuples.iter().zip(&changes).filter(|(it, _)| **it == tuple).flat_map(|(_, it)| it));
-            let types = (0..self.rule.widths.len()).map(at).collect();
+            // One call compiles all tuples. If that is refused, each finds out for itself below.
+            if_compiled(pricer.changes(&tuples.concat()), &self.rule, target)?;
+            let appraise =
+                |rewrites: &Vec<Rewrite>| Ok(if_compiled(pricer.appraise(rewrites), &self.rule, target)?.flatten());
+            let types = tuples.iter().map(appraise).collect::<Result<_, Error>>()?;
             let summary = self.compare(&mut pricer)?.map(|(_, comparison)| comparison.summary);
-            Ok(summary.map(|summary| Pricing { summary, types, basis: self.basis() }))
-        };
-        let tolerant = |target: &&Target| match on(target) {
-            // A small architecture's back end may be unable to compile some width. The rule has no price there.
-            Err(Error::Refused { .. }) if target.standard().is_none() => None,
-            priced => priced.transpose(),
-        };
-        targets.iter().filter_map(tolerant).collect()
+            pricings.extend(summary.map(|summary| Pricing { summary, types, basis: self.basis() }));
+        }
+        Ok(pricings)
     }
 }

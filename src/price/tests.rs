@@ -46,6 +46,15 @@ fn code_is_priced_for_its_own_target_or_the_one_named() {
 }
 
 #[test]
+fn a_tail_call_is_a_call_and_a_constant_is_loaded_in_time() {
+    let latency = |body: &str| {
+        let module = format!("define float @f(float %x) {{\n%r = {body}\nret float %r\n}}");
+        compile(module.as_bytes(), None).unwrap()[0].price.latency
+    };
+    assert_eq!([latency("tail call float @llvm.floor.f32(float %x)"), latency("fadd float %x, 2.0")], [100, 4]);
+}
+
+#[test]
 fn what_cannot_be_compiled_is_an_error() {
     let refusal = |name: &str| check_target(&name.parse().unwrap()).unwrap_err().to_string();
     assert!(refusal("pentium9").contains("no x86_64 processor `pentium9`"));
@@ -69,6 +78,18 @@ fn a_rule_is_better_only_if_it_is_worse_in_no_context() {
     assert_eq!(verdicts("(x & 1) != 0 => trunc(x) for i32", Goal::Speed), [Verdict::Same; 3]);
     let signed = "sdiv(x, 8) => lshr(x, 3) if nonneg(x) for i32";
     assert_eq!([verdicts(signed, Goal::Speed), verdicts(signed, Goal::Size)], [[Verdict::Better; 3]; 2]);
+}
+
+#[test]
+fn floats_and_vectors_are_priced_where_they_compile() {
+    let priced = |text: &str| {
+        let (store, entry) = store_with(text, &[]);
+        update(&store, Scope::All, |_, _| ()).unwrap();
+        let pricings = store.pricings(entry.id).unwrap().into_iter();
+        pricings.map(|it| format!("{} {}", it.summary.target, it.summary.verdict.name())).collect::<Vec<_>>()
+    };
+    assert_eq!(priced("fdiv(x, 4.0) => fmul(x, 0.25) for f32"), ["aarch64 same", "x86-64 same", "x86-64-v3 same"]);
+    assert_eq!(priced("psign(x, x) => abs(x) for <4 x i32>").len(), 1);
 }
 
 #[test]

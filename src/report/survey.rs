@@ -140,11 +140,7 @@ fn describe(
         (true, false) => "gone",
         _ => "new",
     };
-    let comparison = match Comparison::new(rule, instance, &mut Pricer::new(target)) {
-        // The rewrite is true even of code for which LLVM has no back end.
-        Err(price::Error::Refused { .. }) if !ir::Target::STANDARD.contains(target) => None,
-        comparison => Some(comparison?),
-    };
+    let comparison = Comparison::new(rule, instance, &mut Pricer::new(target))?;
     let machine = comparison.as_ref().map(|comparison| comparison.summary.clone());
     Ok(Opportunity {
         id: instance.rule,

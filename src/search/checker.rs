@@ -121,9 +121,9 @@ impl<'a, W: Word> Checker<'a, W> {
     /// The cost of the best that is proved.
     fn proved_cost(&self) -> Cost {
         match &self.best {
-            Some(best) => best.cost(),
+            Some(best) => best.cost_by(self.options.costs),
             None if self.options.from_scratch => Cost(u16::MAX.into()),
-            None => self.fragment.cost(self.fragment.root),
+            None => self.fragment.cost_by(self.options.costs, self.fragment.root),
         }
     }
 
@@ -185,7 +185,7 @@ impl<'a, W: Word> Checker<'a, W> {
         let own = |&(id, _): &(NodeId, &Node)| needed[id.index()] && self.kept.get(id.index()) != Some(&true);
         let is_allowed = |op| self.options.ops.contains(op) || op == Op::Freeze || op == Op::Phi;
         let operations = || self.graph.iter().filter(own);
-        operations().map(|(id, _)| self.graph.cost(id)).sum::<Cost>() < self.bound
+        operations().map(|(id, _)| self.options.costs.node(&self.graph, id)).sum::<Cost>() < self.bound
             && operations().all(|(_, node)| node.op().is_none_or(is_allowed))
             && (self.options.from_scratch || !needed[self.fragment.root.index()])
             && !self.rejected.contains(&self.key(&self.graph, root))
@@ -213,7 +213,7 @@ impl<'a, W: Word> Checker<'a, W> {
 
     fn hold(&mut self, root: NodeId) {
         let rewrite = Rewrite::new(Fragment { graph: self.graph.clone(), ..self.fragment.clone() }, root);
-        self.bound = rewrite.cost();
+        self.bound = rewrite.cost_by(self.options.costs);
         self.pending = Some(rewrite);
         self.plan_restart(false);
     }

@@ -39,7 +39,8 @@ fn edit_once<W: Word>(stage: Stage, checker: &mut Checker<W>, end: u64, with_roo
     let fragment = checker.fragment;
     let mut nodes: Vec<NodeId> = fragment.own_operations(fragment.root).collect();
     nodes.reverse();
-    for site in nodes.into_iter().filter_map(|node| Site::new(fragment, node, false)) {
+    let costs = checker.options.costs;
+    for site in nodes.into_iter().filter_map(|node| Site::new(fragment, node, false, costs)) {
         checker.budget.end = end;
         checker.repeat(|checker| narrow(&site, checker))?;
         if checker.best.is_none() && (with_root || site.node != fragment.root) && stage.is_useful(&site, checker) {

@@ -51,7 +51,7 @@ use crate::prove::Prover;
 
 /// Names what searching and generalizing can find. Raise it with any change that lets them find more: `learn` then
 /// searches again the fragments that it has on record.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// Looks for the cheapest replacement of the fragment's root. New operations carry no flags.
 pub fn search(fragment: &Fragment, options: &Options, prover: &mut Prover) -> Outcome {

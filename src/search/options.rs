@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::op_set::OpSet;
+use crate::ir::Costs;
 use crate::prove::Limits;
 
 /// How hard to look.
@@ -40,6 +41,8 @@ pub struct Options {
     pub effort: Effort,
     /// The operations that the replacement may compute. `freeze` is always allowed.
     pub ops: OpSet,
+    /// The table by which a replacement must be cheaper.
+    pub costs: &'static Costs,
     /// Whether to take nothing from the fragment but its behaviour and constants, and accept a result of any cost.
     pub from_scratch: bool,
     /// The most bytes for enumerated expressions. To reach less than [`Options::USUAL_MEMORY`] is an interruption in the
@@ -65,6 +68,6 @@ impl Options {
             Effort::Deep => 2_000_000_000,
         };
         let (memory, threads) = (Options::USUAL_MEMORY, NonZeroUsize::MIN);
-        Options { effort, ops: OpSet::ALL, from_scratch: false, memory, work, threads }
+        Options { effort, ops: OpSet::ALL, costs: Costs::PORTABLE, from_scratch: false, memory, work, threads }
     }
 }

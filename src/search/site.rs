@@ -10,7 +10,7 @@ use super::bank::{Bank, Entry, Term, Values};
 use super::checker::Checker;
 use super::goal::Goal;
 use super::kernels::{self, LANES, Strided, Typed};
-use crate::ir::{Cost, Fragment, Graph, NodeId, NodeKind, Op, Width, bits};
+use crate::ir::{Cost, Costs, Fragment, Graph, NodeId, NodeKind, Op, Width, bits};
 use crate::semantics::Word;
 
 /// The bits of [`Entry::reused`] that stand for the fragment's operations. The rest are for shared subterms.
@@ -27,6 +27,8 @@ const MAX_SEEDS: usize = 4;
 
 /// The node to find a replacement for: the root, or an inner node when the fragment is being edited.
 pub struct Site {
+    /// The table that its prices come from.
+    pub costs: &'static Costs,
     pub node: NodeId,
     /// What the operations that stay around it cost.
     pub base: Cost,
@@ -57,7 +59,7 @@ pub enum Pool {
 
 impl Site {
     /// `None` if the node cannot be replaced, because a `phi` or a `freeze` stands between it and the root.
-    pub fn new(fragment: &Fragment, node: NodeId, from_scratch: bool) -> Option<Site> {
+    pub fn new(fragment: &Fragment, node: NodeId, from_scratch: bool, costs: &'static Costs) -> Option<Site> {
         let graph = &fragment.graph;
         let under_root = graph.reachable([fragment.root]);
         let mut is_user = vec![false; graph.len()];
@@ -75,7 +77,7 @@ impl Site {
 
         let (kept, around) = (fragment.kept(), graph.reachable_through([fragment.root], |id| id != node));
         let stays = |id: NodeId| around[id.index()] && id != node && (!kept[id.index()] || is_user[id.index()]);
-        let base = graph.iter().filter(|&(id, _)| stays(id)).map(|(id, _)| graph.cost(id)).sum();
+        let base = graph.iter().filter(|&(id, _)| stays(id)).map(|(id, _)| costs.node(graph, id)).sum();
 
         let available = fragment.available();
         let (mut prices, mut leaves) = (Vec::new(), Vec::new());
@@ -86,7 +88,7 @@ impl Site {
                 Some(_) if from_scratch || is_user[id.index()] => None,
                 _ if other.op().is_none() || kept[id.index()] || stays(id) => Some(0),
                 _ => below.filter(|_| prices.len() < FRAGMENT_BITS).map(|below| {
-                    prices.push(graph.cost(id).0 as u16);
+                    prices.push(costs.node(graph, id).0 as u16);
                     below | 1 << (prices.len() - 1)
                 }),
             });
@@ -101,7 +103,7 @@ impl Site {
         });
         let is_needed_input = |&&(id, _): &&(NodeId, u64)| graph[id].op().is_none() && needed[id.index()];
         let inputs = leaves.iter().take(MAX_INPUTS).take_while(is_needed_input).count();
-        Some(Site { node, base, constants: own_constants(fragment, node), leaves, inputs, prices, users })
+        Some(Site { costs, node, base, constants: own_constants(fragment, node), leaves, inputs, prices, users })
     }
 
     /// Whether no reusable value was left out for lack of bits.

@@ -58,7 +58,13 @@ impl Stage {
         let ops = if self.all_ops || is_restricted { options.ops } else { usual };
         // The last instruction needs a place too.
         let allowance = checker.bound.0.saturating_sub(site.base.0 + LEAST_COST);
-        let grammar = Grammar { ops, varies_amounts: self.pool > Pool::Own, allowance, memory: options.memory };
+        let grammar = Grammar {
+            ops,
+            costs: options.costs,
+            varies_amounts: self.pool > Pool::Own,
+            allowance,
+            memory: options.memory,
+        };
         let size = self.size - self.shared;
         let last = if self.derived > 0 { options.ops } else { ops };
         let combined = last.iter().filter(|op| grammar.varies_amounts || !op.is_shift()).collect();

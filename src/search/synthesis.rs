@@ -55,10 +55,11 @@ pub fn run<W: Word>(size: usize, site: &Site, checker: &mut Checker<W>, end: u64
         choices = choices.iter().flat_map(longer).collect();
     }
 
+    let costs = checker.options.costs;
     let mut tests: Vec<Test> = checker.chosen.iter().copied().take(FIRST_TESTS).collect();
     let mut is_complete = site.has_all_leaves() && site.leaves.len() + size < 1 << INDEX_BITS;
     for slots in choices {
-        let least = |forms: &Vec<Typed>| forms.iter().map(|form| Cost::of(form.op, true)).min();
+        let least = |forms: &Vec<Typed>| forms.iter().map(|form| costs.least(form.op)).min();
         if slots.iter().map(least).sum::<Option<Cost>>().is_some_and(|cost| cost < checker.bound) {
             is_complete &= refine(&slots, site, &mut tests, checker, end)?;
         }
@@ -188,8 +189,9 @@ impl<'a> Problem<'a> {
             cost += pick(
                 chosen,
                 slot.iter().map(|form| {
-                    let [variable, constant] =
-                        [false, true].map(|by_constant| number(Cost::of(form.op, by_constant).0 as usize));
+                    let [variable, constant] = [false, true].map(|by_constant| {
+                        number(self.site.costs.operation(form.op, form.from.into(), by_constant).0 as usize)
+                    });
                     operands[form.op.arity() - 1].is(0).ite(&constant, &variable)
                 }),
             );
@@ -274,8 +276,13 @@ mod tests {
         let (options, mut prover) = (Options::new(Effort::Deep), Prover::default());
         let mut checker = Checker::<u32>::new(&fragment, &options, &mut prover);
         assert!(checker.choose_tests());
-        let is_complete =
-            run(size, &Site::new(&fragment, fragment.root, false).unwrap(), &mut checker, u64::MAX).unwrap();
+        let is_complete = run(
+            size,
+            &Site::new(&fragment, fragment.root, false, crate::ir::Costs::PORTABLE).unwrap(),
+            &mut checker,
+            u64::MAX,
+        )
+        .unwrap();
         (is_complete, checker.best.map(|best| best.size()))
     }
 

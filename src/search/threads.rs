@@ -11,7 +11,7 @@ use super::budget::Share;
 use super::options::Options;
 use super::outcome::{Outcome, RuledOut};
 use super::turns::{self, Worker};
-use crate::ir::{Fragment, Rewrite};
+use crate::ir::{Costs, Fragment};
 use crate::prove::{Prover, by_word};
 
 pub fn run(fragment: &Fragment, options: &Options, prover: &mut Prover) -> Outcome {
@@ -26,12 +26,12 @@ pub fn run(fragment: &Fragment, options: &Options, prover: &mut Prover) -> Outco
     let options = Options { memory: options.memory / count, ..options.clone() };
     let mut provers = vec![Prover::new(prover.limits); count];
     let outcomes = provers.par_iter_mut().enumerate().map(|(index, prover)| work(index, &options, prover));
-    let outcome = outcomes.reduce_with(unite).expect("there are threads");
+    let outcome = outcomes.reduce_with(|a, b| unite(a, b, options.costs)).expect("there are threads");
     provers.iter().for_each(|worker| prover.statistics += worker.statistics);
     outcome
 }
 
-fn unite(a: Outcome, b: Outcome) -> Outcome {
+fn unite(a: Outcome, b: Outcome, costs: &Costs) -> Outcome {
     use Outcome::{Exhausted, Found, OutOfBudget, Vacuous};
     // Every worker enumerates, and just one calls the solver's synthesis.
     let both = |a: RuledOut, b: RuledOut| RuledOut {
@@ -40,7 +40,7 @@ fn unite(a: Outcome, b: Outcome) -> Outcome {
         ..a
     };
     match (a, b) {
-        (Found(a), Found(b)) => Found(std::cmp::min_by_key(a, b, Rewrite::cost)),
+        (Found(a), Found(b)) => Found(std::cmp::min_by_key(a, b, |found| found.cost_by(costs))),
         (Found(found), _) | (_, Found(found)) => Found(found),
         (Vacuous, _) | (_, Vacuous) => Vacuous,
         (Exhausted(a), Exhausted(b)) => Exhausted(both(a, b)),

@@ -35,9 +35,10 @@ impl Worker<'_> {
     /// Leaves the cheaper of the threads' best and the checker's with both.
     pub fn exchange_best<W: Word>(&self, checker: &mut Checker<W>) {
         let mut best = self.best.lock().unwrap_or_else(PoisonError::into_inner);
+        let costs = checker.options.costs;
         match &*best {
-            Some(theirs) if theirs.cost() <= checker.bound => {
-                (checker.bound, checker.best) = (theirs.cost(), best.clone())
+            Some(theirs) if theirs.cost_by(costs) <= checker.bound => {
+                (checker.bound, checker.best) = (theirs.cost_by(costs), best.clone())
             }
             _ => best.clone_from(&checker.best),
         }
@@ -50,7 +51,8 @@ pub fn run<W: Word>(fragment: &Fragment, options: &Options, prover: &mut Prover,
     if !checker.choose_tests() {
         return Outcome::Vacuous;
     }
-    let site = Site::new(fragment, fragment.root, options.from_scratch).expect("nothing stands above the root");
+    let site =
+        Site::new(fragment, fragment.root, options.from_scratch, options.costs).expect("nothing stands above the root");
     let (mut limit, mut coverage) = (None, Coverage::default());
     let first_turn = |(number, &step)| Turn { number, step, is_retry: false };
     let mut queue: VecDeque<Turn> = steps(options.effort).iter().enumerate().map(first_turn).collect();

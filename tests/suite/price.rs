@@ -68,6 +68,26 @@ fn prices_outlive_the_constants_that_a_stripped_database_drops() {
 }
 
 #[test]
+fn search_goes_by_the_target_and_the_goal() {
+    let folder = Folder::new();
+    let search = |body: &str, options: &[&str]| {
+        folder.write("f.ll", format!("define i32 @f(i32 %x, i32 %y) {{\n{body}\nret i32 %r\n}}"));
+        folder.run(&[&["search", "f.ll", "--json", "--effort", "normal"], options].concat(), 0).json().remove(0)
+    };
+    // Without `lshr`, the search finds `ashr(x, 4) & 0xfffffff`, which is no better and must not win.
+    let divide = "%a = udiv i32 %x, 8\n%r = udiv i32 %a, 2";
+    let [fast, small] = ["speed", "size"].map(|goal| search(divide, &["--target", "aarch64", "--goal", goal]));
+    for found in [&fast, &small] {
+        assert!(found["rule"].as_str().unwrap().contains("=> lshr(x, 4)"), "{found}");
+        assert_eq!(found["machine"]["target"], "aarch64");
+    }
+    assert_ne!(fast["cost_before"], small["cost_before"]);
+
+    // On x86-64-v3 the mask is free, and a double shift is slow.
+    assert_eq!(search("%m = and i32 %y, 31\n%r = shl i32 5, %m", &["--target", "x86-64-v3"])["status"], "none");
+}
+
+#[test]
 fn code_for_which_llvm_has_no_back_end_is_still_learned_from() {
     let folder = Folder::new();
     folder.write("f.ll", format!("target triple = \"spirv64-unknown-unknown\"\n{ROUND}"));

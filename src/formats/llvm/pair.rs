@@ -4,12 +4,13 @@
 //! in the target.
 
 use super::behaviour::{Reader, foreign_type};
-use super::handle::{Val, owned_text};
+use super::handle::{Val, borrowed_text, owned_text};
 use super::promises::{self, Role};
 use super::{Error, Source, environment};
 use crate::formats::expression::{Guard, Nodes};
 use crate::ir::{
-    Definedness, Fact, Flags, Fragment, Function, Graph, Input, Kind, Node, NodeId, NodeKind, Rewrite, SimdLevel, Value,
+    Definedness, Fact, Flags, Fragment, Function, Graph, Input, Kind, Node, NodeId, NodeKind, Rewrite, SimdLevel,
+    Target, Value,
 };
 
 /// Something read from whole functions, with the names of their parameters.
@@ -24,8 +25,20 @@ pub struct Named<T> {
 impl Source {
     /// The function to search from: `@src`, or the only one.
     pub fn fragment(&mut self) -> Result<Named<Fragment>, Error> {
+        self.fragment_from(self.subject()?)
+    }
+
+    /// The target of the function that [`Source::fragment`] gives, unless neither it nor its module names one.
+    pub fn target(&self) -> Result<Option<Target>, Error> {
+        let (function, triple) = (self.subject()?, borrowed_text(self.lifter.module.raw_triple()));
+        let [cpu, features] = ["target-cpu", "target-features"]
+            .map(|name| String::from_utf8_lossy(function.string_attribute(name).unwrap_or_default()));
+        Ok(environment::names_target(function).then(|| Target::of(&triple, &cpu, &features)))
+    }
+
+    fn subject(&self) -> Result<Val, Error> {
         match (self.body("src"), &self.bodies().collect::<Vec<_>>()[..]) {
-            (Ok(function), _) | (_, &[function]) => self.fragment_from(function),
+            (Ok(function), _) | (_, &[function]) => Ok(function),
             (_, bodies) => Err(Error::NoSubject { name: self.name.clone(), count: bodies.len() }),
         }
     }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::{Bank, Entry, Id, Term, Values, ids};
-use crate::ir::{Cost, Op, Shape, bits};
+use crate::ir::{Costs, Op, Shape, bits};
 use crate::search::budget::{Budget, Flow, Limit, Stop};
 use crate::search::kernels::Typed;
 use crate::search::op_set::OpSet;
@@ -19,6 +19,7 @@ const FILING_WORK: u64 = 10;
 #[derive(Clone, Copy)]
 pub struct Grammar {
     pub ops: OpSet,
+    pub costs: &'static Costs,
     /// Whether a shift may be by an amount that is not constant.
     pub varies_amounts: bool,
     /// Every expression costs less than this.
@@ -40,7 +41,7 @@ pub fn grow<W: Word>(bank: &mut Bank<W>, grammar: Grammar, budget: &mut Budget) 
     bank.open_level();
     let room = (grammar.memory / bank.bytes_per_entry()).saturating_sub(bank.len());
     let mut grower = Grower { bank, budget, grammar, room, scratch: Values::new() };
-    for op in grammar.ops.iter().filter(|&op| Cost::of(op, true).0 < grammar.allowance) {
+    for op in grammar.ops.iter().filter(|&op| grammar.costs.least(op).0 < grammar.allowance) {
         for table in 0..grower.bank.tables.len() as u8 {
             grower.apply(op, table)?;
         }
@@ -122,7 +123,9 @@ impl<W: Word> Grower<'_, W> {
                 self.budget.spend(2)?;
                 if !suits_right(op, width, self.bank.lanes(b))
                     || by_constant && is_trivial(op, self.bank.lanes(b)[0].widen(), width, self.grammar.ops)
-                    || u32::from(self.bank.entry(b).cost) + Cost::of(op, by_constant).0 >= self.grammar.allowance
+                    || u32::from(self.bank.entry(b).cost)
+                        + self.grammar.costs.operation(op, width.into(), by_constant).0
+                        >= self.grammar.allowance
                 {
                     continue;
                 }
@@ -140,7 +143,8 @@ impl<W: Word> Grower<'_, W> {
     #[inline(always)]
     fn add(&mut self, op: Op, to: u8, args: [Id; 3]) -> Flow {
         let last = args[op.arity() - 1];
-        let (mut fresh, mut reused) = (Cost::of(op, self.bank.is_constant(last)).0 as u16, 0);
+        let own = self.grammar.costs.operation(op, self.bank.width(last).into(), self.bank.is_constant(last));
+        let (mut fresh, mut reused) = (own.0 as u16, 0);
         for (position, &arg) in args[..op.arity()].iter().enumerate() {
             if position == 0 || arg != args[position - 1] {
                 fresh += self.bank.entry(arg).fresh;

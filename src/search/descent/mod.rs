@@ -93,12 +93,16 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
 
     /// Whether the hole can be `op`, besides `operand` if that is known, and leave the whole cheaper than the bound.
     pub fn affords(&self, op: Op, operand: Option<Id>) -> bool {
-        self.plan.ops.contains(op) && self.cost_with(operand) + Cost::of(op, true).0 < self.checker.bound.0
+        self.plan.ops.contains(op) && self.cost_with(operand) + self.least(op).0 < self.checker.bound.0
     }
 
     /// Whether the hole can be a simple operation on `operand`.
     pub fn has_room_for(&self, operand: Id) -> bool {
-        self.cost_with(Some(operand)) + Cost::of(Op::Add, true).0 < self.checker.bound.0
+        self.cost_with(Some(operand)) + self.least(Op::Add).0 < self.checker.bound.0
+    }
+
+    fn least(&self, op: Op) -> Cost {
+        self.checker.options.costs.least(op)
     }
 
     fn cost_with(&self, operand: Option<Id>) -> u32 {
@@ -128,7 +132,7 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
         let table = self.bank.table_of(goal.width).expect("goals have the bank's widths");
         self.look_up(goal, table)?;
         let room = self.room();
-        if room == 0 || self.cost_with(None) + Cost::of(Op::Trunc, false).0 >= self.checker.bound.0 {
+        if room == 0 || self.cost_with(None) + self.least(Op::Trunc).0 >= self.checker.bound.0 {
             return Ok(());
         }
         if self.derives(0) {
@@ -277,7 +281,8 @@ impl<'s, 'a, W: Word> Descent<'s, 'a, W> {
             }
             args[position] = operand;
         }
-        self.frames.push(Frame { typed, args, fresh: fresh + Cost::of(typed.op, true).0, reused, size: size + 1 });
+        fresh += self.least(typed.op).0;
+        self.frames.push(Frame { typed, args, fresh, reused, size: size + 1 });
         let flow = then(self);
         self.frames.pop();
         flow

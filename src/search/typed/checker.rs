@@ -129,11 +129,11 @@ impl<'a, W: Word> Checker<'a, W> {
     pub fn hold(&mut self, graph: Graph, root: NodeId, oddness: usize) {
         let (source, options) = (self.fragment, self.options);
         let rewrite = Rewrite::new(Fragment { graph, ..source.clone() }, root);
-        let (graph, rank) = (&rewrite.fragment.graph, (rewrite.size(), rewrite.cost()));
+        let (graph, rank) = (&rewrite.fragment.graph, (rewrite.size(), rewrite.cost_by(options.costs)));
         let is_allowed = |id: NodeId| matches!(graph[id].kind, NodeKind::Op(op, ..) if options.ops.contains(op) || matches!(op, Op::Freeze | Op::Phi));
-        let own = (source.size(source.root), source.cost(source.root));
+        let own = (source.size(source.root), source.cost_by(options.costs, source.root));
         if (options.from_scratch || rank < own && rank.1 <= own.1)
-            && self.best.as_ref().is_none_or(|best| rank < (best.size(), best.cost()))
+            && self.best.as_ref().is_none_or(|best| rank < (best.size(), best.cost_by(options.costs)))
             && (options.ops == OpSet::ALL || rewrite.fragment.own_operations(root).all(is_allowed))
             && !self.rejected.contains(&rewrite)
         {
