@@ -77,8 +77,9 @@ impl Template {
             return (0..count as u16).map(Class).collect();
         }
         let mut columns = open_classes(self, count);
-        let length =
-            |id: NodeId| if let TermKind::Vector(lanes) = self[id].kind { Some(lanes.len() as u16) } else { None };
+        let length = |id: NodeId| {
+            (matches!(self[id].kind, TermKind::Vector(_)) || self[id].int().is_some()).then_some(self[id].ty.lanes)
+        };
         for actual in self.widths.iter().map(|widths| self.types(widths)) {
             loop {
                 let mut types: Types =

@@ -111,7 +111,11 @@ impl Text {
                 powers.any(|power| self.is_copy(power, a))
             };
         let flags: String = flags.words().map(|word| format!(".{word}")).collect();
-        let args: Vec<String> = term.args().iter().map(|&arg| self.term(arg)).collect();
+        let mut args: Vec<String> = term.args().iter().map(|&arg| self.term(arg)).collect();
+        // A mask is written out even if it is a splat, since its length is that of the result.
+        if op == Op::Shuffle && self.template[term.args()[2]].int().is_some() {
+            args[2] = format!("[{}]", vec![args[2].as_str(); term.ty.lanes.into()].join(", "));
+        }
         format!("{}{flags}({})", if is_logarithm { "log2" } else { op.name() }, args.join(", "))
     }
 

@@ -3,7 +3,7 @@
 use std::array;
 use std::str::FromStr;
 
-use crate::ir::{Family, Op};
+use crate::ir::{Family, Op, Shape};
 
 /// A set of operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,9 +80,10 @@ impl FromStr for OpSet {
     /// Names with commas between. `icmp` and `fcmp` stand for their predicates, and `uadd.sat` reads as `uadd_sat`.
     fn from_str(list: &str) -> Result<OpSet, UnknownOp> {
         list.split(',').map(str::trim).try_fold(OpSet::EMPTY, |set, word| {
-            let named = |op: &Op| {
-                op.name() == word.replace('.', "_")
-                    || op.is_comparison() && word == if op.family() == Family::Float { "fcmp" } else { "icmp" }
+            let named = |op: &Op| match word {
+                "icmp" => op.is_comparison(),
+                "fcmp" => op.family() == Family::Float && op.shape() == Shape::Predicate,
+                _ => op.name() == word.replace('.', "_"),
             };
             match OpSet::ALL.iter().filter(named).collect() {
                 OpSet::EMPTY => Err(UnknownOp(word.to_owned())),

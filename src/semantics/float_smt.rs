@@ -27,6 +27,36 @@ fn bits(width: Width, float: &Float) -> BV {
     float.is_nan().ite(&Smt::constant(width, FloatFormat::of(width).nan()), &float.to_ieee_bv())
 }
 
+/// The power of two that a float's significand is scaled by, as a signed number of the float's width.
+fn power(width: Width, a: &BV) -> BV {
+    let format = FloatFormat::of(width);
+    let exponent = |bits: &BV| bits.bvshl(1).bvlshr(u64::from(format.fraction) + 1);
+    exponent(a).bvsub(exponent(&Smt::constant(width, format.nearest(1.0))))
+}
+
+/// Rounds to a whole number by adding to the magnitude and clearing its low bits, a far smaller circuit than the theory's.
+fn to_whole(op: Op, w: Width, a: &BV) -> BV {
+    let (format, constant) = (FloatFormat::of(w), |bits| Smt::constant(w, bits));
+    let (sign, magnitude) = (a.bvand(constant(format.sign())), a.bvand(constant(format.sign() - 1)));
+    let (zero, half, one) = (constant(0), constant(format.nearest(0.5)), constant(format.nearest(1.0)));
+    // From 1 up, these are the bits below the point.
+    let below = constant(mask(format.fraction)).bvlshr(power(w, a));
+    let (increment, small_goes_up) = match op {
+        Op::Round => (below.bvadd(1).bvlshr(1), magnitude.bvuge(half)),
+        Op::RoundEven => {
+            let is_even = magnitude.bvand(below.bvadd(1)).eq(0);
+            (is_even.ite(&below.bvlshr(1), &below.bvadd(1).bvlshr(1)), magnitude.bvugt(half))
+        }
+        _ => {
+            let goes_up = if op == Op::Floor { sign.ne(0) } else { sign.eq(0) & Smt::truth(op == Op::Ceil) };
+            (goes_up.ite(&below, &zero), goes_up & magnitude.ne(0))
+        }
+    };
+    let whole =
+        magnitude.bvult(&one).ite(&small_goes_up.ite(&one, &zero), &magnitude.bvadd(increment).bvand(below.bvnot()));
+    magnitude.bvugt(constant(format.infinity())).ite(&constant(format.nan()), &whole.bvor(sign))
+}
+
 impl Floats for Smt {
     fn compute(op: Op, w: Width, mut args: [&BV; 3]) -> BV {
         // With one order for the operands that commute, both sides of a rewrite share a circuit.
@@ -43,13 +73,7 @@ impl Floats for Smt {
             Op::FDiv => a.div_with_rounding_mode(&b, &nearest),
             Op::Fma => a.fma_with_rounding_mode(&b, &c, &nearest),
             Op::Sqrt => a.sqrt_with_rounding_mode(&nearest),
-            _ => a.round_to_integral_with_rounding_mode(&match op {
-                Op::Floor => RoundingMode::round_towards_negative(),
-                Op::Ceil => RoundingMode::round_towards_positive(),
-                Op::FTrunc => RoundingMode::round_towards_zero(),
-                Op::Round => RoundingMode::round_nearest_ties_to_away(),
-                _ => nearest,
-            }),
+            _ => return to_whole(op, w, args[0]),
         };
         note(op, args[0], args[1], bits(w, &result))
     }
@@ -71,14 +95,11 @@ impl Floats for Smt {
 
     /// One shift of the significand, which is a far smaller circuit than the theory's.
     fn to_int(is_signed: bool, w: Width, to: Width, a: &BV) -> BV {
-        let (top, fraction) = (u32::from(w) - 1, u32::from(FloatFormat::of(w).fraction));
-        // The exponent of 1 is all ones but the first. Any less, and the number is below 1.
-        let exponent = a.extract(top - 1, fraction);
-        let power = exponent.bvsub(Smt::constant(exponent.get_size() as Width, mask(exponent.get_size() as Width - 1)));
+        let (power, fraction) = (power(w, a), u32::from(FloatFormat::of(w).fraction));
         let significand = BV::from_u64(1, 1).concat(a.extract(fraction - 1, 0)).zero_ext(to.into());
-        let shifted = significand.bvshl(power.zero_ext(significand.get_size() - power.get_size()));
-        let zero = Smt::constant(to, 0);
-        let whole = power.bvslt(0).ite(&zero, &shifted.extract(fraction + u32::from(to) - 1, fraction));
-        if is_signed { a.bvslt(0).ite(&whole.bvneg(), &whole) } else { whole }
+        // Any number that fits has a power below 128.
+        let shifted = significand.bvshl(power.extract(6, 0).zero_ext(significand.get_size() - 7));
+        let whole = power.bvslt(0).ite(&Smt::constant(to, 0), &shifted.extract(fraction + u32::from(to) - 1, fraction));
+        if is_signed { a.bvslt(0).ite(&whole.bvnot().bvadd(1), &whole) } else { whole }
     }
 }

@@ -37,7 +37,7 @@ fn the_search_reaches_the_reported_sizes_and_writes_pairs_that_are_proved() {
     };
     let found = records.iter().filter(|record| record["status"] == "found");
     let reached = found.filter(|record| record["insts_after"].as_u64() <= size_of_target(record)).count();
-    assert!(reached >= 23, "only {reached}: {records:?}");
+    assert!(reached >= 24, "only {reached}: {records:?}");
 }
 
 #[test]
@@ -116,6 +116,8 @@ fn zeros_have_signs_and_flags_make_poison() {
         ("fsub(x, x) => 0.0 if is_fpclass(x, 504) for f32", "proved"),
         ("fptosi_sat(x) => fptosi(x) for (f32, i8)", "refuted"),
         ("fptosi(x) => fptosi_sat(x) for (f32, i8)", "proved"),
+        ("fptosi(ftrunc(x)) => fptosi(x) for (x, fptosi) in (f64, i32)", "proved"),
+        ("fptosi(floor(x)) => fptosi(x) for (x, fptosi) in (f64, i32)", "refuted"),
     ] {
         assert!(verdict(text).starts_with(expected), "{text}: {}", verdict(text));
     }
@@ -148,6 +150,7 @@ fn rules_read_back_from_their_text() {
     let texts = [
         "fogt(fmul(x, C), 0.0) => fogt(x, 0.0) if foge(C, 1.0) for f16, f32",
         "fadd(x, bits(0x7c01)) => nan for f16",
+        "extract(shuffle(x, poison, [1, 1, 1]), 2) => extract(x, 1) for <2 x i8>",
         "fmul(x, [1.0, -0.1, inf, nan(0x1)]) => fneg(x) for <4 x f32>",
         "reduce_add(zext(x)) != 0 => reduce_or(x) for (x, zext) in (<8 x i1>, <8 x i16>)",
         "sext(shuffle(x, poison, [0, 2, 4, 6])) => pmaddwd(x, [1, 0, 1, 0, 1, 0, 1, 0]) for (x, sext) in (<8 x i16>, <4 x i32>)",

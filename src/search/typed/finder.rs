@@ -184,8 +184,12 @@ impl<'a, 'c, W: Word> Finder<'a, 'c, W> {
         for condition in members.iter().filter(|it| Op::Select.accepts(&[pool.ty(it.id), goal.ty, goal.ty], goal.ty)) {
             let arm = |taken: bool, levels: usize| {
                 let goal = goal.on_arm(pool.values(condition.id), taken);
-                let member =
-                    || arms.iter().take_while(|it| it.level <= levels).find(|it| goal.is_met(pool.values(it.id)));
+                let member = || {
+                    arms.iter()
+                        .take_while(|it| it.level <= levels)
+                        .filter(|it| goal.is_met(pool.values(it.id)))
+                        .min_by_key(|it| it.size)
+                };
                 let constant = goal.constant().map(|lanes| (Expr::Constant(goal.ty, lanes), 0));
                 constant.or_else(|| member().map(|it| (Expr::Node(it.id), it.level)))
             };
@@ -196,6 +200,31 @@ impl<'a, 'c, W: Word> Finder<'a, 'c, W> {
                 self.offer(wrap(Expr::Op(Op::Select, goal.ty, vec![Expr::Node(condition.id), yes, no])))?;
             }
             self.budget.test(arms.partition_point(|it| it.level <= levels) + 4 * goal.lanes.len(), 8)?;
+            if levels > 0 && condition.level == 0 {
+                self.selected_constants(goal, condition.id, &arms, wrap)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tries `op(value, select(condition, K1, K2))` on each of the fragment's own `values`.
+    fn selected_constants(&mut self, goal: &Goal<W>, condition: NodeId, values: &[&Member], wrap: Wrap) -> Flow {
+        const OPS: [Op; 10] =
+            [Op::Add, Op::And, Op::Or, Op::Xor, Op::Shl, Op::LShr, Op::AShr, Op::Mul, Op::FAdd, Op::FMul];
+        let (pool, ty) = (self.pool, goal.ty);
+        let (arms, usual) =
+            ([true, false].map(|taken| goal.on_arm(pool.values(condition), taken)), &pool.repertoire.constants(ty));
+        for value in values.iter().take_while(|it| it.level == 0).map(|it| it.id) {
+            for op in OPS.into_iter().filter(|op| op.accepts(&[ty, ty], ty)) {
+                let constant = |goal| Unknown { pool, goal, op, value, is_first: false, usual }.solve();
+                if let Some((_, yes)) = constant(&arms[0])
+                    && let Some((_, no)) = constant(&arms[1])
+                {
+                    let args = vec![Expr::Node(condition), Expr::Constant(ty, yes), Expr::Constant(ty, no)];
+                    self.offer(wrap(Expr::Op(op, ty, vec![Expr::Node(value), Expr::Op(Op::Select, ty, args)])))?;
+                }
+                self.budget.test(1, 5 * LANE_WORK)?;
+            }
         }
         Ok(())
     }

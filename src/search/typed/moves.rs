@@ -64,6 +64,11 @@ pub fn solve<W: Word>(pool: &Pool<W>, goal: &Goal<W>, members: &[Member]) -> Vec
             found.extend(constant.into_iter().chain(values).map(|scalar| insert(Expr::Node(a.id), scalar, lane)));
         }
     }
+    for scalar in scalars.iter().filter(|it| it.lanes.iter().all(Option::is_some)) {
+        let poison = || Expr::Constant(goal.ty, vec![None; count]);
+        let zeros = Expr::Constant(ValueType::int(32).with_lanes(goal.ty.lanes), vec![Some(0); count]);
+        found.push(Expr::Op(Op::Shuffle, goal.ty, vec![insert(poison(), Expr::Node(scalar.id), 0), poison(), zeros]));
+    }
     let mut varying = (0..count).filter(|&lane| constants[lane].is_none());
     if let (Some(lane), None) = (varying.next(), varying.next()) {
         let rest = || Expr::Constant(goal.ty, constants.iter().map(|bits| bits.flatten()).collect());
