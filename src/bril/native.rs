@@ -31,7 +31,7 @@ impl Program {
     pub fn lift_executable(&self) -> Result<Module, Error> {
         let main = self.main().ok_or_else(|| Problem::NoMain.at(Place::Program))?;
         let text = Input::new("runtime.ll", include_str!("runtime.ll"));
-        let mut module = Source::parse(&text).expect("the runtime is valid LLVM IR").lift_for_back_end();
+        let mut module = Source::parse(&text).expect("the runtime is valid LLVM IR").lift_to_compile();
         for function in &mut module.functions {
             function.values().for_each(|value| function[value].location = None);
         }

@@ -10,6 +10,7 @@ use llvm_sys::{
 };
 
 use super::handle::{Bb, Ctx, Mod, Ty, Val};
+use super::native;
 use super::spelling::{Spelling, overloads, takes_flag};
 use crate::ir::{Flags, Intrinsic, Op, ValueType};
 
@@ -220,6 +221,7 @@ pub fn set_flags(instruction: Val, op: Op, flags: Flags) {
     unsafe {
         if LLVMCanValueUseFastMathFlags(instruction.0) != 0 {
             let set = FAST_MATH.iter().filter(|(flag, _)| flags.contains(*flag)).fold(0, |all, (_, bit)| all | bit);
+            native::clear_fast_math_flags(instruction);
             return LLVMSetFastMathFlags(instruction.0, set);
         }
     }

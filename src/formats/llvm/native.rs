@@ -43,6 +43,7 @@ unsafe extern "C" {
     fn peepsmith_write_bitcode(modules: *const FileModule, count: usize) -> LLVMMemoryBufferRef;
 
     fn peepsmith_attribute_range(range: Attr, words: &mut [[u64; 2]; 2]) -> bool;
+    fn peepsmith_clear_fast_math_flags(instruction: Val);
     fn peepsmith_salvage_debug_records(instruction: Val);
     fn peepsmith_weaken_to_replace(old: Val, new: Val);
     fn peepsmith_forget_block(instruction: Val);
@@ -103,6 +104,12 @@ pub fn range_of(attribute: Attr) -> Option<(u128, u128)> {
     // SAFETY: the attribute is a live `range`.
     let fits = unsafe { peepsmith_attribute_range(attribute, &mut words) };
     fits.then(|| words.map(|[low, high]| u128::from(low) | u128::from(high) << 64).into())
+}
+
+/// Takes every fast-math flag from an instruction that can have them.
+pub fn clear_fast_math_flags(instruction: Val) {
+    // SAFETY: the instruction is live.
+    unsafe { peepsmith_clear_fast_math_flags(instruction) }
 }
 
 /// Restates the debug records of an instruction that is about to go in terms of its operands.

@@ -78,7 +78,7 @@ impl Source {
     }
 
     /// The back end selects code for floats and lanes by their own kinds, and rules make nothing of them for it.
-    pub(crate) fn lift_for_back_end(&mut self) -> Module {
+    fn lift_for_back_end(&mut self) -> Module {
         self.forget_origins();
         self.lifter.types.is_for_back_end = true;
         self.lifter.lift()

@@ -17,6 +17,11 @@ extern "C" bool peepsmith_attribute_range(LLVMAttributeRef Range, uint64_t Words
   return true;
 }
 
+// `LLVMSetFastMathFlags` only adds flags.
+extern "C" void peepsmith_clear_fast_math_flags(LLVMValueRef I) {
+  unwrap<Instruction>(I)->copyFastMathFlags(FastMathFlags());
+}
+
 extern "C" void peepsmith_salvage_debug_records(LLVMValueRef I) { salvageDebugInfo(*unwrap<Instruction>(I)); }
 
 extern "C" void peepsmith_weaken_to_replace(LLVMValueRef Old, LLVMValueRef New) {
