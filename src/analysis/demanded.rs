@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::transfer::{low_bits, run};
-use crate::ir::{Function, Kind, Op, Use, Value, Width, bits};
+use crate::ir::{Element, Family, Function, Kind, Op, Use, Value, ValueType, Width, bits};
 
 /// The most uses that one question looks at. Past it, every bit counts as read.
 const MAX_USES: usize = 48;
@@ -21,7 +21,7 @@ pub struct Demand {
 }
 
 impl Demand {
-    /// The demand on the integer `value`.
+    /// The demand on `value`, or on any lane of it. All of a float is read.
     pub fn of(function: &Function, value: Value) -> Demand {
         let mut demand = Demand { bits: 0, affected: SmallVec::new() };
         demand.bits = demand.visit(function, value, &mut { MAX_USES });
@@ -29,16 +29,16 @@ impl Demand {
     }
 
     fn visit(&mut self, function: &Function, value: Value, budget: &mut usize) -> u128 {
-        let Some(width) = function[value].ty.width() else { return u128::MAX };
+        let Some(ValueType { width, element, .. }) = function.value_type(value) else { return u128::MAX };
         let (all, known_users) = (bits::mask(width), self.affected.len());
         let mut read = 0;
         for &Use { user, index } in function.uses(value) {
             let promises = function[user].noundef || function[user].range.is_some();
-            read |= match (function.int_op(user), &function[user].kind) {
-                _ if *budget == 0 || promises => all,
-                (Some((op, _)), _) => {
+            read |= match (function.operation(user), &function[user].kind) {
+                _ if *budget == 0 || promises || element != Element::Int => all,
+                (Some((op, _)), _) if op.family() == Family::Integer => {
                     *budget -= 1;
-                    let constants = [0, 1, 2].map(|slot| function.as_int(*function.args(user).get(slot)?));
+                    let constants = [0, 1, 2].map(|slot| function.splat(*function.args(user).get(slot)?));
                     operand_demand(op, index as usize, width, constants, || self.visit(function, user, budget))
                 }
                 (_, Kind::Phi(_)) => {

@@ -1,4 +1,4 @@
-//! What is known of each integer of a function, at each point, kept true while the function is rewritten.
+//! What is known of each number of a function, at each point, kept true while the function is rewritten.
 //!
 //! Loops are solved upward from "never computed", with widening, and one more pass then narrows the result.
 
@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::guards::{Claim, Guard, Guards, claims, edge_condition, implied};
-use super::{Cfg, Condition, Dominators, Known, transfer};
-use crate::ir::{Block, Constant, Definedness, Fact, Function, Kind, Op, Value, bits};
+use super::{Cfg, Condition, Dominators, Known, Operand, transfer, transfer_typed};
+use crate::ir::{Block, Constant, Definedness, Fact, Function, Kind, Op, Type, Value, ValueType, bits};
 
 /// How often a loop's phi grows by plain union before it is widened, and how often before it is given up.
 const JOINS: u8 = 2;
@@ -69,7 +69,7 @@ impl Facts {
                 self.entries[value].position = position;
                 match function[value].kind {
                     Kind::Assume => assumes.push(value),
-                    Kind::Op(..) | Kind::Phi(_) if function[value].ty.width().is_some() => computed.push(value),
+                    Kind::Op(..) | Kind::Phi(_) if function.value_type(value).is_some() => computed.push(value),
                     _ => {}
                 }
             }
@@ -84,12 +84,12 @@ impl Facts {
         self.computed = computed;
     }
 
-    /// The reachable operations and phis that gave an integer when last analysed, in reverse postorder.
+    /// The reachable operations and phis that gave a modelled type when last analysed, in reverse postorder.
     pub fn computed(&self) -> &[Value] {
         &self.computed
     }
 
-    /// What holds of the integer `value` wherever it is used.
+    /// What holds of `value` wherever it is used.
     pub fn of(&self, function: &Function, value: Value) -> Known {
         match self.entries[value].slot {
             0 => declared(function, value),
@@ -97,7 +97,7 @@ impl Facts {
         }
     }
 
-    /// What holds of the integer `value` when the instruction `point` runs.
+    /// What holds of `value` when the instruction `point` runs.
     pub fn at(&self, function: &Function, value: Value, point: Value) -> Known {
         let guards = self.guards_at(function, value, point);
         guards.fold(self.of(function, value), |known, guard| self.believe(function, known, &guard.claim))
@@ -125,7 +125,7 @@ impl Facts {
         }
     }
 
-    /// Learns what the operands of the integer instruction `value` now show, and gives all that is known of it.
+    /// Learns what the operands of the instruction `value` now show, and gives all that is known of it.
     pub fn refresh(&mut self, function: &Function, value: Value) -> Known {
         let mut known = self.evaluate(function, value);
         if self.entries[value].slot != 0 {
@@ -138,13 +138,13 @@ impl Facts {
         known
     }
 
-    /// Reports a new integer instruction, which stands just before `anchor`.
+    /// Reports a new instruction, which stands just before `anchor`.
     pub fn inserted(&mut self, function: &Function, value: Value, anchor: Value) {
         self.entries[value].position = self.entries[anchor].position;
         self.refresh(function, value);
     }
 
-    /// Reports that `new`, which refines the integer `old`, is about to take over its uses.
+    /// Reports that `new`, which refines `old`, is about to take over its uses.
     ///
     /// Where `old` was poison, `new` can be anything, so facts that were drawn from `old` may have to go.
     pub fn replacing(&mut self, function: &Function, old: Value, new: Value) {
@@ -153,7 +153,7 @@ impl Facts {
         }
     }
 
-    /// Reports that the integer `value` lost flags, or is about to change in bits that nothing reads.
+    /// Reports that `value` lost flags, or is about to change in bits that nothing reads.
     pub fn altering(&mut self, function: &Function, value: Value) {
         self.altered.insert(value);
         self.guards.forget(value);
@@ -206,15 +206,16 @@ impl Facts {
 
     fn evaluate(&self, function: &Function, value: Value) -> Known {
         let (inst, args) = (&function[value], function.args(value));
-        let width = inst.ty.width().expect("facts are about integers");
         let known = match (&inst.kind, function.int_op(value)) {
             (Kind::Phi(blocks), _) => {
                 let edges = blocks.iter().zip(args).filter(|&(&from, _)| self.cfg.is_reachable(from));
                 let incoming = edges.map(|(&from, &arg)| self.on_edge(function, arg, from, value));
-                incoming.fold(Known::never(width), |all, known| all.join(&known))
+                let ty = type_of(function, value);
+                let known = incoming.fold(Known::never(ty.width), |all, known| all.join(&known));
+                if ty.has_floats() { known.under(inst.phi_flags) } else { known }
             }
             (_, Some((op, flags))) => {
-                let at = |arg| self.at(function, arg, value);
+                let (at, width) = (|arg| self.at(function, arg, value), type_of(function, value).width);
                 let known = match *args {
                     [a] => transfer(op, flags, &[at(a)], width),
                     [a, b] => transfer(op, flags, &[at(a), at(b)], width),
@@ -224,6 +225,15 @@ impl Facts {
                     Some(truth) => Known { definedness: known.definedness, ..Known::constant(truth.into(), 1) },
                     None => known,
                 }
+            }
+            _ if let Some((op, flags)) = function.operation(value) => {
+                let operand = |(slot, &arg): (usize, &Value)| Operand {
+                    known: self.at(function, arg, value),
+                    ty: type_of(function, arg),
+                    constant: ((op, slot) == (Op::Shuffle, 2)).then(|| function.constant_node(arg)).flatten(),
+                };
+                let operands: SmallVec<Operand, 3> = args.iter().enumerate().map(operand).collect();
+                transfer_typed(op, flags, &operands, type_of(function, value))
             }
             _ => return declared(function, value),
         };
@@ -302,20 +312,36 @@ impl Facts {
     }
 }
 
+fn type_of(function: &Function, value: Value) -> ValueType {
+    match function[value].ty {
+        Type::Int(width) => width.into(),
+        ty => ty.value_type().expect("facts are about numbers"),
+    }
+}
+
 /// What `value` says of itself, whatever its operands are.
 fn declared(function: &Function, value: Value) -> Known {
-    let width = function[value].ty.width().expect("facts are about integers");
+    let ty @ ValueType { width, .. } = type_of(function, value);
     match function[value].kind {
+        Kind::Const(Constant::Elements(ref lanes)) => {
+            let distinct = lanes.chunk_by(Value::eq).map(|run| declared(function, run[0]));
+            distinct.fold(Known::never(width), |all, lane| all.join(&lane))
+        }
+        Kind::Const(Constant::Bits(bits)) if ty.has_floats() => Known::constant(bits, width).as_float(),
         Kind::Const(Constant::Bits(bits)) => Known::constant(bits, width),
         Kind::Const(Constant::Poison) => Known { definedness: Definedness::MaybePoison, ..Known::never(width) },
         _ => with_promises(function, value, Known::any(width)),
     }
 }
 
-/// Adds the `range` and `noundef` attributes of `value`.
+/// Adds the `range`, `nofpclass` and `noundef` attributes of `value`.
 fn with_promises(function: &Function, value: Value, mut known: Known) -> Known {
     if let Some(&(start, end)) = function[value].range.as_deref() {
         known = known.meet(&Known::from_fact(Fact::Within(start, end), known.width));
+        known.definedness = known.definedness.min(Definedness::MaybePoison);
+    }
+    if !function[value].excluded.is_empty() {
+        known = known.meet(&Known::among(!function[value].excluded, known.width));
         known.definedness = known.definedness.min(Definedness::MaybePoison);
     }
     if function[value].noundef {

@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::{Cfg, Dominators, Known, transfer};
-use crate::ir::{Block, Definedness, Fact, Flags, Function, Kind, Op, Value};
+use crate::ir::{Block, Classes, Definedness, Fact, Flags, Function, Kind, Op, Shape, Value};
 
 /// How far under a condition claims are sought.
 const MAX_DEPTH: u32 = 5;
@@ -128,7 +128,10 @@ pub(super) fn claims(function: &Function, condition: Condition, report: &mut imp
 
 /// Reports what follows for the operands of `value` if it is in `known` and is not poison.
 fn descend(function: &Function, value: Value, known: &Known, depth: u32, report: &mut impl FnMut(Value, Claim)) {
-    let Some((op, _)) = function.int_op(value).filter(|_| depth > 0) else { return };
+    if depth == 0 {
+        return;
+    }
+    let Some((op, _)) = function.int_op(value) else { return descend_to_floats(function, value, known, depth, report) };
     let args = function.args(value);
     let constants = [0, 1, 2].map(|slot| function.as_int(*args.get(slot)?));
     let relation = known.as_constant().and_then(|truth| op.negated().map(|not| if truth == 1 { op } else { not }));
@@ -142,6 +145,39 @@ fn descend(function: &Function, value: Value, known: &Known, depth: u32, report:
         if operand != Known::any(width) {
             descend(function, arg, &operand, depth - 1, report);
         }
+    }
+}
+
+/// The same for a scalar operation on floats. Nothing is claimed of a vector, since a test may not see all its lanes.
+fn descend_to_floats(
+    function: &Function,
+    value: Value,
+    known: &Known,
+    depth: u32,
+    report: &mut impl FnMut(Value, Claim),
+) {
+    let Some((op, flags)) = function.operation(value) else { return };
+    let args = function.args(value);
+    let Some(ty) = function.value_type(args[0]).filter(|ty| ty.has_floats() && ty.lanes == 0) else { return };
+    let constant = |slot: usize| function.splat(args[slot]);
+    for (index, &arg) in args.iter().enumerate().filter(|&(index, _)| constant(index).is_none()) {
+        let operand = match (op, known.as_constant()) {
+            (Op::Bitcast, _) if function[value].ty.width().is_some() => known.as_float(),
+            (Op::FNeg, _) => known.under(flags & Flags::NSZ).negated(),
+            (Op::FAbs, _) => known.either_sign(),
+            (Op::IsFpClass, Some(truth)) if let Some(asked) = constant(1) => {
+                let asked = Classes::from_bits_truncate(asked as u16);
+                Known::among(if truth == 1 { asked } else { !asked }, ty.width)
+            }
+            (_, Some(truth)) if let (Shape::Predicate, Some(swapped)) = (op.shape(), op.swapped()) => {
+                let other = constant(1 - index).map_or(Known::any(ty.width), |bits| Known::constant(bits, ty.width));
+                other.floats_related(if index == 0 { op } else { swapped }, truth == 1)
+            }
+            _ => return,
+        };
+        let operand = Known { definedness: Definedness::MaybeUndef, ..operand };
+        report(arg, Claim::In(operand));
+        descend(function, arg, &operand, depth - 1, report);
     }
 }
 

@@ -1,6 +1,8 @@
 //! What is known of one integer: its bits, its unsigned and signed bounds, and whether it is well defined.
+//!
+//! The same holds of each lane of a vector, and of the bits of a float.
 
-use crate::ir::{Definedness, Fact, Op, Width, bits};
+use crate::ir::{Classes, Definedness, Fact, Op, ValueType, Width, bits};
 
 /// A set of integers that holds a value unless the value is poison. It holds every choice of an `undef`.
 ///
@@ -16,6 +18,8 @@ pub struct Known {
     pub(super) smax: i128,
     /// At most one bit is set.
     pub(super) single_bit: bool,
+    /// Of a float, the classes that it can be in, which [`Known::as_float`] holds against the rest. An integer has all.
+    pub(super) classes: Classes,
     pub(super) width: Width,
     /// Whether the value can be poison or `undef`.
     pub definedness: Definedness,
@@ -33,6 +37,7 @@ impl Known {
             smin: !smax,
             smax,
             single_bit: width == 1,
+            classes: Classes::all(),
             width,
             definedness: Definedness::MaybeUndef,
         }
@@ -49,6 +54,7 @@ impl Known {
             smin: any.smax,
             smax: any.smin,
             single_bit: true,
+            classes: Classes::empty(),
             width,
             definedness: Definedness::Defined,
         }
@@ -65,6 +71,7 @@ impl Known {
             smin: signed,
             smax: signed,
             single_bit: value & value.wrapping_sub(1) == 0,
+            classes: Classes::all(),
             width,
             definedness: Definedness::Defined,
         }
@@ -81,7 +88,7 @@ impl Known {
         match fact {
             Fact::Zeros(zeros) => any.with_bits(zeros, 0),
             Fact::Ones(ones) => any.with_bits(0, ones),
-            Fact::Among(_) => any,
+            Fact::Among(classes) => Known::among(classes, width),
             Fact::Bound(relation, bound) => any.related(relation, &Known::constant(bound, width)),
             Fact::Within(low, end) => any.with_span(low, end.wrapping_sub(low).wrapping_sub(1) & any.umax),
             Fact::PowerOfTwo => Known { single_bit: true, umin: 1, ..any },
@@ -155,6 +162,7 @@ impl Known {
             smin: self.smin.min(other.smin),
             smax: self.smax.max(other.smax),
             single_bit: self.single_bit && other.single_bit,
+            classes: self.classes | other.classes,
             width: self.width,
             definedness: self.definedness.min(other.definedness),
         }
@@ -165,6 +173,7 @@ impl Known {
         let both = self.with_bits(other.zeros, other.ones).with_unsigned(other.umin, other.umax);
         Known {
             single_bit: self.single_bit || other.single_bit,
+            classes: self.classes & other.classes,
             definedness: self.definedness.max(other.definedness),
             ..both.with_signed(other.smin, other.smax)
         }
@@ -208,6 +217,22 @@ impl Known {
             std::mem::replace(&mut said, more) != more
         };
         candidates.into_iter().flatten().filter(is_news).collect()
+    }
+
+    /// The same for a value of `ty`. Of a float they are its classes and sign: its bounds seldom help a rule.
+    pub fn facts_as(&self, ty: ValueType) -> Vec<Fact> {
+        if !ty.has_floats() {
+            return self.facts();
+        }
+        let (known, sign) = (self.as_float(), bits::signed_min(self.width));
+        // Only a NaN has a sign that its class does not tell.
+        let news = |bits: u128| bits & sign != 0 && known.classes.intersects(Classes::NAN);
+        let facts = [
+            (!known.classes.is_all(), Fact::Among(known.classes)),
+            (news(known.zeros), Fact::Zeros(sign)),
+            (news(known.ones), Fact::Ones(sign)),
+        ];
+        facts.into_iter().filter_map(|(is_news, fact)| is_news.then_some(fact)).collect()
     }
 
     // The builders below leave the parts out of step until `tighten` runs.

@@ -5,6 +5,7 @@ mod demanded;
 mod dominators;
 mod effects;
 mod facts;
+mod floats;
 mod frequency;
 mod frontiers;
 mod guards;
@@ -18,6 +19,9 @@ mod termination;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod typed;
+#[cfg(test)]
+mod typed_tests;
 
 pub use cfg::Cfg;
 pub(crate) use demanded::Demand;
@@ -35,3 +39,4 @@ pub(crate) use pressure::exceeds_registers;
 pub(crate) use ssa::{SsaBuilder, Variable};
 pub(crate) use termination::{is_counted, is_irreducible};
 pub use transfer::transfer;
+pub use typed::{Operand, transfer_typed};

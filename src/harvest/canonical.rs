@@ -23,10 +23,14 @@ fn tree_hashes(fragment: &Fragment, label: impl Fn(&Node) -> u64) -> Vec<u64> {
     hashes
 }
 
+fn is_number(node: &Node) -> bool {
+    matches!(node.kind, NodeKind::Const(_) | NodeKind::Vector(_))
+}
+
 /// A stable hash of the operations of `fragment` and their arrangement, whatever its constants, widths, flags and
 /// facts. Fragments that one general rule was made for have one shape.
 pub fn shape(fragment: &Fragment) -> u64 {
-    tree_hashes(fragment, |node| node.constant().is_some().into())[fragment.root.index()]
+    tree_hashes(fragment, |node| is_number(node).into())[fragment.root.index()]
 }
 
 /// `fragment` with constants on the right, nodes and inputs numbered as they are met, and nothing that is unused.
@@ -34,12 +38,13 @@ pub fn shape(fragment: &Fragment) -> u64 {
 pub fn canonical(fragment: &Fragment) -> Fragment {
     let hashes = tree_hashes(fragment, |node| match node.kind {
         NodeKind::Input(index) => FxBuildHasher.hash_one(&fragment.inputs[index as usize]),
-        _ => FxBuildHasher.hash_one((node.width(), node.flags(), node.constant())),
+        NodeKind::Vector(lanes) => FxBuildHasher.hash_one((node.ty, lanes)),
+        _ => FxBuildHasher.hash_one((node.ty, node.flags(), node.constant())),
     });
     let mut copier =
         Copier { old: fragment, hashes, copies: vec![None; fragment.graph.len()], new: Fragment::default() };
     copier.new.root = copier.copy(fragment.root);
-    copier.new.undemanded = fragment.undemanded;
+    (copier.new.undemanded, copier.new.simd) = (fragment.undemanded, fragment.simd);
     copier.new.shared = fragment.shared.iter().filter_map(|id| copier.copies[id.index()]).collect();
     copier.new.shared.sort_unstable();
     copier.new.conditions = copier.copy_guards(&fragment.conditions);
@@ -62,7 +67,7 @@ impl Copier<'_> {
         let mut node = self.old.graph[id];
         let rank = |id: NodeId| {
             let operand = &self.old.graph[id];
-            (operand.constant().is_some(), operand.op().is_none(), self.hashes[id.index()], self.copies[id.index()])
+            (is_number(operand), operand.op().is_none(), self.hashes[id.index()], self.copies[id.index()])
         };
         match &mut node.kind {
             NodeKind::Input(index) => {

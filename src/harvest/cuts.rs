@@ -2,6 +2,9 @@
 //!
 //! A cut is a connected set of instructions that ends in one root. Every smaller cut within an offered cut is
 //! offered too. A fragment says only what the rewriter's matcher can find out again.
+//!
+//! A cut of vectors that does the same in each lane is offered as the scalars of one lane, since a rule for those
+//! holds at every count of lanes.
 
 use smallvec::SmallVec;
 
@@ -21,13 +24,16 @@ type Cut = SmallVec<Value, 8>;
 pub fn fragments(function: &Function, max_size: usize, mut offer: impl FnMut(Value, Fragment)) {
     let scope = Scope { function, facts: Facts::new(function) };
     for root in scope.facts.cfg.reverse_postorder().iter().flat_map(|&block| function.insts(block)) {
-        if function.int_op(root).is_none() || !scope.is_open(root) || function.uses(root).is_empty() {
+        if function.operation(root).is_none() || !scope.is_open(root) || function.uses(root).is_empty() {
             continue;
         }
         let demanded = Demand::of(function, root).bits;
         for cut in scope.cuts(root, max_size).iter().filter(|_| demanded != 0) {
             if let Some(fragment) = Builder::new(&scope, cut, root).finish(demanded) {
-                offer(root, canonical(&fragment));
+                let is_scalar = fragment.graph.is_scalar();
+                let fragment = if is_scalar { None } else { fragment.with_lanes(0) }.unwrap_or(fragment);
+                let simd = function.environment.simd.filter(|_| !is_scalar && !fragment.graph.is_scalar());
+                offer(root, Fragment { simd, ..canonical(&fragment) });
             }
         }
     }
@@ -43,7 +49,7 @@ struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    /// Whether the facts leave the value of an integer open. The rewriter folds the others without any rule.
+    /// Whether the facts leave a value open. The rewriter folds the others without any rule.
     fn is_open(&self, value: Value) -> bool {
         is_open(&self.facts.of(self.function, value))
     }
@@ -51,14 +57,16 @@ impl Scope<'_> {
     /// The operands of a `phi` that merges two forward edges, in an order on which the phis of a block agree.
     fn arms(&self, value: Value) -> Option<[Value; 2]> {
         let (Kind::Phi(edges), &[a, b]) = (&self.function[value].kind, self.function.args(value)) else { return None };
+        self.function.value_type(value)?;
         let position = |block: Block| self.facts.cfg.position(block);
         let (own, first, second) = (position(self.function.block(value)?)?, position(edges[0])?, position(edges[1])?);
         (first.max(second) < own).then_some(if first < second { [a, b] } else { [b, a] })
     }
 
     fn cuts(&self, root: Value, max_size: usize) -> Vec<Cut> {
-        let can_join =
-            |value: Value| (self.function.int_op(value).is_some() || self.arms(value).is_some()) && self.is_open(value);
+        let can_join = |value: Value| {
+            (self.function.operation(value).is_some() || self.arms(value).is_some()) && self.is_open(value)
+        };
         let mut cuts: Vec<Cut> = vec![SmallVec::from([root])];
         let mut next = 0;
         while let Some(cut) = cuts.get(next).filter(|cut| cut.len() < max_size).cloned() {
@@ -116,7 +124,7 @@ impl<'a> Builder<'a> {
                 // A rule for a variable that is a constant here would only be a clumsy form of the constant's rule.
                 let known = Some(facts.at(function, value, self.root)).filter(is_open)?;
                 let input = &mut self.fragment.inputs[index as usize];
-                input.facts = known.facts();
+                input.facts = known.facts_as(input.ty);
                 if known.definedness == Definedness::Defined && (blocks_poison || uses(id) > 1) {
                     input.definedness = Definedness::Defined;
                 }
@@ -132,23 +140,26 @@ impl<'a> Builder<'a> {
             return Some(id);
         }
         let Scope { function, facts } = self.scope;
-        let width = function[value].ty.width()?;
+        if let Some(constant) = function.constant_node(value).filter(|it| it.ty.lanes > 0) {
+            return Some(self.fragment.graph.intern(constant));
+        }
+        let ty = function.value_type(value)?;
         if let Some(constant) = facts.of(function, value).as_constant() {
-            return Some(self.fragment.graph.constant(constant, width));
+            return Some(self.fragment.graph.constant(constant, ty));
         }
         let id = if self.cut.contains(&value) {
-            let (op, flags) = function.int_op(value).unwrap_or((Op::Phi, Flags::empty()));
+            let (op, flags) = function.operation(value).unwrap_or((Op::Phi, function[value].phi_flags));
             let args: SmallVec<NodeId, 3> = match self.scope.arms(value) {
                 Some([a, b]) => SmallVec::from([self.selector(function.block(value)), self.node(a)?, self.node(b)?]),
                 None => function.args(value).iter().map(|&arg| self.node(arg)).collect::<Option<_>>()?,
             };
-            let id = self.fragment.graph.push(Node::new(op, flags, &args, width));
+            let id = self.fragment.graph.push(Node::new(op, flags - Flags::LOOSE, &args, ty));
             if value != self.root && function.uses(value).iter().any(|slot| !self.cut.contains(&slot.user)) {
                 self.fragment.shared.push(id);
             }
             id
         } else {
-            self.fragment.add_input(width, Definedness::MaybeUndef)
+            self.fragment.add_input(ty, Definedness::MaybeUndef)
         };
         self.nodes.push((value, id));
         Some(id)

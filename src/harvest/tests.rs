@@ -1,6 +1,6 @@
 use super::*;
 use crate::formats::{Input, llvm};
-use crate::ir::{Fact, Fragment, Function, Op};
+use crate::ir::{Classes, Fact, Fragment, Function, Op, SimdLevel};
 
 fn function(body: &str) -> Function {
     let text = format!("declare void @use(i8)\ndefine i8 @f(i8 %x, i8 %y, i1 %c) {{\n{}\n}}", body.replace(';', "\n"));
@@ -74,6 +74,42 @@ fn a_phi_is_crossed_unless_it_closes_a_loop() {
     find(join, "mul(phi(x0, 3, 5), x1)");
     let cycle = "br label %a; a:; %p = phi i8 [3, %0], [5, %a]; %r = mul i8 %p, %x; br i1 %c, label %a, label %b; b:; ret i8 %r";
     assert_eq!(harvest(cycle, 4).len(), 1);
+}
+
+fn harvest_of(text: &str) -> Vec<Fragment> {
+    let module = llvm::Source::parse(&Input::new("f.ll", text)).unwrap().lift();
+    let mut all = Vec::new();
+    fragments(&module.functions[0], 3, |_, fragment| all.push(fragment));
+    assert!(all.iter().all(|fragment| Code::new(fragment).decode().as_ref() == Some(fragment)));
+    all
+}
+
+#[test]
+fn what_every_lane_does_alike_is_harvested_as_scalars() {
+    let all = harvest_of(
+        r#"target triple = "x86_64-linux"
+        define <2 x i8> @f(<2 x i8> %x) "target-cpu"="x86-64-v2" {
+          %a = add <2 x i8> %x, splat (i8 1)
+          %b = mul <2 x i8> <i8 3, i8 5>, %a
+          %r = shufflevector <2 x i8> %b, <2 x i8> poison, <2 x i32> <i32 1, i32 0>
+          ret <2 x i8> %r }"#,
+    );
+    assert_eq!(all[0], harvest("%a = add i8 %x, 1; ret i8 %a", 1)[0]);
+    assert_eq!(text(&all[all.len() - 1]), "shuffle(mul(add(x0, 1), [3, 5]), poison, [1, 0])");
+    assert!(all[1..].iter().all(|fragment| fragment.simd == Some(SimdLevel::Sse41)));
+}
+
+#[test]
+fn floats_come_with_their_classes_and_without_loose_flags() {
+    let all = harvest_of(
+        "define float @f(float nofpclass(inf) %x) {
+          %a = call float @llvm.fabs.f32(float %x)
+          %r = fmul nnan reassoc float %a, 2.0
+          ret float %r }",
+    );
+    assert_eq!(text(&all[1]), "fmul.nnan(x0, 2.0)");
+    let classes = Classes::NAN | Classes::PZERO | Classes::PSUB | Classes::PNORM;
+    assert_eq!(all[1].inputs[0].facts, [Fact::Among(classes), Fact::Zeros(1 << 31)]);
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod function;
 mod graph;
 mod inst;
 mod intrinsic;
+mod lanewise;
 mod module;
 mod op;
 mod placement;

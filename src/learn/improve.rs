@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Options;
 use super::memory::Shares;
-use crate::analysis::{Known, transfer};
+use crate::analysis::{Known, Operand, transfer_typed};
 use crate::harvest::{Code, canonical};
 use crate::ir::{Costs, Definedness, Fragment, Goal, Input, Node, NodeId, NodeKind, Op, Rewrite, Target};
 use crate::price::{Choice, Pricer};
@@ -132,13 +132,13 @@ fn parts(fragment: &Fragment, with_facts: bool) -> impl Iterator<Item = Fragment
     let lowest =
         operations(fragment).filter(move |&id| id != fragment.root && !graph[id].args().iter().any(is_operation));
     let cuts = lowest.map(move |id| {
-        let (mut cut, width) = (fragment.clone(), graph[id].width());
+        let (mut cut, ty) = (fragment.clone(), graph[id].ty);
         let known =
-            if with_facts && fragment.available()[id.index()] { known(fragment, id) } else { Known::any(width) };
+            if with_facts && fragment.available()[id.index()] { known(fragment, id) } else { Known::any(ty.width) };
         let is_defined = known.definedness == Definedness::Defined;
         let definedness = if is_defined { Definedness::Defined } else { Definedness::MaybeUndef };
-        cut.inputs.push(Input { ty: width.into(), definedness, facts: known.facts() });
-        cut.graph[id] = Node::of(NodeKind::Input(cut.inputs.len() as u32 - 1), width);
+        cut.inputs.push(Input { ty, definedness, facts: known.facts_as(ty) });
+        cut.graph[id] = Node::of(NodeKind::Input(cut.inputs.len() as u32 - 1), ty);
         cut.shared.retain(|&shared| shared != id);
         cut
     });
@@ -156,11 +156,15 @@ fn known(fragment: &Fragment, id: NodeId) -> Known {
             known.definedness = input.definedness;
             known
         }
-        NodeKind::Const(value) => Known::constant(value, node.width()),
-        NodeKind::Poison | NodeKind::Vector(_) => any,
+        NodeKind::Const(_) | NodeKind::Vector(_) => Known::of_constant(node),
+        NodeKind::Poison => any,
         NodeKind::Op(op, flags, _) => {
-            let args: Vec<Known> = node.args().iter().map(|&arg| known(fragment, arg)).collect();
-            Some(transfer(op, flags, &args, node.width())).filter(|known| !known.is_never()).unwrap_or(any)
+            let operand = |&arg: &NodeId| {
+                let node = fragment.graph[arg];
+                Operand { known: known(fragment, arg), ty: node.ty, constant: Some(node) }
+            };
+            let args: Vec<Operand> = node.args().iter().map(operand).collect();
+            Some(transfer_typed(op, flags, &args, node.ty)).filter(|known| !known.is_never()).unwrap_or(any)
         }
     }
 }

@@ -52,6 +52,7 @@ pub(crate) fn examples_at(rule: &Rule, widths: &Widths, count: usize) -> Vec<Ins
         Instance {
             rule: id,
             widths: widths.clone(),
+            lanes: 0,
             constants: symbols.map(|(&id, value)| (id, value.value().unwrap_or(0))).collect(),
         }
     };

@@ -10,7 +10,7 @@ use crate::rewrite::Instance;
 use crate::rules::{Entry, Pricing, Rule, Standing, Store, StoreError, Widths};
 
 /// Raise this when a change here would give other verdicts, so that stored ones are worked out again.
-const METHOD: u32 = 1;
+const METHOD: u32 = 2;
 /// Constants decide what a multiplication or a mask costs, so this many of those that were seen are tried at each
 /// tuple of widths, the most frequent first.
 const INSTANCES: usize = 3;
@@ -76,12 +76,13 @@ impl Subject {
     /// Its prices on each of `targets`; none where it does not compile, or if no constants were found that meet its
     /// conditions.
     pub fn price(&self, targets: &[&Target]) -> Result<Vec<Pricing>, Error> {
-        let rewrites = |widths: &Widths| -> Vec<Rewrite> {
+        let rewrites = |(widths, lanes): (&Widths, Option<u16>)| -> Vec<Rewrite> {
+            let Some(lanes) = lanes else { return Vec::new() };
             let seen: Vec<Instance> = self.seen.iter().filter(|instance| instance.widths == *widths).cloned().collect();
             let instances = if seen.is_empty() { examples_at(&self.rule, widths, 1) } else { seen };
-            instances.iter().map(|instance| instance.specialize(&self.rule).0).collect()
+            instances.into_iter().map(|instance| Instance { lanes, ..instance }.specialize(&self.rule).0).collect()
         };
-        let (tuples, mut pricings): (Vec<_>, _) = (self.rule.widths.iter().map(rewrites).collect(), Vec::new());
+        let (tuples, mut pricings): (Vec<_>, _) = (self.rule.priced_types().map(rewrites).collect(), Vec::new());
         for &target in targets {
             let mut pricer = Pricer::new(target);
             // One call compiles all tuples. If that is refused, each finds out for itself below.

@@ -118,7 +118,7 @@ fn rules_are_priced_with_the_constants_that_were_seen_and_only_once() {
     let priced = || update(&store, Scope::All, |_, _| ()).unwrap();
     assert_eq!([priced(), priced()], [1, 0]);
     let pricings = store.pricings(entry.id).unwrap();
-    assert_eq!(pricings.iter().map(|pricing| pricing.types.iter().flatten().count()).collect::<Vec<_>>(), [2; 3]);
+    assert_eq!(pricings.iter().map(|pricing| pricing.types.iter().flatten().count()).collect::<Vec<_>>(), [6; 3]);
     for (site, due) in [(seen[0], 0), ("(x * 5) + (x * 11) for i32", 1)] {
         store.write(|writer| writer.add_instance(entry.id, 9 + due as u64, site)).unwrap();
         assert_eq!(priced(), due);

@@ -7,8 +7,8 @@ use super::matcher::Matcher;
 use super::{Match, Options, Report, RuleSet};
 use crate::analysis::{Facts, Known};
 use crate::ir::{
-    Constant, Effects, Fragment, Function, Inst, Kind, Node, NodeId, NodeKind, Op, Opaque, Param, Rewrite, Signature,
-    SymbolId, Type, Value,
+    Effects, Environment, Fragment, Function, Inst, Kind, Node, NodeId, NodeKind, Op, Opaque, Param, Rewrite,
+    Signature, SymbolId, Type, Value,
 };
 
 /// The cheapest form of `fragment` that `rules` reach. The result's graph extends the fragment's, so a
@@ -24,16 +24,14 @@ pub fn simplify(fragment: &Fragment, rules: &RuleSet) -> (Rewrite, Report) {
     let mut nodes = SecondaryMap::<Value, Option<NodeId>>::new();
     values.iter().zip(0..).for_each(|(value, id)| value.iter().for_each(|&value| nodes[value] = Some(NodeId(id))));
     let node_of = |fragment: &mut Fragment, nodes: &SecondaryMap<_, Option<NodeId>>, value: Value| {
-        nodes[value].unwrap_or_else(|| {
-            let kind = function.as_int(value).map_or(NodeKind::Poison, NodeKind::Const);
-            fragment.graph.push(Node::of(kind, function[value].ty.width().expect("an operand is an integer")))
-        })
+        nodes[value]
+            .unwrap_or_else(|| fragment.graph.push(function.constant_node(value).expect("only a constant is new")))
     };
     for value in function.all_insts() {
-        if let (Some((op, flags)), Some(width)) = (function.int_op(value), function[value].ty.width()) {
+        if let (Some((op, flags)), Some(ty)) = (function.operation(value), function.value_type(value)) {
             let args: Vec<NodeId> =
                 function.args(value).iter().map(|&arg| node_of(&mut fragment, &nodes, arg)).collect();
-            let node = Node::new(op, flags, &args, width);
+            let node = Node::new(op, flags, &args, ty);
             let unchanged = nodes[value].filter(|&id| fragment.graph[id] == node);
             nodes[value] = Some(unchanged.unwrap_or_else(|| fragment.graph.push(node)));
         }
@@ -69,6 +67,9 @@ impl Lowered {
         let params = fragment.inputs.iter().map(|input| Param::from(Type::from(input.ty))).collect();
         let signature = Signature { params, result: Type::Void.into(), variadic: false };
         let mut function = Function::new(SymbolId::from_u32(0), signature);
+        if !graph.is_integer() {
+            function.environment = Environment { simd: fragment.simd, ..Environment::FULL };
+        }
         let (block, params) = (function.add_block(), function.params().collect::<Vec<_>>());
         let opaque = |ty| {
             let opaque = Opaque {
@@ -92,9 +93,8 @@ impl Lowered {
                 values[id.index()] = values[id.index()].or_else(|| {
                     Some(match node.kind {
                         NodeKind::Input(index) => params[index as usize],
-                        NodeKind::Const(bits) => function.int(bits, node.width()),
-                        NodeKind::Poison => function.constant(Constant::Poison, ty),
-                        NodeKind::Op(Op::Phi, ..) | NodeKind::Vector(_) => function.append(block, opaque(ty), &[]),
+                        NodeKind::Const(_) | NodeKind::Poison | NodeKind::Vector(_) => function.constant_of(node),
+                        NodeKind::Op(Op::Phi, ..) => function.append(block, opaque(ty), &[]),
                         NodeKind::Op(op, flags, _) => {
                             function.append(block, Inst::new(Kind::Op(op, flags), ty), &args.collect::<Vec<_>>())
                         }

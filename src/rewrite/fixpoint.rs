@@ -15,7 +15,7 @@ use super::matcher::Matcher;
 use super::replacement::{MAX_USERS, Replacement, dying};
 use super::{Aim, Applied, Cause, Options, Report, RuleSet, Stop, fold, surroundings, verdict, view};
 use crate::analysis::Facts;
-use crate::ir::{Function, Kind, Module, Value};
+use crate::ir::{Function, Kind, Module, Node, NodeKind, Value};
 use crate::rules::RuleId;
 
 /// How many rewrites that save nothing may follow one from another.
@@ -109,13 +109,13 @@ impl Rewriter<'_> {
         Stop::Passes
     }
 
-    /// The integers that a chain of operations and phis joins to an edit. Patterns, facts and demands travel only
+    /// The values that a chain of operations and phis joins to an edit. Patterns, facts and demands travel only
     /// along such chains, so elsewhere another pass would find nothing new.
     fn take_disturbed(&mut self) -> SecondaryMap<Value, bool> {
         let (function, mut disturbed) = (&*self.function, SecondaryMap::new());
         let is_link = |value: Value| matches!(function[value].kind, Kind::Op(..) | Kind::Phi(_));
         while let Some(value) = self.edited.pop() {
-            let is_variable = function[value].ty.width().is_some() && !matches!(function[value].kind, Kind::Const(_));
+            let is_variable = function.value_type(value).is_some() && !matches!(function[value].kind, Kind::Const(_));
             if is_variable && !std::mem::replace(&mut disturbed[value], true) {
                 self.edited.extend(function.uses(value).iter().map(|slot| slot.user).filter(|&user| is_link(user)));
                 self.edited.extend(function.args(value).iter().filter(|_| is_link(value)));
@@ -174,7 +174,14 @@ impl Rewriter<'_> {
         let function = &mut *self.function;
         let known = if may_be_stale { self.facts.refresh(function, root) } else { self.facts.of(function, root) };
         if let Some(bits) = known.as_constant() {
-            return Some((Cause::Constant, function.int(bits, known.width())));
+            // Folding the operands keeps poison lanes, of which the facts say nothing.
+            let (ty, exact) = (
+                function.value_type(root)?,
+                function[root].ty.width().is_none().then(|| fold::constant(function, root)),
+            );
+            let constant =
+                exact.flatten().unwrap_or_else(|| function.constant_of(&Node::of(NodeKind::Const(bits), ty)));
+            return Some((Cause::Constant, constant));
         }
         if matches!(function[root].kind, Kind::Phi(_)) {
             return Some((Cause::Copy, fold::copied(function, &self.facts, root)?));
@@ -252,7 +259,7 @@ impl Rewriter<'_> {
         let (block, location) =
             (self.function.block(root).expect("a root is in a block"), self.function[root].location);
         self.report.applied.push(Applied { cause, root, replacement, block, location, saving, removed });
-        if self.function[root].ty.width().is_some() {
+        if self.function.value_type(root).is_some() {
             self.facts.replacing(self.function, root, replacement);
         }
         self.edited.extend(self.function.uses(root).iter().map(|slot| slot.user).chain([replacement]));
@@ -260,7 +267,7 @@ impl Rewriter<'_> {
         self.remove_if_dead(root);
     }
 
-    /// Removes `value` if it is an unused integer instruction, and then whatever only it used. Gives their number.
+    /// Removes `value` if it is an unused operation, and then whatever only it used. Gives their number.
     fn remove_if_dead(&mut self, value: Value) -> usize {
         let function = &mut *self.function;
         if !function.uses(value).is_empty() || view::cost(function, value).is_none() {

@@ -4,10 +4,20 @@ use smallvec::SmallVec;
 
 use crate::analysis::Facts;
 use crate::ir::{Block, Constant, Function, Inst, Kind, Value};
-use crate::semantics::{Outcome, fold};
+use crate::semantics::{Outcome, fold, fold_instruction};
 
-/// The constant that the integer operation `root` gives, if its operands decide that.
+/// The constant that the operation `root` gives, if its operands decide that.
 pub(super) fn constant(function: &mut Function, root: Value) -> Option<Value> {
+    if function.int_op(root).is_none() {
+        let ((op, _), args) = (function.operation(root)?, function.args(root));
+        let is_poison = |(slot, &arg): (usize, &Value)| {
+            op.passes_poison(slot) && function[arg].kind == Kind::Const(Constant::Poison)
+        };
+        if args.iter().enumerate().any(is_poison) {
+            return Some(value(function, root, Outcome::Poison));
+        }
+        return fold_instruction(function, root, args).map(|folded| function.constant_of(&folded));
+    }
     let outcome = outcome(function, root, |arg| arg)?;
     Some(value(function, root, outcome))
 }

@@ -4,9 +4,9 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::view::View;
+use super::view::{self, View};
 use crate::analysis::Cfg;
-use crate::ir::{Function, Op, Value, bits};
+use crate::ir::{Constant, Function, Kind, Op, Value, bits};
 use crate::rules::{Dependence, Literal, Rule, Symbolic, TermKind};
 
 /// How much of a pattern is spelled. It bounds the operand orders that one look-up tries.
@@ -16,7 +16,7 @@ const MAX_TOKENS: usize = 16;
 enum Token {
     Anything,
     Constant,
-    /// A constant with this signed value.
+    /// An integer constant with this signed value.
     Number(i64),
     Op(Op),
 }
@@ -104,15 +104,26 @@ impl Index {
         let edge =
             |mask: u64, token| if node.others & mask == 0 { 0 } else { *self.edges.get(&(at, token)).unwrap_or(&0) };
         follow(node.anything, rest);
-        if let (Some(bits), Some(width)) = (function.as_int(value), function[value].ty.width()) {
+        if view::is_number(function, value) {
             follow(node.constant, rest);
-            follow(edge(NUMBERS, Token::Number(bits::signed(bits, width) as i64)), rest);
+            if let Some(number) = first_number(function, value) {
+                follow(edge(NUMBERS, Token::Number(number)), rest);
+            }
         } else if node.others & !NUMBERS != 0 {
             for view in View::of(function, cfg, value).into_iter().flat_map(View::orders) {
                 let operands = Pending { values: view.args(), then: Some(rest) };
                 follow(edge(bit(view.op), Token::Op(view.op)), &operands);
             }
         }
+    }
+}
+
+/// The signed value of an integer constant, or of its first lane that is not poison.
+fn first_number(function: &Function, value: Value) -> Option<i64> {
+    match function[value].kind {
+        Kind::Const(Constant::Bits(bits)) => Some(bits::signed(bits, function[value].ty.width()?) as i64),
+        Kind::Const(Constant::Elements(ref lanes)) => lanes.iter().find_map(|&lane| first_number(function, lane)),
+        _ => None,
     }
 }
 
@@ -128,7 +139,7 @@ fn spell(rule: &Rule) -> SmallVec<Token, MAX_TOKENS> {
         tokens.push(match term.kind {
             TermKind::Input(_) | TermKind::Poison => Token::Anything,
             TermKind::Const(Symbolic::Literal(Literal::Int(value)))
-                if rule.widths.iter().all(|widths| fits(value, widths)) =>
+                if !term.ty.has_floats() && rule.widths.iter().all(|widths| fits(value, widths)) =>
             {
                 Token::Number(value as i64)
             }

@@ -7,11 +7,11 @@ use cranelift_entity::packed_option::ReservedValue;
 
 use super::conditions::Binding;
 use super::plan::{Extra, Plan};
-use super::replacement::Replacement;
+use super::replacement::{CHOOSING, Replacement};
 use super::view::{self, View};
 use super::{Match, RuleSet};
 use crate::analysis::{Demand, Facts};
-use crate::ir::{Block, Constant, Function, Kind, Op, Value};
+use crate::ir::{Block, Constant, Function, Kind, NodeKind, Op, Value, ValueType};
 use crate::rules::{Class, Rule, RuleId, TermKind, Widths};
 
 /// The most operand orders that are tried for one rule at one instruction.
@@ -46,7 +46,9 @@ impl Matcher {
         found: &mut dyn FnMut(Replacement),
     ) {
         let Some(view) = View::of(function, &facts.cfg, root) else { return };
-        let Some(width) = view.args().last().and_then(|&last| function[last].ty.width()) else { return };
+        let Some(ValueType { width, .. }) = view.args().last().and_then(|&last| view::ty(function, last)) else {
+            return;
+        };
         rules.index(view.op).look_up(function, &facts.cfg, root, &mut self.candidates);
         let demand = &OnceCell::new();
         for &number in &self.candidates {
@@ -98,8 +100,8 @@ impl Attempt<'_> {
         let Some(view) = View::of(function, &self.facts.cfg, value) else { return };
         let refused = match step.extra {
             Extra::Harmless => false,
-            Extra::Drop => function[value].range.is_some(),
-            Extra::Refuse => function[value].range.is_some() || view.flags != term.flags(),
+            Extra::Drop => function[value].is_narrowed(),
+            Extra::Refuse => function[value].is_narrowed() || !(term.flags() | CHOOSING).contains(view.flags),
         };
         if refused || !view.flags.contains(term.flags()) {
             return;
@@ -124,7 +126,9 @@ impl Attempt<'_> {
         operands.zip(view.args()).all(|((&term, binds), &arg)| {
             let fits = match self.rule[term].kind {
                 TermKind::Poison => self.function[arg].kind == Kind::Const(Constant::Poison),
-                _ => !self.plan.is_constant[term.index()] || self.function.as_int(arg).is_some(),
+                _ if !self.plan.is_constant[term.index()] => true,
+                _ if !view::is_number(self.function, arg) => false,
+                kind => step.extra == Extra::Harmless || !has_extra_poison(self.function, arg, kind),
             };
             fits && unify(&mut self.values[term.index()], arg, binds)
         })
@@ -135,8 +139,12 @@ impl Attempt<'_> {
         let values = &*self.values;
         // The width of each class that the pattern has; zero for the others.
         let mut seen = Widths::from_iter(std::iter::repeat_n(0, rule.widths[0].len()));
+        let lanes = view::ty(function, values[rule.pattern.index()]).map_or(0, |root| plan.spread(root.lanes));
         for &term in &plan.bound {
-            let Some(width) = view::width(function, values[term.index()]) else { return };
+            let Some(ty @ ValueType { width, .. }) = view::ty(function, values[term.index()]) else { return };
+            if (ty.element, ty.lanes) != (rule[term].ty.element, plan.lanes(rule, term, lanes)) {
+                return;
+            }
             let class = rule[term].class();
             let earlier = if class == Class::BOOL { 1 } else { replace(&mut seen[usize::from(class.0)], width) };
             if earlier != 0 && earlier != width {
@@ -145,7 +153,7 @@ impl Attempt<'_> {
         }
         let fits = |widths: &&Widths| seen.iter().zip(*widths).all(|(&seen, &width)| seen == 0 || seen == width);
         for widths in plan.widths.iter().filter(fits) {
-            let mut binding = Binding::new(function, facts, rule, plan, values, widths);
+            let mut binding = Binding::new(function, facts, rule, plan, values, widths, lanes);
             let demand = rule.demanded.map(|_| demand.get_or_init(|| Demand::of(function, binding.root())));
             if binding.holds(demand)
                 && let Some(replacement) = Replacement::new(id, &mut binding, demand)
@@ -154,6 +162,13 @@ impl Attempt<'_> {
             }
         }
     }
+}
+
+/// Whether the constant `value` has a poison lane that the term of `kind` does not.
+fn has_extra_poison(function: &Function, value: Value, kind: TermKind) -> bool {
+    let Kind::Const(Constant::Elements(lanes)) = &function[value].kind else { return false };
+    let is_expected = |at: usize| matches!(kind, NodeKind::Vector(own) if own.get(at) == Some(&None));
+    lanes.iter().enumerate().any(|(at, &lane)| function[lane].kind == Kind::Const(Constant::Poison) && !is_expected(at))
 }
 
 fn unify<T: PartialEq>(slot: &mut T, value: T, binds: bool) -> bool {

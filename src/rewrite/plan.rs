@@ -11,10 +11,12 @@ pub(super) struct Step {
     /// For each operand, whether this is where the pattern first meets it.
     pub binds: [bool; 3],
     pub extra: Extra,
+    /// Whether the proof picked its result, among those that it may give, to suit the replacement.
+    pub is_picked: bool,
 }
 
-/// What to do if the instruction has flags or a range that the pattern lacks, and so is poison more often than
-/// the proof took it to be.
+/// What to do if the instruction has flags, a range or poison lanes in a constant that the pattern lacks, and so
+/// is poison more often than the proof took it to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Extra {
     /// Its poison reaches nothing that the rule uses, or it makes the root poison too.
@@ -39,6 +41,8 @@ pub(super) struct Plan {
     pub widths: Vec<Widths>,
     /// One bit for each width that the root's last operand has in some tuple.
     operand_widths: u128,
+    /// If the rule holds at every count of lanes: for each term, whether it is a scalar all the same.
+    scalars: Option<Vec<bool>>,
     /// Whether the replacement is cheaper than the pattern when nothing is shared.
     pub is_cheaper: bool,
 }
@@ -55,6 +59,8 @@ impl Plan {
         let divides = rule.instructions(rule.replacement).any(|(id, op)| {
             op.can_trap() && !(matches!(op, Op::UDiv | Op::URem) && is_constant[rule[id].args()[1].index()])
         });
+        // A poison lane excuses only its own lane of the replacement, and a shuffle could take it to another.
+        let is_scalar = rule.is_scalar();
         // A `freeze` may stay for other users, who must see the value that the proof took it to have.
         let freezes = instructions.iter().filter(|(_, op)| *op == Op::Freeze).map(|&(id, _)| id);
         let reused = rule.reachable(freezes.chain([rule.replacement]));
@@ -68,12 +74,13 @@ impl Plan {
                 poisons_root[arg.index()] |= poisons_root[at] && op.passes_poison(slot);
             }
             let extra = match (tested[at], reused[at]) {
-                _ if poisons_root[at] && !divides => Extra::Harmless,
+                _ if poisons_root[at] && !divides && is_scalar => Extra::Harmless,
                 (true, _) => Extra::Refuse,
                 (false, true) => Extra::Drop,
                 (false, false) => Extra::Harmless,
             };
-            steps.push(Step { term: id, binds, extra });
+            let is_picked = op.chooses(rule[id].flags()) && id != rule.pattern && !reused[at] && !tested[at];
+            steps.push(Step { term: id, binds, extra, is_picked });
         }
 
         let mut conditions = SmallVec::from(rule.conditions.as_slice());
@@ -88,8 +95,22 @@ impl Plan {
             conditions,
             operand_widths: widths.iter().fold(0, |all, widths| all | 1 << (rule[last].class().width(widths) - 1)),
             widths,
+            scalars: is_scalar.then(|| rule.scalar_operands()).flatten(),
             is_cheaper: rule.cost(rule.replacement) < rule.cost(rule.pattern),
         }
+    }
+
+    /// The count of lanes at which the rule works lane by lane if its root has `lanes`. It is zero for a rule that
+    /// holds only as it is written.
+    pub fn spread(&self, lanes: u16) -> u16 {
+        if self.scalars.is_some() { lanes } else { 0 }
+    }
+
+    /// The lanes of `term` where the rule is spread over `spread` lanes.
+    #[inline]
+    pub fn lanes(&self, rule: &Rule, term: NodeId, spread: u16) -> u16 {
+        let is_spread = spread > 0 && self.scalars.as_ref().is_some_and(|scalars| !scalars[term.index()]);
+        if is_spread { spread } else { rule[term].ty.lanes }
     }
 
     /// Whether the rule holds at some tuple at which the root's last operand has `width`.

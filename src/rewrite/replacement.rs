@@ -4,23 +4,24 @@ use smallvec::SmallVec;
 
 use super::Instance;
 use super::conditions::Binding;
-use super::plan::Extra;
+use super::plan::{Extra, Step};
 use super::view::{self, View};
 use crate::analysis::{Demand, Facts};
-use crate::ir::{Constant, Cost, Flags, Function, Gep, Inst, Kind, NodeId, Op, Type, Value, Width, bits};
+use crate::ir::{Cost, Flags, Function, Gep, Inst, Kind, Node, NodeId, NodeKind, Op, Type, Value, ValueType, bits};
 use crate::rules::RuleId;
-use crate::semantics::{Outcome, fold};
+use crate::semantics::fold_node;
 
 /// How many users of a value are searched for an instruction to reuse, or asked to let go of it.
 pub(super) const MAX_USERS: usize = 16;
 /// How many dying instructions are counted toward a saving.
 const MAX_DYING: usize = 32;
+/// The flags that let an instruction give other results, where the rest make it poison.
+pub(super) const CHOOSING: Flags = Flags::NSZ.union(Flags::LOOSE);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Operand {
     Value(Value),
-    Int(u128, Width),
-    Poison(Width),
+    Constant(Node),
     /// The new instruction with this index.
     New(usize),
 }
@@ -30,17 +31,16 @@ struct NewInst {
     op: Op,
     flags: Flags,
     args: SmallVec<Operand, 3>,
-    width: Width,
+    ty: ValueType,
 }
 
 impl NewInst {
     /// The base and the bytes added to it, if this can stand for a pointer.
     fn displacement(&self) -> Option<(Value, u128)> {
-        match (self.op, &self.args[..]) {
-            (Op::Add, &[Operand::Value(base), Operand::Int(bytes, _)]) => Some((base, bytes)),
-            (Op::Sub, &[Operand::Value(base), Operand::Int(bytes, width)]) => {
-                Some((base, bytes.wrapping_neg() & bits::mask(width)))
-            }
+        let &[Operand::Value(base), Operand::Constant(bytes)] = &self.args[..] else { return None };
+        match self.op {
+            Op::Add => Some((base, bytes.constant()?)),
+            Op::Sub => Some((base, bytes.constant()?.wrapping_neg() & bits::mask(bytes.width()))),
             _ => None,
         }
     }
@@ -95,11 +95,19 @@ impl Replacement {
         }
 
         let (dying, cost) = dying(function, root, &kept);
-        let by_constant = |inst: &NewInst| matches!(inst.args.last(), Some(Operand::Int(..)));
+        let by_constant = |inst: &NewInst| matches!(inst.args.last(), Some(Operand::Constant(_)));
         let added: Cost = new.iter().map(|inst| Cost::of(inst.op, by_constant(inst))).sum();
         let matched = plan.steps.iter().map(|step| binding.value(step.term));
-        let loses_flags = plan.steps.iter().filter(|step| step.extra == Extra::Drop);
-        let loses_flags = loses_flags.map(|step| (binding.value(step.term), rule[step.term].flags()));
+        if plan.steps.iter().any(|step| step.is_picked && !can_pick(binding, step, &dying)) {
+            return None;
+        }
+        // What stays must give the result that the proof took it to give, and the replacement no more poison.
+        let weakened = |step: &Step| {
+            let (value, stated) = (binding.value(step.term), rule[step.term].flags());
+            let flags = flags_of(function, value);
+            let lost = if step.extra == Extra::Drop { flags - stated } else { (flags & CHOOSING) - stated };
+            (!lost.is_empty() && !dying.contains(&value)).then(|| (value, flags - lost))
+        };
         let symbols = plan.bound.iter().filter(|&&term| rule[term].symbol().is_some());
         // A rule that saves by merging two instructions only obscures the code where they are one already.
         let mut matches = plan.steps.iter().map(|step| binding.value(step.term)).enumerate();
@@ -111,15 +119,14 @@ impl Replacement {
             instance: Instance {
                 rule: rule_id,
                 widths: SmallVec::from(binding.widths),
-                constants: symbols.filter_map(|&term| Some((term, function.as_int(binding.value(term))?))).collect(),
+                lanes: binding.lanes,
+                constants: symbols.filter_map(|&term| Some((term, function.splat(binding.value(term))?))).collect(),
             },
             saving: cost.0 as i32 - added.0 as i32,
             removed: dying.len() as i32 - new.len() as i32,
             left: matched.filter(|value| !dying.contains(value) && !kept.contains(value)).collect(),
             is_cheaper: plan.is_cheaper,
-            weakened: loses_flags
-                .filter(|&(value, flags)| function.int_op(value).is_some_and(|it| it.1 != flags))
-                .collect(),
+            weakened: plan.steps.iter().filter_map(weakened).collect(),
             new,
             result,
             affected: demand.map(|demand| demand.affected.clone()),
@@ -164,14 +171,12 @@ impl Replacement {
         let mut made = SmallVec::<Value, 4>::new();
         let resolve = |function: &mut Function, made: &[Value], operand| match operand {
             Operand::Value(value) => value,
-            Operand::Int(bits, width) => function.int(bits, width),
-            Operand::Poison(width) => function.constant(Constant::Poison, Type::Int(width)),
+            Operand::Constant(constant) => function.constant_of(&constant),
             Operand::New(index) => made[index],
         };
         for inst in &self.new {
             let args: SmallVec<Value, 3> = inst.args.iter().map(|&arg| resolve(function, &made, arg)).collect();
-            let value =
-                function.insert_before(root, Inst::new(Kind::Op(inst.op, inst.flags), Type::Int(inst.width)), &args);
+            let value = function.insert_before(root, Inst::new(Kind::Op(inst.op, inst.flags), inst.ty.into()), &args);
             facts.inserted(function, value, root);
             made.push(value);
         }
@@ -180,10 +185,27 @@ impl Replacement {
     }
 }
 
+/// Whether the instruction of `step` may be taken to give whichever of its results suits the rule. It may if nothing
+/// else sees that result: no user that stays, and no other term of the pattern.
+fn can_pick(binding: &Binding, step: &Step, dying: &[Value]) -> bool {
+    let (value, term) = (binding.value(step.term), &binding.rule[step.term]);
+    let picks_numbers = term.flags().contains(Flags::NSZ)
+        || matches!(term.op(), Some(Op::FMulAdd | Op::MinNum | Op::MaxNum | Op::ReduceFMin | Op::ReduceFMax));
+    // Of the NaNs that it could pick among, `nnan` makes poison.
+    !picks_numbers && flags_of(binding.function, value).contains(Flags::NNAN)
+        || dying.contains(&value)
+            && binding.plan.bound.iter().all(|&other| other == step.term || binding.value(other) != value)
+}
+
+fn flags_of(function: &Function, value: Value) -> Flags {
+    if let Kind::Op(_, flags) = function[value].kind { flags } else { function[value].phi_flags }
+}
+
 fn keep_flags(function: &mut Function, facts: &mut Facts, value: Value, kept: Flags) {
     if let Kind::Op(_, flags) = &mut function[value].kind {
         *flags &= kept;
     }
+    function[value].phi_flags &= kept;
     facts.altering(function, value);
 }
 
@@ -197,31 +219,33 @@ struct Builder<'a, 'b> {
 
 impl Builder<'_, '_> {
     fn operand(&mut self, id: NodeId) -> Option<Operand> {
-        let (plan, term, width) = (self.binding.plan, &self.binding.rule[id], self.binding.width(id));
-        let of_outcome = |outcome| match outcome {
-            Outcome::Value(bits) => Some(Operand::Int(bits, width)),
-            Outcome::Poison => Some(Operand::Poison(width)),
-            Outcome::Undefined => None,
-        };
+        let Binding { function, plan, rule, .. } = *self.binding;
+        let (term, ty) = (&rule[id], self.binding.ty(id));
         if plan.is_constant[id.index()] {
-            return of_outcome(self.binding.constant(id));
+            return self.binding.constant(id).map(Operand::Constant);
         }
         if plan.is_bound[id.index()] {
             let value = self.binding.value(id);
-            return Some(
-                self.binding.function.as_int(value).map_or(Operand::Value(value), |bits| Operand::Int(bits, width)),
-            );
+            let constant = view::is_number(function, value).then(|| function.constant_node(value)).flatten();
+            return Some(constant.map_or(Operand::Value(value), Operand::Constant));
         }
         if let Some(&(_, operand)) = self.built.iter().find(|entry| entry.0 == id) {
             return Some(operand);
         }
         let args = term.args().iter().map(|&arg| self.operand(arg)).collect::<Option<_>>()?;
-        let mut inst = NewInst { op: term.op()?, flags: term.flags(), args, width };
-        let constant = |arg: &Operand| if let Operand::Int(bits, _) = *arg { Some(Outcome::Value(bits)) } else { None };
+        let mut inst = NewInst { op: term.op()?, flags: term.flags(), args, ty };
+        let constant = |arg: &Operand| if let Operand::Constant(node) = *arg { Some(node) } else { None };
         if let Some(args) = inst.args.iter().map(constant).collect::<Option<SmallVec<_, 3>>>() {
-            return of_outcome(fold(inst.op, inst.flags, self.binding.width(*term.args().last()?), width, &args));
+            return fold_node(inst.op, inst.flags, &args, ty).map(Operand::Constant);
         }
-        if let (Some(swapped), Operand::Int(..)) = (inst.op.swapped(), inst.args[0]) {
+        let types = || term.args().iter().map(|&arg| self.binding.ty(arg));
+        let is_plain = ty.is_int() && types().all(ValueType::is_int);
+        if !is_plain && !function.environment.allows(inst.op, &types().collect::<SmallVec<_, 3>>(), ty) {
+            return None;
+        }
+        if let (Some(swapped), Operand::Constant(Node { kind: NodeKind::Const(_) | NodeKind::Vector(_), .. })) =
+            (inst.op.swapped(), inst.args[0])
+        {
             inst.op = swapped;
             inst.args.swap(0, 1);
         }
@@ -242,7 +266,7 @@ impl Builder<'_, '_> {
         let users = function.uses(operand).iter().take(MAX_USERS).map(|slot| slot.user);
         users.filter(|_| inst.op != Op::Freeze).find(|&user| {
             computes(function, facts, user, inst).is_some_and(|flags| inst.flags.contains(flags))
-                && function[user].range.is_none()
+                && !function[user].is_narrowed()
                 && facts.precedes(function, user, self.binding.root())
         })
     }
@@ -255,11 +279,10 @@ fn as_value(operand: &Operand) -> Option<Value> {
 /// The flags of `value`, if it is `inst` but for flags.
 fn computes(function: &Function, facts: &Facts, value: Value, inst: &NewInst) -> Option<Flags> {
     let is_same = |(&arg, &operand): (&Value, &Operand)| match operand {
-        Operand::Int(bits, width) => function.as_int(arg) == Some(bits) && function[arg].ty == Type::Int(width),
+        Operand::Constant(constant) => function.constant_node(arg) == Some(constant),
         _ => operand == Operand::Value(arg),
     };
-    let mut orders =
-        View::of(function, &facts.cfg, value).filter(|_| function[value].ty == Type::Int(inst.width))?.orders();
+    let mut orders = View::of(function, &facts.cfg, value).filter(|_| function[value].ty == inst.ty.into())?.orders();
     orders.find(|view| view.op == inst.op && view.args().iter().zip(&inst.args).all(is_same)).map(|view| view.flags)
 }
 

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Block, NodeId, Origin, Rewrite, Value};
-use crate::rules::{Rule, RuleId, Widths};
+use crate::ir::{Block, Goal, NodeId, Origin, Rewrite, Value};
+use crate::rules::{Rating, Rule, RuleId, Verdict, Widths};
 
 /// A rule at the widths and constants with which it matched. [`RuleSet::instantiate`](super::RuleSet::instantiate)
 /// spells it out.
@@ -13,14 +13,28 @@ pub struct Instance {
     pub rule: RuleId,
     /// One of its tuples of widths.
     pub widths: Widths,
-    /// The bits of each of its symbolic constants.
+    /// The count of lanes over which a rule on scalars is spread; zero where the rule stands as it is written.
+    pub lanes: u16,
+    /// The bits of each of its symbolic constants, but for those that differ from lane to lane.
     pub constants: SmallVec<(NodeId, u128), 2>,
 }
 
 impl Instance {
+    /// The verdict that `rating` has on it. A constant that differs from lane to lane can need quite other
+    /// instructions, and was not priced.
+    pub fn verdict(&self, rule: &Rule, rating: &Rating, goal: Goal) -> Option<Verdict> {
+        let is_uniform = || rule.nodes().filter_map(|term| term.symbol()).count() == self.constants.len();
+        rating.verdict(rule, &self.widths, self.lanes, goal).filter(|_| self.lanes == 0 || is_uniform())
+    }
+
     /// What `rule`, which it is an instance of, claims here; and the node of each of its terms.
     pub fn specialize(&self, rule: &Rule) -> (Rewrite, Vec<NodeId>) {
-        rule.specialize(&self.widths, |term| self.constants.iter().find(|&&(id, _)| id == term).map(|&(_, bits)| bits))
+        let value = |term| self.constants.iter().find(|&&(id, _)| id == term).map(|&(_, bits)| bits);
+        let (mut rewrite, nodes) = rule.specialize(&self.widths, value);
+        if self.lanes > 0 {
+            rewrite.fragment = rewrite.fragment.with_lanes(self.lanes).unwrap_or(rewrite.fragment);
+        }
+        (rewrite, nodes)
     }
 }
 
@@ -94,7 +108,7 @@ pub enum Stop {
 pub struct Report {
     /// The rewrites, in order.
     pub applied: Vec<Applied>,
-    /// How many integer instructions had no use to begin with, and went.
+    /// How many operations had no use to begin with, and went.
     pub dead: usize,
     /// Each set of rules that undid each other's work, and was then kept from making rewrites that save nothing.
     pub cycles: Vec<Vec<RuleId>>,

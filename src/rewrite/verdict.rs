@@ -12,7 +12,7 @@ const BETTER_FOR_EACH_WORSE: u32 = 3;
 pub(super) fn allows(rules: &RuleSet, offer: &Replacement, options: &Options) -> bool {
     let Some(target) = &options.target else { return true };
     let (rule, rating) = (rules.get(offer.instance.rule), rules.verdicts().rating(offer.instance.rule, target));
-    let verdict = |goal| rating?.verdict(rule?, &offer.instance.widths, goal);
+    let verdict = |goal| rating?.verdict(rule?, &offer.instance.widths, offer.instance.lanes, goal);
     let evidence = rating.and_then(|rating| rating.evidence);
     match (options.aim, verdict(options.goal)) {
         // An optimizer moves casts about again as it likes, but keeps a funnel shift or a minimum that it is given.

@@ -4,11 +4,11 @@
 //! is known of a pointer, and it may only be replaced by its own base plus a constant, which keeps its provenance.
 
 use crate::analysis::Cfg;
-use crate::ir::{Cost, Flags, Function, Kind, Op, Type, Value, Width};
+use crate::ir::{Constant, Cost, Flags, Function, Kind, Op, Type, Value, ValueType, Width};
 
 pub(super) const ADDRESS_WIDTH: Width = 64;
 
-/// An integer operation, a phi of two values outside a loop's header, or a pointer plus a constant.
+/// An operation, a phi of two values outside a loop's header, or a pointer plus a constant.
 #[derive(Clone, Copy)]
 pub(super) struct View {
     pub op: Op,
@@ -23,10 +23,10 @@ impl View {
     pub fn of(function: &Function, cfg: &Cfg, value: Value) -> Option<View> {
         let (op, flags) = match &function[value].kind {
             // Around a cycle, one name means this iteration's value above the phi and the last one's under it.
-            Kind::Phi(blocks) if blocks.len() == 2 && function[value].ty.width().is_some() => {
+            Kind::Phi(blocks) if blocks.len() == 2 && function.value_type(value).is_some() => {
                 let block = function.block(value)?;
                 let is_plain = cfg.predecessors(block).len() == 2 && !cfg.closes_cycle(block);
-                is_plain.then_some((Op::Phi, Flags::empty()))?
+                is_plain.then_some((Op::Phi, function[value].phi_flags))?
             }
             Kind::Gep(_) => {
                 let (base, bytes) = displacement(function, value)?;
@@ -34,7 +34,7 @@ impl View {
                 let slots = [base, bytes, bytes];
                 return Some(View { op: Op::Add, flags: Flags::empty(), slots, count: 2, is_swapped: false });
             }
-            _ => function.int_op(value)?,
+            _ => function.operation(value)?,
         };
         let args = function.args(value);
         let slots = [args[0], args[1 % args.len()], args[args.len() - 1]];
@@ -59,18 +59,35 @@ pub(super) fn displacement(function: &Function, value: Value) -> Option<(Value, 
     function.displacement(value).map(|(base, bytes)| (base, bytes.cast_unsigned().into()))
 }
 
-/// The width at which patterns see `value`.
-pub(super) fn width(function: &Function, value: Value) -> Option<Width> {
-    if function[value].ty == Type::Ptr { Some(ADDRESS_WIDTH) } else { function[value].ty.width() }
+/// The type at which patterns see `value`.
+#[inline]
+pub(super) fn ty(function: &Function, value: Value) -> Option<ValueType> {
+    match function[value].ty {
+        Type::Int(width) => Some(width.into()),
+        Type::Ptr => Some(ADDRESS_WIDTH.into()),
+        ty => ty.value_type(),
+    }
 }
 
-/// The cost of `value`, if it is an integer operation or phi, or a pointer plus a constant.
+/// Whether `value` is a constant that a pattern's can match: a number, or a vector of numbers and poison lanes.
+#[inline]
+pub(super) fn is_number(function: &Function, value: Value) -> bool {
+    let is_lane = |&lane: &Value| matches!(function[lane].kind, Kind::Const(Constant::Bits(_) | Constant::Poison));
+    match (&function[value].kind, function[value].ty) {
+        (_, Type::Ptr) => false,
+        (Kind::Const(Constant::Bits(_)), _) => true,
+        (Kind::Const(Constant::Elements(lanes)), Type::Vector(..)) => lanes.iter().all(is_lane),
+        _ => false,
+    }
+}
+
+/// The cost of `value`, if it is an operation or phi of a modelled type, or a pointer plus a constant.
 pub(super) fn cost(function: &Function, value: Value) -> Option<Cost> {
-    match function.int_op(value) {
-        Some((op, _)) => Some(Cost::of(op, function.as_int(*function.args(value).last()?).is_some())),
+    match function.operation(value) {
+        Some((op, _)) => Some(Cost::of(op, is_number(function, *function.args(value).last()?))),
         None if displacement(function, value).is_some() => Some(Cost::of(Op::Add, true)),
         None => {
-            let is_phi = matches!(function[value].kind, Kind::Phi(_)) && function[value].ty.width().is_some();
+            let is_phi = matches!(function[value].kind, Kind::Phi(_)) && function.value_type(value).is_some();
             is_phi.then(|| Cost::of(Op::Phi, false))
         }
     }

@@ -13,6 +13,25 @@ use crate::ir::{Goal, Target, Width};
 /// processor that issues four instructions a cycle hides shorter delays behind other work.
 const CYCLES_WORTH_AN_INSTRUCTION: i64 = 4;
 
+/// A rule that works lane by lane is priced as it stands, and then with its widest type filling each of these vectors.
+const VECTOR_BITS: [u16; 2] = [128, 256];
+
+impl Rule {
+    /// Each tuple of widths at which it is priced, with the count of lanes over which it is spread there. First come
+    /// all its tuples as they stand, with zero; then all of them again for each size of vector, with `None` where
+    /// there is no such vector.
+    pub fn priced_types(&self) -> impl Iterator<Item = (&Widths, Option<u16>)> {
+        let is_lanewise = self.is_scalar() && self.scalar_operands().is_some();
+        let spread = VECTOR_BITS.into_iter().filter(move |_| is_lanewise).flat_map(|bits| {
+            self.widths.iter().map(move |widths| {
+                let widest = widths.iter().copied().max().filter(|widest| [8, 16, 32, 64].contains(widest));
+                (widths, widest.map(|widest| bits / u16::from(widest)))
+            })
+        });
+        self.widths.iter().map(|widths| (widths, Some(0))).chain(spread)
+    }
+}
+
 /// What a function's machine code costs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(C)]
@@ -217,7 +236,7 @@ impl Summary {
 pub struct Pricing {
     /// The instance that stands for the rule in lists.
     pub summary: Summary,
-    /// One for each of the rule's tuples of widths, unless no constants were found that meet its conditions there.
+    /// One for each of [`Rule::priced_types`], unless no constants were found that meet its conditions there.
     pub types: Vec<Option<Appraisal>>,
     /// A hash of what was priced. When that would differ, the rule is priced again.
     pub basis: i64,
@@ -244,16 +263,20 @@ pub struct Evidence {
 /// What is known of applying one rule on one target.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rating {
-    /// The verdicts at each of the rule's tuples of widths, in their order, where there are any.
+    /// The verdicts at each of [`Rule::priced_types`], in their order, where there are any.
     pub types: Vec<Option<ByGoal>>,
     /// How real functions changed, if that was measured.
     pub evidence: Option<Evidence>,
 }
 
 impl Rating {
-    /// The verdict on `rule`, which this rates, at `widths`.
-    pub fn verdict(&self, rule: &Rule, widths: &[Width], goal: Goal) -> Option<Verdict> {
-        self.at(rule.widths.iter().position(|tuple| **tuple == *widths)?).map(|verdicts| verdicts.get(goal))
+    /// The verdict on `rule`, which this rates, at `widths` and spread over `lanes`.
+    pub fn verdict(&self, rule: &Rule, widths: &[Width], lanes: u16, goal: Goal) -> Option<Verdict> {
+        let position = match lanes {
+            0 => rule.widths.iter().position(|tuple| **tuple == *widths),
+            _ => rule.priced_types().position(|(tuple, spread)| **tuple == *widths && spread == Some(lanes)),
+        };
+        self.at(position?).map(|verdicts| verdicts.get(goal))
     }
 
     fn at(&self, tuple: usize) -> Option<ByGoal> {
@@ -275,7 +298,9 @@ impl Verdicts {
     /// Follows rule `id` from the tuples `old` to the tuples `new`.
     pub(super) fn widen(&mut self, id: RuleId, old: &[Widths], new: &[Widths]) {
         for rating in self.0.values_mut().filter_map(|ratings| ratings.get_mut(&id)) {
-            rating.types = new.iter().map(|tuple| rating.at(old.iter().position(|it| it == tuple)?)).collect();
+            let moved = |types: &[_], tuple| types.get(old.iter().position(|it| it == tuple)?).copied().flatten();
+            let by_size = rating.types.chunks(old.len());
+            rating.types = by_size.flat_map(|types| new.iter().map(move |tuple| moved(types, tuple))).collect();
         }
     }
 

@@ -94,7 +94,7 @@ mod tests {
         let text = "00000000002a\t(x + y) - y => x for i8, i32\taarch64 b? w?\tx86-64   3 2 1 -4\n";
         let (rules, verdicts) = read(text).unwrap();
         let rating = |target| verdicts.rating(RuleId(42), &target).unwrap();
-        let at = |width| rating(Target::AARCH64).verdict(&rules[0].1, &[width], Goal::Size);
+        let at = |width| rating(Target::AARCH64).verdict(&rules[0].1, &[width], 0, Goal::Size);
         assert_eq!([8, 32].map(at), [Some(crate::rules::Verdict::Worse), None]);
         assert_eq!(rating(Target::X86_64).evidence, Some(Evidence { better: 3, same: 2, worse: 1, saved: -4 }));
         assert!(read(&text.replace(" -4", "")).is_err());

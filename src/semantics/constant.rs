@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Chooser, Lanes, Val, Word, apply, apply_typed, constant_lanes, evaluate_graph};
-use crate::ir::{Flags, Function, Graph, Node, NodeKind, Op, Value, Width};
+use crate::ir::{Family, Flags, Function, Graph, Node, NodeKind, Op, Value, ValueType, Width};
 
 type Constants = Lanes<u128, 1>;
 
@@ -86,8 +86,26 @@ pub fn fold_typed(node: &Node, args: &[Node]) -> Option<Vec<Option<u128>>> {
 pub fn fold_instruction(function: &Function, value: Value, args: &[Value]) -> Option<Node> {
     let (op, flags) = function.operation(value)?;
     let args: SmallVec<Node, 3> = args.iter().map(|&arg| function.constant_node(arg)).collect::<Option<_>>()?;
-    let node = Node::new(op, flags.difference(Flags::NSZ | Flags::LOOSE), &[], function.value_type(value)?);
-    Some(Node::of(NodeKind::of_lanes(&fold_typed(&node, &args)?), node.ty))
+    fold_node(op, flags - Flags::NSZ - Flags::LOOSE, &args, function.value_type(value)?)
+}
+
+/// [`fold_typed`] as a constant of `ty`. Integers that are the same in every lane take the quick way of [`fold`].
+pub fn fold_node(op: Op, flags: Flags, args: &[Node], ty: ValueType) -> Option<Node> {
+    let outcome = |arg: &Node| match arg.kind {
+        NodeKind::Const(bits) => Some(Outcome::Value(bits)),
+        NodeKind::Poison => Some(Outcome::Poison),
+        _ => None,
+    };
+    let is_integer = op.family() == Family::Integer && !ty.has_floats();
+    let kind = match args.iter().map(outcome).collect::<Option<SmallVec<_, 3>>>().filter(|_| is_integer) {
+        Some(lane) => match fold(op, flags, args[args.len() - 1].width(), ty.width, &lane) {
+            Outcome::Value(bits) => NodeKind::Const(bits),
+            Outcome::Poison => NodeKind::Poison,
+            Outcome::Undefined => return None,
+        },
+        None => NodeKind::of_lanes(&fold_typed(&Node::new(op, flags, &[], ty), args)?),
+    };
+    Some(Node::of(kind, ty))
 }
 
 /// The outcome of each node of `graph` on `inputs`. `freeze` chooses zero for poison.

@@ -17,7 +17,7 @@ mod smt;
 mod typed;
 mod x86;
 
-pub use constant::{Outcome, evaluate, fold, fold_instruction, fold_typed};
+pub use constant::{Outcome, evaluate, fold, fold_instruction, fold_node, fold_typed};
 pub use domain::Domain;
 pub use float::Floats;
 pub use lanes::{Lanes, Word};

@@ -36,6 +36,7 @@ mod semantics;
 mod sharing;
 mod typed;
 mod typed_format;
+mod typed_rewrite;
 mod typed_semantics;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod x86_semantics;

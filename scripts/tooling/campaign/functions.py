@@ -1,7 +1,8 @@
 """The test suite's random functions and Bril programs, in greater numbers and with Alive2 as a second judge.
 
 Half the functions are rewritten by tests/cases/traps.rules, and half by the shipped rules with those that the csmith
-part has just learned, or else those of PEEPSMITH_DB.
+part has just learned, or else those of PEEPSMITH_DB. A tenth as many again have floats and vectors, and are
+judged by the prover.
 """
 
 import random
@@ -69,11 +70,12 @@ def functions(args: Namespace) -> None:
     env = {"FUZZ_KEEP": str(args.scratch)} if args.alive else {}
     env |= {"PEEPSMITH_DB": str(args.learned)} if args.learned else {}
     report = fuzz(args, count, "--ignored", "random_functions::campaign", **env)
-    print("\n".join(re.findall(r"\w+ rules: .*|.* rules fired.*", report)), flush=True)
+    print("\n".join(re.findall(r"[\w ]+ rules: .*|.* rules fired.*", report)), flush=True)
     if args.alive:
-        pairs: list[Command] = [[pair] for pair in sorted(args.scratch.glob("*.ll"))]
-        random.Random(args.seed).shuffle(pairs)
-        judge(args, "random functions", pairs, count // JUDGED_ONE_IN)
+        for title, names in [("random functions", "[0-9]*.ll"), ("random floats and vectors", "typed-*.ll")]:
+            pairs: list[Command] = [[pair] for pair in sorted(args.scratch.glob(names))]
+            random.Random(args.seed).shuffle(pairs)
+            judge(args, title, pairs, count // JUDGED_ONE_IN)
 
 
 def zlib(args: Namespace) -> None:

@@ -8,7 +8,7 @@ use peepsmith::formats::llvm;
 use peepsmith::ir::{Goal, Target};
 use peepsmith::price::{self, Comparison, InContext, Pricer, Subject};
 use peepsmith::report::demangled;
-use peepsmith::rules::{Appraisal, Evidence, Occurrence, Pricing, Record, Rule, Store, Verdict};
+use peepsmith::rules::{Appraisal, Evidence, Occurrence, Pricing, Record, Rule, Store, Verdict, Widths};
 
 use super::{Context, look_up};
 use crate::cli::target;
@@ -82,9 +82,12 @@ pub fn run(args: Args, context: &mut Context) -> Result<()> {
 fn stored_verdicts(store: &Store, record: &Record, rule: &Rule) -> Result<Vec<OnTarget>> {
     let (pricings, measured) = (store.pricings(record.entry.id)?, store.evidence(record.entry.id)?);
     let on_target = |pricing: Pricing| {
-        let (target, types) = (pricing.summary.target, rule.widths.iter().zip(pricing.types));
-        let types =
-            types.filter_map(|(widths, it)| Some(AtType { widths: rule.tuple(widths), appraisal: it? })).collect();
+        let (target, types) = (pricing.summary.target, rule.priced_types().zip(pricing.types));
+        let at_type = |((widths, lanes), appraisal): ((&Widths, Option<u16>), Option<_>)| {
+            let spread = if lanes? == 0 { String::new() } else { format!("{} x ", lanes?) };
+            Some(AtType { widths: spread + &rule.tuple(widths), appraisal: appraisal? })
+        };
+        let types = types.filter_map(at_type).collect();
         let evidence = measured.iter().find(|(on, _)| *on == target).map(|&(_, evidence)| evidence);
         OnTarget { target, types, evidence }
     };

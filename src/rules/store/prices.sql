@@ -16,7 +16,7 @@ CREATE TABLE instances (
 CREATE TABLE prices (
   target           TEXT NOT NULL,
   rule             INTEGER NOT NULL,          -- rules.id
-  speed            TEXT NOT NULL,             -- for each tuple of widths: (b)etter, (s)ame, (w)orse, or ? for no verdict
+  speed            TEXT NOT NULL,             -- for each tuple of widths, then of 128-bit and 256-bit vectors: (b)etter, (s)ame, (w)orse, or ? for no verdict
   size             TEXT NOT NULL,             -- the same, for bytes
   basis            INTEGER NOT NULL,          -- a hash of what was priced
   verdict          TEXT NOT NULL,             -- from here to bytes_after: the instance that stands for the rule

@@ -127,7 +127,7 @@ fn verdicts_are_loaded_by_target_and_type_until_the_rule_changes() {
         let rule = &rules.iter().find(|(it, _)| *it == id).unwrap().1;
         let rating = verdicts.rating(id, &target.parse().unwrap())?;
         assert_eq!(rating.evidence, Some(evidence));
-        rating.verdict(rule, &[width], goal)
+        rating.verdict(rule, &[width], 0, goal)
     };
     // The shipped rule of this id has more widths, so that `i32` is no longer the second.
     for shipped in [false, true] {
