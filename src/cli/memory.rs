@@ -8,6 +8,8 @@ use super::jobs::Jobs;
 
 /// What the program and its libraries take before any work, in MiB.
 const PROGRAM: u64 = 96;
+/// What LLVM's code generator adds to that. A search prices its finalists while the solver is at work.
+const CODE_GENERATOR: u64 = 64;
 /// What each thread takes: its stacks, an empty Z3 context, and what the allocator keeps for it.
 const THREAD: u64 = 40;
 /// The least that is of any use for the work itself.
@@ -27,21 +29,21 @@ pub struct Memory {
 impl Memory {
     /// Starts the threads of a command that only proves, and gives the bytes that are left for the solver.
     pub fn start_proving(&self, jobs: &Jobs) -> Result<u64> {
-        self.start(jobs, 2048 + THREAD * (jobs.wanted() - 1))
+        self.start(jobs, PROGRAM, 2048 + THREAD * (jobs.wanted() - 1))
     }
 
     /// Starts the threads of a command that searches, and gives the bytes that are left for the work.
     pub fn start_searching(&self, jobs: &Jobs) -> Result<u64> {
-        self.start(jobs, (USUAL_PER_THREAD * jobs.wanted()).max(4096))
+        self.start(jobs, PROGRAM + CODE_GENERATOR, (USUAL_PER_THREAD * jobs.wanted()).max(4096))
     }
 
-    fn start(&self, jobs: &Jobs, usual: u64) -> Result<u64> {
-        let (asked, allowed) = (self.memory.map_or(usual, u64::from), room_under_ulimit().map(|room| PROGRAM + room));
+    fn start(&self, jobs: &Jobs, program: u64, usual: u64) -> Result<u64> {
+        let (asked, allowed) = (self.memory.map_or(usual, u64::from), room_under_ulimit().map(|room| program + room));
         keep_freed(Keep::OneContext);
         let bound = allowed.map_or(asked, |allowed| allowed.min(asked));
         // Unless told how many, threads take no more than half.
-        let threads = jobs.given().unwrap_or((bound.saturating_sub(PROGRAM) / 2 / THREAD).clamp(1, jobs.wanted()));
-        let fixed = PROGRAM + THREAD * threads;
+        let threads = jobs.given().unwrap_or((bound.saturating_sub(program) / 2 / THREAD).clamp(1, jobs.wanted()));
+        let fixed = program + THREAD * threads;
         ensure!(
             bound >= fixed + LEAST_WORK,
             "{} {bound} MiB, and {threads} thread(s) need at least {}",

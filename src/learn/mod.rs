@@ -159,6 +159,7 @@ pub fn learn(
         funnel.subsumed = timed(&mut funnel.seconds.generalize, || drop_subsumed(store, &mut prover))? as u64;
         funnel.solver_calls += prover.statistics.solver_calls;
     }
+    release_freed_memory();
     let start = ProcessTime::now();
     funnel.priced = price_rules(store, targets, notify)? as u64;
     funnel.seconds.price = start.elapsed().as_secs_f64();

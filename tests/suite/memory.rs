@@ -2,8 +2,6 @@
 
 use std::process::{Command, Stdio};
 
-use peepsmith::rules::{Query, Store};
-
 use crate::common::{Folder, Ran};
 
 /// It has one rule.
@@ -30,8 +28,9 @@ fn measured(folder: &Folder, prelude: &str, args: &str) -> (Ran, i64) {
     (Ran { status, stdout: folder.read("stdout"), stderr: folder.read("stderr") }, usage.ru_maxrss >> 10)
 }
 
-fn rule_count(folder: &Folder) -> usize {
-    Store::open(&folder.path("peepsmith.db")).unwrap().list(&Query::default()).unwrap().len()
+fn rule_ids(folder: &Folder, database: &str) -> Vec<String> {
+    let rules = folder.run(&["rules", "list", "--json", "--sort", "id", "--db", database], 0).json();
+    rules.iter().map(|rule| rule["id"].to_string()).collect()
 }
 
 #[test]
@@ -49,7 +48,9 @@ fn a_fragment_that_met_a_ulimit_is_reported_and_searched_again() {
 
     let again = folder.run(&["learn", "--effort", "quick", "--json", "f.ll", "g.ll"], 0).json().remove(0);
     assert_eq!((&again["searched"], &again["interrupted"]), (&short.json()[0]["interrupted"], &0.into()));
-    assert_eq!(rule_count(&folder), 1);
+    folder.run(&["learn", "--effort", "quick", "--db", "unhindered.db", "f.ll", "g.ll"], 0);
+    assert!(!rule_ids(&folder, "unhindered.db").is_empty());
+    assert_eq!(rule_ids(&folder, "peepsmith.db"), rule_ids(&folder, "unhindered.db"));
 }
 
 #[test]
@@ -58,14 +59,14 @@ fn learn_and_search_keep_within_the_bound_or_refuse_it() {
     folder.write("f.ll", TWO_QUOTIENTS);
     assert!(folder.run(&["learn", "-j1", "--memory", "64", "f.ll"], 2).stderr.contains("need at least"));
     assert!(folder.run(&["search", "-j8", "--memory", "200", "f.ll"], 2).stderr.contains("8 thread(s)"));
-    let (learned, peak) = measured(&folder, "", "learn -j1 --memory 200 f.ll");
-    assert!(peak <= 200 && learned.stderr.contains("reached the memory bound"), "{peak} {learned:?}");
-    let (searched, peak) = measured(&folder, "", "search -j2 --memory 250 --effort normal --json f.ll f.ll");
-    assert!(peak <= 250, "{peak}");
+    let (learned, peak) = measured(&folder, "", "learn -j1 --memory 264 f.ll");
+    assert!(peak <= 264 && learned.stderr.contains("reached the memory bound"), "{peak} {learned:?}");
+    let (searched, peak) = measured(&folder, "", "search -j2 --memory 314 --effort normal --ops udiv --json f.ll f.ll");
+    assert!(peak <= 314, "{peak}");
     assert!(searched.json().iter().map(|record| &record["status"]).eq(["unknown"; 2]), "{searched:?}");
 
     folder.write("large.ll", format!("{TWO_QUOTIENTS}\n;{}", " ".repeat(8 << 20)));
-    assert!(folder.run(&["learn", "-j1", "--memory", "200", "large.ll"], 2).stderr.contains("MiB to read"));
+    assert!(folder.run(&["learn", "-j1", "--memory", "264", "large.ll"], 2).stderr.contains("MiB to read"));
 }
 
 #[test]
