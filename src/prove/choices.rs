@@ -15,7 +15,7 @@ use crate::semantics::{Domain, Outcome, Smt, Val};
 /// After this many strategies the solver gets the quantifier.
 const MAX_STRATEGIES: usize = 40;
 /// With floats, each costs far more and the quantifier is hopeless, so this many are the end.
-const MAX_FLOAT_STRATEGIES: usize = 12;
+const MAX_FLOAT_STRATEGIES: usize = 24;
 
 /// A term for each of a query's choices.
 type Strategy = Vec<BV>;
