@@ -1,5 +1,6 @@
 //! The plugin inside clang, opt and lld.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
@@ -19,6 +20,13 @@ __attribute__((noinline)) unsigned second(unsigned x) { return 3 * ((x & 1) + (x
 const MAIN: &str = "unsigned first(unsigned), second(unsigned);
 int main(int argc, char **argv) { return first(argc + 40) + second(argc + 5) != 30; }
 ";
+
+/// Cargo builds the plugin in a folder beside that of this test, and may have left older ones.
+fn plugin() -> PathBuf {
+    let folders = fs::read_dir(env::current_exe().unwrap().ancestors().nth(3).unwrap()).unwrap();
+    let built = folders.map(|folder| folder.unwrap().path().join("out/libpeepsmith_plugin.so"));
+    built.filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path))).max().expect("it is built").1
+}
 
 /// A folder with the program, and a database of the one rule.
 struct Project(TempDir);
@@ -41,7 +49,7 @@ impl Project {
         let output = Command::new("sh")
             .args(["-c", &format!("({command}) 2>&1")])
             .current_dir(self.0.path())
-            .env("PLUGIN", env::current_exe().unwrap().with_file_name("libpeepsmith_plugin.so"))
+            .env("PLUGIN", plugin())
             .envs([("PEEPSMITH_DB", "own.db"), ("PEEPSMITH_NO_SHIPPED_RULES", "1")])
             .output()
             .unwrap();

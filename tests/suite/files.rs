@@ -20,7 +20,7 @@ define i8 @tgt(i8 %x) {
 ";
 const SOUPER: &str = "; A rewrite.\n%0:i8 = var\n%1:i8 = add %0, 0:i8\ninfer %1\nresult %0\n";
 const RULES: &str = "# Two rules.\nx + 0 => x for i8\nx86: mov a32, 0 => xor a32, a32 dead flags\n";
-const ASSEMBLY: &str = "# Zero.\n  .text\n  .type f, @function\nf:\n  movl $0, %eax\n  ret\n";
+const ASSEMBLY: &str = "# Zero.\n  .file \"a.c\"\n  .type f, @function\nf:\n  movl $0, %eax\n  ret\n  .size f, .-f\n  .ident \"GCC: (GNU) 12\"\n";
 
 /// What `args` print for the file `name`, or for standard input.
 #[track_caller]
