@@ -12,7 +12,7 @@ const BETTER_FOR_EACH_WORSE: u32 = 3;
 pub(super) fn allows(rules: &RuleSet, offer: &Replacement, options: &Options) -> bool {
     let Some(target) = &options.target else { return true };
     let (rule, rating) = (rules.get(offer.instance.rule), rules.verdicts().rating(offer.instance.rule, target));
-    let verdict = |goal| rating?.verdict(rule?, &offer.instance.widths, offer.instance.lanes, goal);
+    let verdict = |goal| offer.instance.verdict(rule?, rating?, goal);
     let evidence = rating.and_then(|rating| rating.evidence);
     match (options.aim, verdict(options.goal)) {
         // An optimizer moves casts about again as it likes, but keeps a funnel shift or a minimum that it is given.
@@ -21,8 +21,9 @@ pub(super) fn allows(rules: &RuleSet, offer: &Replacement, options: &Options) ->
         }
         (Aim::MachineCode, Some(Verdict::Worse)) => false,
         (Aim::MachineCode, Some(Verdict::Better)) => evidence.is_none_or(|it| !has_lost(it)),
-        // The back end does as much by itself in one block, but in real code it may lack the facts.
-        (Aim::MachineCode, Some(Verdict::Same)) => evidence.is_some_and(has_won),
+        // The back end does as much by itself in one block, but in real code it may lack the facts. What scalars
+        // gained that way says nothing of vectors.
+        (Aim::MachineCode, Some(Verdict::Same)) => offer.instance.lanes == 0 && evidence.is_some_and(has_won),
         // On any machine, no instruction is as good as some.
         (Aim::MachineCode, None) => offer.adds_nothing(),
     }

@@ -1,8 +1,9 @@
 //! The rewriter on floats and vectors: what it must do, and what it must leave alone.
 
 use peepsmith::formats::{Input, llvm::Source};
-use peepsmith::rewrite::{Options, RuleSet, rewrite_module, simplify};
-use peepsmith::rules::Rule;
+use peepsmith::ir::Target;
+use peepsmith::rewrite::{Aim, Options, RuleSet, rewrite, rewrite_module, simplify};
+use peepsmith::rules::{ByGoal, Rating, Rule, Verdict, Verdicts};
 
 /// `V` stands for `<2 x i8>` and `F` for `<2 x float>`.
 fn parse(text: &str) -> Source {
@@ -174,6 +175,28 @@ fn operations_on_constants_fold_unless_they_choose() {
     has(folded("i8", "%r = call i8 @llvm.vector.reduce.add.v2i8(V <i8 3, i8 4>)"), "ret i8 7");
     has(folded("float", "%r = fdiv float 0.0, 0.0"), "fdiv");
     has(folded("V", "%r = udiv V splat (i8 4), <i8 2, i8 0>"), "udiv");
+}
+
+#[test]
+fn after_an_optimizer_only_the_vector_that_was_priced_counts() {
+    let rule: Rule = "udiv(x, C) => x >>u log2(C) if pow2(C) for i64".parse().unwrap();
+    let by_goal = |verdict| Some(ByGoal { speed: verdict, size: verdict });
+    let rating =
+        Rating { types: [Verdict::Better, Verdict::Better, Verdict::Worse].map(by_goal).into(), evidence: None };
+    let verdicts = Verdicts([(Target::X86_64, [(rule.id(), rating)].into())].into());
+    let rules = RuleSet::new(vec![(rule.id(), rule)]).rated(verdicts);
+    let options = Options { aim: Aim::MachineCode, target: Some(Target::X86_64), ..Options::default() };
+    for (lanes, divisor, applies) in [
+        (2, "splat (i64 4)", true),
+        (2, "<i64 4, i64 8>", false),
+        (3, "splat (i64 4)", false),
+        (4, "splat (i64 4)", false),
+    ] {
+        let ty = format!("<{lanes} x i64>");
+        let mut module =
+            parse(&format!("define {ty} @f({ty} %x) {{ %r = udiv {ty} %x, {divisor}; ret {ty} %r }}")).lift();
+        assert_eq!(rewrite(&mut module.functions[0], &rules, &options).changed(), applies, "{ty} {divisor}");
+    }
 }
 
 #[test]
