@@ -19,7 +19,7 @@ pub struct OutputError {
     pub source: io::Error,
 }
 
-/// Writes `bytes` to standard output if `path` is `None` or `-`, else as [`replace_file`] does.
+/// Writes `bytes` to standard output if `path` is `None` or `-`, else as `replace_file` does.
 pub fn write_output(path: Option<&Path>, bytes: &[u8]) -> Result<(), OutputError> {
     let path = path.unwrap_or("-".as_ref());
     match file_behind(path) {

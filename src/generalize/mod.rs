@@ -4,12 +4,12 @@
 //!
 //! | Module | Does | Gives |
 //! | --- | --- | --- |
-//! | [`reduce`] | Drops what the proof does not need | a division of `x` by 16, with a flag or a fact about `x` |
-//! | [`sketch`] | Takes the constants out | `sdiv(x, C) => lshr(x, ?)` |
-//! | [`induction`] | Tries other constants on the [`tester`], at 4 and 8 bits | `log2(C)` for the hole, if `pow2(C)` and more |
+//! | `reduce` | Drops what the proof does not need | a division of `x` by 16, with a flag or a fact about `x` |
+//! | `sketch` | Takes the constants out | `sdiv(x, C) => lshr(x, ?)` |
+//! | `induction` | Tries other constants on the `tester`, at 4 and 8 bits | `log2(C)` for the hole, if `pow2(C)` and more |
 //! | This one | Lets the solver's counterexamples correct that guess | a proved rule |
-//! | [`tidy`], [`flags`], [`widths`] | Shorten it, add flags, and list other widths to prove | `for i8, i16, i32, i64` |
-//! | [`subsume`] | Drops the rules that it makes needless | |
+//! | `tidy`, `flags`, `widths` | Shorten it, add flags, and list other widths to prove | `for i8, i16, i32, i64` |
+//! | `subsume` | Drops the rules that it makes needless | |
 //!
 //! Every step is a function of the rewrite alone, so the rules do not depend on threads or on what came before.
 

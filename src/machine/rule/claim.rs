@@ -15,7 +15,7 @@ use crate::x86::semantics::{Address, Flag, Inst, Machine, Operand, Part, Reg, So
 /// and leave the same values in all registers and flags but the dead ones. It is well formed, but not thereby true.
 ///
 /// Registers are variables, numbered as they appear in the pattern, and no two stand for the same one. Constants are
-/// nodes of `graph`, sign-extended. Its inputs are the pattern's symbolic constants, each as wide as its [`Field`].
+/// nodes of `graph`, sign-extended. Its inputs are the pattern's symbolic constants, each as wide as its `Field`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MachineRule {
     pub(crate) pattern: Insts<NodeId>,
