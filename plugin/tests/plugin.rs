@@ -109,7 +109,7 @@ fn opt_runs_it_by_name() {
 #[test]
 fn passes_for_the_back_end_run_only_just_before_it() {
     let project = Project::new();
-    let chase = "int chase(int *next, int end) { int at = *next; do at = next[at]; while (at != end); return at; }";
+    let chase = "int chase(int *next, int at) { int sum = 0; do sum += at = next[at]; while (at); return sum; }";
     fs::write(project.0.path().join("chase.c"), chase).unwrap();
     let is_widened = |setting: &str, options: &str| {
         let command = format!("{setting} {CLANG} --target=x86_64-linux {options} -S -emit-llvm -o - chase.c");
