@@ -190,7 +190,8 @@ private:
     }
     // Of the implicit ones, one that nothing has written is no input: it holds a mode, such as that of rounding.
     for (MCRegister reg : description.implicit_uses())
-      read.push_back(any_of(registers.regunits(reg), [&](MCRegUnit unit) { return writes.count(unit); }) ? reg : MCRegister());
+      read.push_back(
+          any_of(registers.regunits(reg), [&](MCRegUnit unit) { return writes.count(unit); }) ? reg : MCRegister());
     append_range(written, description.implicit_defs());
     APInt independent;
     if (analysis && analysis->isZeroIdiom(inst, independent, processor.getSchedModel().getProcessorID()))
@@ -249,7 +250,8 @@ TargetMachine *machine_for(const Triple &triple, StringRef cpu, StringRef featur
 
 void optimize(Module &module, TargetMachine &machine, const Request &request) {
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  cantFail(unwrap(LLVMRunPasses(wrap(&module), "default<O2>", reinterpret_cast<LLVMTargetMachineRef>(&machine), options)));
+  cantFail(
+      unwrap(LLVMRunPasses(wrap(&module), "default<O2>", reinterpret_cast<LLVMTargetMachineRef>(&machine), options)));
   LLVMDisposePassBuilderOptions(options);
   std::string printed;
   raw_string_ostream(printed) << module;
