@@ -59,7 +59,12 @@ fn to_whole(op: Op, w: Width, a: &BV) -> BV {
 
 impl Floats for Smt {
     fn compute(op: Op, w: Width, mut args: [&BV; 3]) -> BV {
-        // With one order for the operands that commute, both sides of a rewrite share a circuit.
+        // With one operation for sums and differences, and one order for the operands that commute, both sides of a
+        // rewrite share a circuit.
+        if op == Op::FSub {
+            let negated = Smt::xor(args[1], &Smt::constant(w, FloatFormat::of(w).sign()));
+            return Smt::compute(Op::FAdd, w, [args[0], &negated, &negated]);
+        }
         if matches!(op, Op::FAdd | Op::FMul | Op::Fma) {
             // SAFETY: the terms are live.
             let age = |term: &&BV| unsafe { z3_sys::Z3_get_ast_id(term.get_ctx().get_z3_context(), term.get_z3_ast()) };
@@ -68,7 +73,6 @@ impl Floats for Smt {
         let ([a, b, c], nearest) = (args.map(|arg| float(w, arg)), RoundingMode::round_nearest_ties_to_even());
         let result = match op {
             Op::FAdd => a.add_with_rounding_mode(&b, &nearest),
-            Op::FSub => a.sub_with_rounding_mode(&b, &nearest),
             Op::FMul => a.mul_with_rounding_mode(&b, &nearest),
             Op::FDiv => a.div_with_rounding_mode(&b, &nearest),
             Op::Fma => a.fma_with_rounding_mode(&b, &c, &nearest),

@@ -85,6 +85,7 @@ fn a_nan_is_a_choice_except_through_moves() {
         ("fptrunc(fpext(x)) => fptrunc(x) for (x, fpext, fptrunc) in (f32, f64, f16)", "proved"),
         ("fmul(x, 1.0) => x for <4 x f32>", "proved"),
         ("fadd(x, y) => fadd(fneg(fneg(y)), x) for f64", "proved"),
+        ("fadd(x, fneg(y)) => fsub(x, y) for f64", "proved"),
         ("fneg(x) => fsub(-0.0, x) for f32", "refuted"),
         ("fabs(fmul(x, x)) => fmul(x, x) for f16", "refuted"),
         ("fabs(fmul.nnan(x, x)) => fmul.nnan(x, x) if noundef(x) for f16", "proved"),
