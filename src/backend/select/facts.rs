@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::backend::vcode::{Area, FrameNeeds, StackObject};
-use crate::ir::{Block, Constant, Function, Kind, Op, Type, Value};
+use crate::ir::{Block, Constant, Flags, Function, Kind, Op, Type, Value};
 use crate::x86::abi::{Arguments, Location, bit_size};
 
 /// A phi with more edges than this finds the value for an edge in a table.
@@ -111,6 +111,8 @@ impl Facts {
             Kind::Phi(_) => args.iter().all(clean),
             Kind::Op(Op::ZExt | Op::LShr | Op::UDiv | Op::URem, _) => true,
             Kind::Op(Op::Trunc, _) => false,
+            // It may run as `bsf`, which on zero leaves the whole register as it was.
+            Kind::Op(Op::Cttz, flags) if flags.contains(Flags::NONZERO) => false,
             Kind::Op(Op::Freeze, _) => clean(&args[0]),
             Kind::Op(..) if width == 32 => true,
             Kind::Op(Op::And, _) => args.iter().any(clean),

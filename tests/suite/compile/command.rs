@@ -254,6 +254,23 @@ fn a_loop_keeps_its_registers_while_more_values_wait_across_calls() {
     assert!(text.matches("(%rsp)").count() <= 2 * 20, "each value is stored and loaded about once: {text}");
 }
 
+/// Without BMI, `tzcnt` runs as `bsf`, which on zero leaves the upper half of its register as it was.
+#[test]
+fn a_frozen_count_of_trailing_zeros_is_extended() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "f.ll",
+        "define i64 @f(i32 %x) {
+           %count = call i32 @llvm.cttz.i32(i32 %x, i1 true)
+           %frozen = freeze i32 %count
+           %wide = zext i32 %frozen to i64
+           ret i64 %wide
+         }",
+    );
+    let text = scratch.run("peepsmith compile f.ll --emit asm");
+    assert!(text.split_once("tzcnt").unwrap().1.contains("mov %e"), "{text}");
+}
+
 #[test]
 fn any_symbol_name_survives_the_assembler() {
     let scratch = Scratch::new();
